@@ -1,0 +1,31 @@
+"""What a drop-in function receives and may return."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from deskbell.records import Json
+
+
+@dataclass(frozen=True)
+class Context:
+    call_id: str  # stable across retries: use it as an idempotency key
+    conversation_id: str
+    theme: str
+    visitor: Json | None  # the verified claims of a signed-in visitor
+    language: str
+    now: datetime  # in the theme's time zone
+    data_dir: Path  # exists, is private, and outlives deploys
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """`text` goes to the model; the visitor sees the cards and sources.
+
+    A card has `title` and, optionally, `subtitle`, `text` and `url`. A source has `title` and `url`.
+    """
+
+    text: str
+    cards: Sequence[Json] = ()
+    sources: Sequence[Json] = ()

@@ -1,0 +1,73 @@
+"""A bot as its conf.json describes it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from deskbell.records import Json
+
+Api = Literal["responses", "assistants", "chat"]
+
+
+@dataclass(frozen=True)
+class Tool:
+    # Sent to the model.
+    name: str
+    description: str = ""
+    parameters: Json = field(default_factory=lambda: {"type": "object", "properties": {}})
+    strict: bool = False
+    # Shown to people.
+    label: str = ""
+    label_description: str = ""
+    # How a call is run.
+    confirm: bool = False
+    idempotent: bool = False  # always true for a read_only tool
+    read_only: bool = False
+    timeout: float = 30
+    enabled: bool = True
+    requires_identity: bool = False
+
+
+@dataclass(frozen=True)
+class Limits:
+    daily_usd: float = 5
+    daily_tokens: int = 5_000_000
+    messages_per_minute: int = 20
+
+
+@dataclass(frozen=True)
+class Prices:
+    """Dollars per million tokens."""
+
+    input: float
+    output: float
+
+
+@dataclass(frozen=True)
+class Theme:
+    name: str  # empty for the bare model, which has no folder
+    folder: Path | None = None
+    # What visitors see.
+    title: str = ""
+    greeting: str = ""
+    starters: tuple[str, ...] = ()
+    language: str = "en"
+    timezone: str = "UTC"
+    origins: tuple[str, ...] = ()  # as browsers send them: lower case, no path, no default port
+    widget: Json = field(default_factory=dict)
+    # The model.
+    instructions: str = ""
+    examples: tuple[Json, ...] = ()
+    api: Api = "responses"
+    model: str | None = None
+    params: Json = field(default_factory=dict)
+    base_url: str | None = None
+    api_key_env: str | None = None
+    assistant_id: str | None = None
+    tools: dict[str, Tool] = field(default_factory=dict)
+    # Operation.
+    queue: str | None = None
+    retention_days: float = 30
+    limits: Limits = Limits()
+    prices: Prices | None = None
+    knowledge: Json = field(default_factory=dict)
