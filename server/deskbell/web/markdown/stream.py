@@ -1,0 +1,103 @@
+"""An answer that is still being written, as a series of patches."""
+
+import re
+
+from markdown_it.token import Token
+
+from deskbell.web.markdown.nodes import MAX_CHARACTERS, Node, render, to_nodes
+from deskbell.web.markdown.parser import parse
+from deskbell.web.markdown.patches import Patch, append_text, difference
+
+# Characters that can open or close markup, or complete a bare link, in the middle of a line.
+MARKUP = re.compile(r"[*_`\[\]<>&\\~|#@/)\0]|[^\S ]")
+LETTER = re.compile(r"[^\W\d_]")
+NEWLINE = re.compile(r"\r\n?|\n")
+
+# A block this long is parsed again only once it has grown by a share, which keeps the total work linear.
+# The last words of such a block may therefore arrive only with the finished answer.
+LONG_BLOCK = 2000
+LONG_BLOCK_GROWTH = 1.03
+
+
+class MarkdownStream:
+    """The same feeds always give the same patches, so a stream can be resumed by replaying it."""
+
+    def __init__(self) -> None:
+        self._clear()
+
+    def feed(self, delta: str) -> Patch:
+        before = self._source
+        self._source += delta
+        if self._ends_in_prose and not MARKUP.search(delta):
+            return self._extend_prose(self._source[len(before.rstrip(" ")) :].rstrip(" "))
+        self._ends_in_prose = False
+        if LONG_BLOCK < len(self._source) < self._parsed_length * LONG_BLOCK_GROWTH:
+            return {}
+        return self._parse_again()
+
+    def reset(self, text: str) -> Patch:
+        self._clear()
+        self._source = text
+        return self._parse_again()
+
+    def _clear(self) -> None:
+        self._closed_count = 0  # top-level nodes that no later text can change
+        self._closed_source = ""
+        self._source = ""  # the text after them
+        self._nodes: list[Node] = []  # and its nodes
+        self._parsed_length = 0
+        self._ends_in_prose = False
+
+    def _extend_prose(self, words: str) -> Patch:
+        """Most deltas are plain words after plain words, and need no parser."""
+        if not words:
+            return {}
+        self._nodes, patch = append_text(self._nodes, words)
+        patch["keep"] += self._closed_count
+        return patch
+
+    def _parse_again(self) -> Patch:
+        # A link definition reaches into every other block, so with one about, none is closed.
+        has_definition = "]:" in self._source
+        if has_definition or len(self._source) > MAX_CHARACTERS:
+            whole = self._closed_source + self._source
+            shown = [] if self._closed_count else self._nodes
+            self._clear()
+            self._source, self._nodes, self._parsed_length = whole, render(whole), len(whole)
+            return difference(shown, self._nodes)
+
+        tokens = parse(self._source)
+        nodes = to_nodes(tokens)
+        patch = difference(self._nodes, nodes)
+        patch["keep"] += self._closed_count
+        self._nodes = nodes
+        self._ends_in_prose = _ends_in_prose(self._source, tokens)
+        self._close_finished_blocks(tokens)
+        self._parsed_length = len(self._source)
+        return patch
+
+    def _close_finished_blocks(self, tokens: list[Token]) -> None:
+        """Close all before the last block that follows a blank line and has a whole first line."""
+        starts = [0, *(match.end() for match in NEWLINE.finditer(self._source))]
+        for index in range(len(tokens) - 1, 0, -1):
+            token = tokens[index]
+            if token.level or not token.map or token.map[0] + 1 >= len(starts):
+                continue
+            cut = starts[token.map[0]]
+            if not self._source[starts[token.map[0] - 1] : cut].strip(" \t\r\n"):
+                count = len(to_nodes(tokens[:index]))
+                self._closed_count += count
+                self._closed_source += self._source[:cut]
+                self._source, self._nodes = self._source[cut:], self._nodes[count:]
+                return
+
+
+def _ends_in_prose(source: str, tokens: list[Token]) -> bool:
+    line = source.rpartition("\n")[2].rstrip(" ")
+    word = line.rpartition(" ")[2]
+    if MARKUP.search(word) or not LETTER.search(line):
+        return False
+    last = next((token for token in reversed(tokens) if token.nesting != -1), None)
+    if last is None or not last.children or tokens[-1].type == "table_close" or "|" in source:
+        return False
+    return last.children[-1].type == "text" and last.children[-1].content.endswith(word)
