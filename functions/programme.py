@@ -1,0 +1,84 @@
+"""The recurring events in events.json, and the days they fall on."""
+
+import json
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from pathlib import Path
+
+from deskbell import ToolError
+
+WEEKDAYS = {
+    "en": ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"),
+    "de": ("Montag", "Dienstag", "Mittwoch", "Donnerstag", "Freitag", "Samstag", "Sonntag"),
+}
+DAYS_AHEAD = 365  # how far the programme is published
+
+
+@dataclass(frozen=True)
+class Wording:
+    title: str
+    room: str
+    description: str
+    keywords: str
+
+
+@dataclass(frozen=True)
+class Event:
+    id: str
+    weekdays: tuple[int, ...]  # Monday is 0
+    weeks_of_month: tuple[int, ...]  # (1, 3): on the first and third such weekday of a month
+    time: time
+    price_eur: float
+    seats: int | None  # None: no booking needed
+    wording: dict[str, Wording]  # by language
+
+    def is_ahead_on(self, day: date, now: datetime) -> bool:
+        """Whether it is in the programme for that day and has not begun."""
+        return (
+            day.weekday() in self.weekdays
+            and (day.day + 6) // 7 in self.weeks_of_month
+            and datetime.combine(day, self.time, now.tzinfo) > now
+            and (day - now.date()).days <= DAYS_AHEAD
+        )
+
+
+def load() -> list[Event]:
+    """Every event, earliest in the day first. Read on each call, so that edits apply at once."""
+    rows = json.loads(Path(__file__).with_name("events.json").read_text(encoding="utf-8-sig"))
+    events = [
+        Event(
+            id=row["id"],
+            weekdays=tuple(_weekday(name) for name in row["weekdays"]),
+            weeks_of_month=tuple(row.get("weeks_of_month", range(1, 6))),
+            time=time.fromisoformat(row["time"].zfill(5)),
+            price_eur=row["price_eur"],
+            seats=row["seats"],
+            wording={language: Wording(**row[language]) for language in WEEKDAYS},
+        )
+        for row in rows
+    ]
+    return sorted(events, key=lambda event: event.time)
+
+
+def _weekday(name: str) -> int:
+    if name.capitalize() not in WEEKDAYS["en"]:
+        raise ValueError(f"events.json: {name!r} is no weekday. Use one of {', '.join(WEEKDAYS['en'])}.")
+    return WEEKDAYS["en"].index(name.capitalize())
+
+
+def language_for(theme_language: str) -> str:
+    return "de" if theme_language.lower().startswith("de") else "en"
+
+
+def read_date(text: str) -> date:
+    try:
+        return datetime.fromisoformat(text.strip()).date()
+    except ValueError:
+        raise ToolError(f"{text!r} is not a date. Write it as YYYY-MM-DD.") from None
+
+
+def when(event: Event, day: date, language: str) -> str:
+    weekday = WEEKDAYS[language][day.weekday()]
+    if language == "de":
+        return f"{weekday}, {day:%d.%m.%Y}, {event.time:%H:%M} Uhr"
+    return f"{weekday}, {day.day} {day:%B %Y}, {event.time:%H:%M}"

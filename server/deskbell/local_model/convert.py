@@ -1,0 +1,120 @@
+"""Converts SmolLM2 weights from safetensors to an 8-bit GGUF file, a few rows at a time."""
+
+import json
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+import gguf
+import numpy as np
+from numpy.typing import NDArray
+
+from deskbell.errors import DeskbellError
+from deskbell.records import Json
+
+SETTINGS = ("config.json", "tokenizer.json", "tokenizer_config.json")
+WEIGHTS = "model.safetensors"
+USE_GGUF = "Download a GGUF file of the model and set DESKBELL_LOCAL_MODEL to its path."
+Q8_0 = gguf.GGMLQuantizationType.Q8_0
+ROWS_AT_ONCE = 512
+
+
+def check_supported(folder: Path) -> None:
+    """Refuse other families: they would convert without an error and then talk nonsense."""
+    config, tokenizer, _ = _settings(folder)
+    splitters = [step["type"] for step in (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", [])]
+    if (
+        config.get("model_type") != "llama"
+        or config.get("rope_scaling")
+        or config.get("torch_dtype") != "bfloat16"
+        or splitters != ["Digits", "ByteLevel"]
+    ):
+        raise DeskbellError(f"Only models of the SmolLM2 family can be converted. {USE_GGUF}")
+
+
+def to_gguf(folder: Path, target: Path) -> None:
+    config, tokenizer, tokenizer_config = _settings(folder)
+    writer = gguf.GGUFWriter(target, "llama")
+    try:
+        _add_architecture(writer, config)
+        _add_tokenizer(writer, tokenizer, tokenizer_config)
+        _write_tensors(writer, folder / WEIGHTS, config)
+    finally:
+        writer.close()
+    with target.open("rb") as file:
+        os.fsync(file)
+
+
+def _settings(folder: Path) -> list[Json]:
+    return [json.loads((folder / name).read_bytes()) for name in SETTINGS]
+
+
+def _add_architecture(writer: gguf.GGUFWriter, config: Json) -> None:
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+    writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
+    writer.add_vocab_size(config["vocab_size"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_rope_freq_base(config["rope_theta"])
+    writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
+
+
+def _add_tokenizer(writer: gguf.GGUFWriter, tokenizer: Json, settings: Json) -> None:
+    added = {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
+    ids = tokenizer["model"]["vocab"] | added
+    tokens = sorted(ids, key=ids.get)
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("smollm")
+    writer.add_token_list(tokens)
+    writer.add_token_types([gguf.TokenType.CONTROL if t in added else gguf.TokenType.NORMAL for t in tokens])
+    writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]])
+    writer.add_bos_token_id(ids[settings["bos_token"]])
+    writer.add_eos_token_id(ids[settings["eos_token"]])
+    writer.add_add_bos_token(False)
+
+
+def _write_tensors(writer: gguf.GGUFWriter, weights: Path, config: Json) -> None:
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
+    with weights.open("rb") as file:
+        tensors = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+        tensors.pop("__metadata__", None)
+        data_start = file.tell()
+        for name, tensor in tensors.items():
+            shape = tensor["shape"]
+            kind = Q8_0 if len(shape) > 1 else gguf.GGMLQuantizationType.F32
+            size = math.prod(gguf.quant_shape_to_byte_shape(shape, kind))
+            gguf_name = names.get_name(name, try_suffixes=(".weight",))
+            if gguf_name is None:
+                raise DeskbellError(f"The converter does not know the tensor {name}. {USE_GGUF}")
+            writer.add_tensor_info(gguf_name, shape, np.dtype(np.float32), size, kind)
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_ti_data_to_file()
+        for name, tensor in tensors.items():
+            file.seek(data_start + tensor["data_offsets"][0])
+            bits = np.fromfile(file, "<u2", math.prod(tensor["shape"])).reshape(tensor["shape"])
+            if count := heads.get(name.split(".")[-2]):
+                bits = _interleave_halves(bits, count)
+            writer.write_tensor_data(_quantised(bits) if bits.ndim > 1 else _widened(bits))
+
+
+def _interleave_halves(rows: NDArray[Any], heads: int) -> NDArray[Any]:
+    """RoPE pairs a head's row i with row i + half in transformers, and with its neighbour in llama.cpp."""
+    return rows.reshape(heads, 2, -1, rows.shape[1]).swapaxes(1, 2).reshape(rows.shape)
+
+
+def _widened(bits: NDArray[Any]) -> NDArray[np.float32]:
+    """A bfloat16 is the upper half of a float32."""
+    return (bits.astype(np.uint32) << 16).view(np.float32)
+
+
+def _quantised(bits: NDArray[Any]) -> NDArray[Any]:
+    starts = range(0, len(bits), ROWS_AT_ONCE)
+    return np.concatenate([gguf.quantize(_widened(bits[i : i + ROWS_AT_ONCE]), Q8_0) for i in starts])
