@@ -1,0 +1,202 @@
+"""A site's themes: found on disk, read again when edited, and kept serving through a broken edit."""
+
+import copy
+import json
+import logging
+import re
+import tempfile
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from deskbell.errors import Fault, Refused
+from deskbell.records import Json
+from deskbell.records.theme import Theme, Tool
+from deskbell.themes.conf_file import MAX_BYTES, read_chatbot
+from deskbell.themes.parse import draft_theme, parse_theme
+from deskbell.themes.report import Report
+
+log = logging.getLogger(__name__)
+
+_LOCATIONS = ("conf.json", "site/chatbot/admin/conf.json")
+_NAME = re.compile(r"\w[\w.-]{0,63}")
+# File times are coarse: a file this fresh can change again and keep its stamp, so its bytes are compared.
+_SETTLE_NS = 2_000_000_000
+_MAX_VARIANTS = 32
+
+_Stamps = dict[str, tuple[int, int, int, int]]  # by site-relative file: ctime, mtime, size, inode
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """A theme's file as it is now."""
+
+    stamps: _Stamps
+    settled: bool
+    content: bytes | None
+    report: Report
+    chatbot: Json
+    draft: Theme
+
+
+@dataclass(frozen=True)
+class _Serving:
+    """What answers while the file stays as it was read."""
+
+    report: Report  # identifies the reading
+    chatbot: Json
+    theme: Theme | None
+    variants: dict[str, Theme | None] = field(default_factory=dict)  # by their overrides
+
+
+class Themes:
+    def __init__(self, site_dir: Path, var_dir: Path) -> None:
+        self._site_dir = site_dir
+        self._copies = var_dir / "last-good-themes"
+        self._readings: dict[str, _Reading] = {}
+        self._serving: dict[str, _Serving] = {}
+        self._lock = threading.RLock()
+
+    def names(self) -> list[str]:
+        return [name for name in self._folders() if _NAME.fullmatch(name) and self._stamps(name)]
+
+    def default_name(self) -> str | None:
+        if self._stamps("default"):
+            return "default"
+        names = self.names()
+        return names[0] if len(names) == 1 else None
+
+    def get(self, name: str, overrides: Json | None = None) -> Theme:
+        """The theme to serve: the file's, or the last good one while the file is broken."""
+        serving = self._serve(name)
+        theme = self._variant(name, serving, overrides) if overrides and serving.theme else serving.theme
+        if theme is None:
+            raise Refused(
+                "theme_unavailable", "This chat is not available right now. Please try again later."
+            )
+        return theme
+
+    def conf(self, name: str) -> Json:
+        """The `chatbot` object behind `get(name)`."""
+        self.get(name)
+        return copy.deepcopy(self._serving[name].chatbot)
+
+    def declared_tools(self, name: str) -> dict[str, Tool]:
+        """The tools in the file as it is now, however faulty. For showing, never for calling."""
+        return self._read(name).draft.tools
+
+    def faults(self, name: str | None = None) -> list[Fault]:
+        if name is not None:
+            return list(self._read(name).report.faults)
+        faults = []
+        for folder in self._folders():
+            report = Report(f"themes/{folder}")
+            if not self._stamps(folder):
+                report.warning("", "This folder has no conf.json, so it is no theme.", "Add one, so named.")
+            elif not _NAME.fullmatch(folder):
+                report.error("", "This name cannot stand in a URL.", "Use up to 64 letters, digits, _ and -.")
+            else:
+                report = self._read(folder).report
+            faults += report.faults
+        return faults
+
+    def _folders(self) -> list[str]:
+        found = (self._site_dir / "themes").glob("*/")
+        return sorted(path.name for path in found if path.is_dir() and not path.name.startswith("."))
+
+    def _stamps(self, name: str) -> _Stamps:
+        stamps = {}
+        for location in _LOCATIONS:
+            file = f"themes/{name}/{location}"
+            with suppress(OSError):
+                stat = (self._site_dir / file).stat()
+                stamps[file] = (stat.st_ctime_ns, stat.st_mtime_ns, stat.st_size, stat.st_ino)
+        return stamps
+
+    def _read(self, name: str) -> _Reading:
+        stamps = self._stamps(name) if _NAME.fullmatch(name) else {}
+        if not stamps:
+            raise Refused("not_found", "There is no chat by this name.")
+        known = self._readings.get(name)
+        if known and known.settled and known.stamps == stamps:
+            return known
+        with self._lock:
+            reading = self._readings[name] = self._read_file(name, stamps)
+            return reading
+
+    def _read_file(self, name: str, stamps: _Stamps) -> _Reading:
+        file, *others = stamps
+        settled = time.time_ns() - stamps[file][0] > _SETTLE_NS
+        report, content = Report(file), None
+        try:
+            with (self._site_dir / file).open("rb") as stream:
+                content = stream.read(MAX_BYTES + 1)
+        except OSError as error:
+            settled = False
+            report.error("", f"The file cannot be read: {error.strerror}.", "Let the server's user read it.")
+        known = self._readings.get(name)
+        if known and known.content == content and known.stamps.keys() == stamps.keys():
+            return replace(known, stamps=stamps, settled=settled)
+        if others:
+            report.error("", f"The theme has a second file, {others[0]}.", "Keep only one of the two.")
+        chatbot = (None if content is None else read_chatbot(content, report)) or {}
+        draft = draft_theme(name, chatbot, report, self._site_dir / "themes" / name)
+        return _Reading(stamps, settled, content, report, chatbot, draft)
+
+    def _serve(self, name: str) -> _Serving:
+        report, serving = self._read(name).report, self._serving.get(name)
+        if serving and serving.report is report:
+            return serving
+        with self._lock:
+            reading, serving = self._read(name), self._serving.get(name)
+            if serving and serving.report is reading.report:
+                return serving
+            if reading.report.errors:
+                serving = self._fall_back(name, reading.report, serving)
+            else:
+                serving = _Serving(reading.report, reading.chatbot, reading.draft)
+                self._keep_copy(name, reading)
+            self._serving[name] = serving
+            return serving
+
+    def _fall_back(self, name: str, report: Report, before: _Serving | None) -> _Serving:
+        # The copy comes first: another process may have seen a later good edit than this one has.
+        chatbot, theme = (before.chatbot, before.theme) if before else ({}, None)
+        with suppress(OSError):
+            kept = read_chatbot((self._copies / f"{name}.json").read_bytes(), Report(report.file))
+            if kept is not None:
+                parsed, _ = parse_theme(name, kept, report.file, self._site_dir / "themes" / name)
+                chatbot, theme = (kept, parsed) if parsed else (chatbot, theme)
+        outcome = "its last good version keeps serving" if theme else "it cannot serve"
+        log.error("Theme %s is broken, so %s.\n%s", name, outcome, "\n".join(map(str, report.errors)))
+        return _Serving(report, chatbot, theme)
+
+    def _keep_copy(self, name: str, reading: _Reading) -> None:
+        try:
+            self._copies.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._copies.mkdir(mode=0o700, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=self._copies) as scratch:
+                written = Path(scratch, "conf.json")
+                written.write_bytes(reading.content or b"")
+                if self._stamps(name) == reading.stamps:  # else a newer copy may be there already
+                    written.replace(self._copies / f"{name}.json")
+        except OSError as error:
+            log.warning("No copy of theme %s could be kept in %s: %s", name, self._copies, error.strerror)
+
+    def _variant(self, name: str, serving: _Serving, overrides: Json) -> Theme | None:
+        key = json.dumps(overrides, default=repr)
+        with suppress(KeyError):
+            return serving.variants[key]
+        chatbot = dict(serving.chatbot)
+        for setting, value in copy.deepcopy(overrides).items():
+            below = chatbot.get(setting)
+            chatbot[setting] = below | value if isinstance(below, dict) and isinstance(value, dict) else value
+        theme, faults = parse_theme(name, chatbot, serving.report.file, self._site_dir / "themes" / name)
+        if theme is None:
+            log.error("The overrides for theme %s are invalid.\n%s", name, "\n".join(map(str, faults)))
+        if len(serving.variants) >= _MAX_VARIANTS:
+            serving.variants.clear()
+        serving.variants[key] = theme
+        return theme

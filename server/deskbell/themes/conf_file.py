@@ -1,0 +1,104 @@
+"""From the bytes of a conf.json to its `chatbot` object."""
+
+import json
+import math
+from collections import Counter
+from typing import Any
+
+from deskbell.records import Json
+from deskbell.themes.report import Place, Report, nearest, printable, quote
+
+MAX_BYTES = 2_000_000
+MAX_DEPTH = 50
+
+
+class _RepeatedKeys(dict[str, Any]):
+    """An object that had a key twice. It is reported later, when its place is known."""
+
+    repeated: list[str]
+
+
+def read_chatbot(content: bytes, report: Report) -> Json | None:
+    if len(content) > MAX_BYTES:
+        report.error("", "The file is larger than 2 MB.", "Shorten it; long texts belong in knowledge/.")
+        return None
+    try:
+        document = json.loads(content, object_pairs_hook=_build_object)
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        report.error(f"line {line}", "The file is not UTF-8.", "Save it with the encoding UTF-8.")
+    except json.JSONDecodeError as error:
+        problem = f"This is not valid JSON: {error.msg.removesuffix(' at').removesuffix(' starting')}."
+        report.error(f"line {error.lineno}, column {error.colno}", problem, _syntax_fix(error))
+    except (RecursionError, ValueError):
+        report.error("", "A value is nested too deeply, or a number is too long.", "Simplify it.")
+    else:
+        return _chatbot_of(document, report)
+    return None
+
+
+def check_values(value: object, place: Place, report: Report) -> bool:
+    """Whether `value` is plain JSON that can be walked, stored and sent."""
+    if len(place) > MAX_DEPTH:
+        report.error(place[:6], f"This is nested more than {MAX_DEPTH} levels deep.", "Flatten it.")
+        return False
+    if isinstance(value, dict):
+        for key in getattr(value, "repeated", ()):
+            report.error((*place, key), f"The key {quote(key)} appears twice.", "Keep one of them.")
+        if not all(isinstance(key, str) and printable(key) == key for key in value):
+            report.error(place, "A key is not valid text.", "Type it again, as a string.")
+            return False
+        return all(check_values(item, (*place, key), report) for key, item in value.items())
+    if isinstance(value, list):
+        return all(check_values(item, (*place, index), report) for index, item in enumerate(value))
+    if isinstance(value, float) and not math.isfinite(value):
+        report.error(place, "This number is not finite.", "Use an ordinary number.")
+    elif isinstance(value, str) and (printable(value) != value or "\0" in value):
+        report.error(place, "The text has a NUL or half of a \\u surrogate pair.", "Remove that escape.")
+    elif not isinstance(value, str | int | float | None):
+        report.error(place, f"A {type(value).__name__} is not JSON.", "Use lists, dicts, text and numbers.")
+    else:
+        return True
+    return False
+
+
+def _build_object(pairs: list[tuple[str, Any]]) -> Json:
+    plain = dict(pairs)
+    if len(plain) == len(pairs):
+        return plain
+    marked = _RepeatedKeys(plain)
+    marked.repeated = [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]
+    return marked
+
+
+def _chatbot_of(document: object, report: Report) -> Json | None:
+    if not isinstance(document, dict) or "chatbot" not in document:
+        near = nearest("chatbot", document) if isinstance(document, dict) else None
+        fix = f'Rename {quote(near)} to "chatbot".' if near else 'Put the settings in {"chatbot": {...}}.'
+        report.error("", 'The file has no "chatbot" object.', fix)
+    elif "chatbot" in getattr(document, "repeated", ()):
+        report.error("chatbot", 'The key "chatbot" appears twice.', "Merge the two objects into one.")
+    elif not isinstance(chatbot := document["chatbot"], dict):
+        report.error("chatbot", "This must be an object.", 'Write {"chatbot": {...}}.')
+    else:
+        return chatbot
+    return None
+
+
+def _syntax_fix(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if not error.doc.strip():
+        return 'The file is empty; start with {"chatbot": {}}.'
+    if "trailing comma" in error.msg or (before.endswith(",") and after.startswith(("}", "]"))):
+        return "Remove the comma before the closing bracket."
+    if after.startswith(("//", "/*", "#")):
+        return "Remove the comment; JSON has none."
+    if after.startswith(tuple("'“”„‘’«")):
+        return 'Use straight double quotes (").'
+    if after[:1].isspace() and not after[:1].isascii():
+        return "Replace the non-breaking or other special space with an ordinary one."
+    if "control character" in error.msg:
+        return "Close the quotes, or write a line break as \\n and a tab as \\t."
+    if "escape" in error.msg:
+        return "Write a backslash as \\\\."
+    return "Look for a missing or surplus comma, quote or bracket at or just before this place."

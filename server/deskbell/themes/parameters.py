@@ -1,0 +1,122 @@
+"""Checks that a tool's parameters are a JSON Schema that calls can be validated against."""
+
+import graphlib
+import re
+
+from jsonschema import Draft7Validator, Draft201909Validator, Draft202012Validator
+from jsonschema.exceptions import best_match
+from jsonschema.validators import validator_for
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
+
+from deskbell.records import Json
+from deskbell.themes.report import Place, Report, nearest, quote
+from deskbell.themes.subschemas import SAME_VALUE, children, subschemas
+
+_DIALECTS = (Draft202012Validator, Draft201909Validator, Draft7Validator)
+_KEYWORDS = frozenset(Draft202012Validator.VALIDATORS) | {"description", "title", "default", "$defs"}
+_ANNOTATIONS = ("example", "examples", "definitions", "minContains", "maxContains", "additionalItems")
+
+
+def check_parameters(schema: Json, place: Place, report: Report) -> bool:
+    """Report what is wrong with the schema. Returns whether it is free of errors."""
+    own = Report(report.file, report.tool)
+    _check_against_metaschema(schema, place, own)
+    if not own.errors:
+        if schema.get("type") != "object":
+            own.error(place, "The parameters must describe an object.", 'Set "type": "object".')
+        for at, subschema in subschemas(schema, place):
+            _check_keywords(subschema, at, own, is_root=subschema is schema)
+    if not own.errors:
+        _check_references(schema, place, own)
+    report.faults.extend(own.faults)
+    return not own.errors
+
+
+def _check_against_metaschema(schema: Json, place: Place, report: Report) -> None:
+    named = isinstance(schema.get("$schema"), str)
+    try:
+        dialect = validator_for(schema, default=Draft202012Validator) if named else Draft202012Validator
+    except ValueError:
+        dialect = None
+    if dialect is None or dialect not in _DIALECTS:
+        report.error((*place, "$schema"), "This draft of JSON Schema is not supported.", "Remove the key.")
+        return
+    seen = set()
+    for found in dialect(dialect.META_SCHEMA).iter_errors(schema):
+        error = best_match([found])
+        at = (*place, *error.absolute_path)
+        if at in seen:
+            continue
+        seen.add(at)
+        if at[-1] == "type" and not isinstance(error.instance, dict):
+            fix = "Use string, number, integer, boolean, array, object or null."
+        elif at[-1] == "required":
+            fix = 'List each name once, next to "properties": "required": ["name"].'
+        else:
+            fix = 'Correct it; a property looks like {"type": "string", "description": "..."}.'
+        report.error(at, f"This is not valid JSON Schema: {error.message[:200]}.", fix)
+
+
+def _check_keywords(schema: Json, place: Place, report: Report, *, is_root: bool) -> None:
+    patterns = [schema["pattern"]] if "pattern" in schema else []
+    for pattern in [*patterns, *schema.get("patternProperties", ())]:
+        try:
+            re.compile(pattern)
+        except (re.error, OverflowError, RecursionError, TypeError, ValueError) as error:
+            problem = f"The pattern {quote(pattern)} is not a regular expression: {error}."
+            report.error(place, problem, "Correct it, in the syntax of Python's re module.")
+    for keyword in schema:
+        if keyword in ("$dynamicRef", "$recursiveRef") or (keyword in ("$id", "$schema") and not is_root):
+            fix = 'Remove it; refer to shared parts with "$ref": "#/$defs/NAME".'
+            report.error((*place, keyword), f"{quote(keyword)} is not supported here.", fix)
+        elif keyword not in _KEYWORDS and keyword not in _ANNOTATIONS and not keyword.startswith("$"):
+            if keyword in ("confirm", "requires_identity", "strict"):
+                report.error((*place, keyword), "This key has no effect in a schema.", "Move it to the tool.")
+            elif near := nearest(keyword, _KEYWORDS, cutoff=0.8):
+                problem = f"{quote(keyword)} is not a keyword, so it is ignored."
+                report.warning((*place, keyword), problem, f"Did you mean {quote(near)}?")
+    formats = Draft202012Validator.FORMAT_CHECKER.checkers
+    if "format" in schema and schema["format"] not in formats:
+        near = nearest(str(schema["format"]), formats)
+        problem = f"The format {quote(schema['format'])} is unknown, so it is not checked."
+        report.warning(
+            (*place, "format"), problem, f"Did you mean {quote(near)}?" if near else "Use a pattern."
+        )
+    if "properties" in schema:
+        for name in schema.get("required", ()):
+            if name not in schema["properties"]:
+                problem = f"{quote(name)} is required but is not among the properties."
+                report.warning((*place, "required"), problem, "Describe it there, or correct its spelling.")
+
+
+def _check_references(schema: Json, place: Place, report: Report) -> None:
+    parts = {id(part): (at, part) for at, part in subschemas(schema, place)}
+    applies = {
+        key: [id(child) for steps, child in children(part) if steps[0] in SAME_VALUE]
+        for key, (_, part) in parts.items()
+    }
+    for key, (at, part) in parts.items():
+        if (reference := part.get("$ref")) is None:
+            continue
+        fix = 'Put the schema under "$defs" and write "$ref": "#/$defs/NAME".'
+        if not str(reference).startswith("#"):
+            report.error((*at, "$ref"), f"{quote(reference)} is remote, and is never fetched.", fix)
+        elif id(target := _resolve(schema, reference)) in parts:
+            applies[key].append(id(target))
+        else:
+            report.error((*at, "$ref"), f"{quote(reference)} leads to no schema.", fix)
+    try:
+        graphlib.TopologicalSorter(applies).prepare()
+    except graphlib.CycleError as cycle:
+        at, _ = parts[cycle.args[1][0]]
+        report.error(at, 'This schema is defined by itself through "$ref".', "Break the circle.")
+
+
+def _resolve(schema: Json, reference: str) -> object:
+    try:
+        resolver = Registry().resolver_with_root(DRAFT202012.create_resource(schema))
+        return resolver.lookup(reference).contents
+    except (Unresolvable, ValueError, TypeError, AttributeError):  # a pointer into a text or a number
+        return None

@@ -1,0 +1,95 @@
+"""Builds a `Theme` from a `chatbot` object."""
+
+import zoneinfo
+from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
+
+from deskbell.errors import DeskbellError, Fault
+from deskbell.records import Json
+from deskbell.records.theme import Limits, Prices, Theme, Tool
+from deskbell.themes.conf_file import check_values
+from deskbell.themes.origins import read_origins
+from deskbell.themes.report import Report, nearest, quote
+from deskbell.themes.shape import check_shape
+from deskbell.themes.tool_lists import merge_lists, read_list
+
+_AS_GIVEN = ("title", "greeting", "instructions", "api", "params", "retention_days", "knowledge", "widget")
+_UNSET_IF_EMPTY = ("model", "base_url", "api_key_env", "assistant_id", "queue")
+
+
+def parse_theme(
+    name: str, chatbot: Json, file: str, folder: Path | None = None
+) -> tuple[Theme | None, list[Fault]]:
+    """The theme, or None if any of the faults is an error."""
+    report = Report(file)
+    theme = draft_theme(name, chatbot, report, folder)
+    return None if report.errors else theme, report.faults
+
+
+def parse_tools(entries: Sequence[Json], origin: str) -> dict[str, Tool]:
+    """Tools from entries in either list's form. `origin` says in errors where they came from."""
+    report, tools = Report(origin), {}
+    if check_values(list(entries), ("tools",), report):
+        tools = merge_lists(read_list(entries, ("tools",), report, nested=None), {}, report)
+    if report.errors:
+        raise DeskbellError("\n".join(map(str, report.errors)))
+    return tools
+
+
+def draft_theme(name: str, chatbot: Json, report: Report, folder: Path | None) -> Theme:
+    """As much of the theme as can be read. It is fit to serve only if the report has no errors."""
+    if not check_values(chatbot, ("chatbot",), report):
+        return Theme(name, folder)
+    wrong = {place[:1] for place in check_shape("chatbot", chatbot, ("chatbot",), report)}
+    conf = {} if () in wrong else {key: value for key, value in chatbot.items() if (key,) not in wrong}
+    tools = _read_tools(conf, report)
+    limits, prices = conf.get("limits", {}), conf.get("prices")
+    language, *region = conf.get("language", "en").strip().replace("_", "-").split("-")
+    return Theme(
+        name=name,
+        folder=folder,
+        starters=tuple(conf.get("starters", ())),
+        language="-".join([language.lower(), *region]),
+        timezone=_read_timezone(conf.get("timezone", "UTC"), report),
+        origins=read_origins(conf.get("origins", []), ("chatbot", "origins"), report),
+        examples=_read_examples(conf.get("examples", []), tools, report),
+        tools=tools,
+        limits=Limits(**{key.name: limits[key.name] for key in fields(Limits) if key.name in limits}),
+        prices=Prices(prices["input"], prices["output"]) if prices else None,
+        **{key: conf[key] for key in _AS_GIVEN if key in conf},
+        **{key: conf[key].strip() or None for key in _UNSET_IF_EMPTY if key in conf},
+    )
+
+
+def _read_tools(conf: Json, report: Report) -> dict[str, Tool]:
+    nested, flat = (
+        read_list(conf.get(key, []), ("chatbot", key), report, nested=key == "extend_tools")
+        for key in ("extend_tools", "extend_responses_tools")
+    )
+    if conf.get("api", "responses") == "responses":
+        return merge_lists(flat, nested, report)
+    return merge_lists(nested, flat, report)
+
+
+def _read_timezone(name: str, report: Report) -> str:
+    try:
+        zoneinfo.ZoneInfo(name)
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+        near = nearest(name, zoneinfo.available_timezones())
+        fix = f"Did you mean {quote(near)}?" if near else 'Use an IANA name such as "Europe/Berlin".'
+        report.error(("chatbot", "timezone"), f"The time zone {quote(name)} is unknown.", fix)
+    return name
+
+
+def _read_examples(examples: list[Json], tools: dict[str, Tool], report: Report) -> tuple[Json, ...]:
+    usable = []
+    for index, example in enumerate(examples):
+        if "tool" not in example:
+            usable.append(example)
+        elif example["tool"] not in tools:
+            problem = f"The theme declares no tool {quote(example['tool'])}, so this example is left out."
+            report.warning(("chatbot", "examples", index, "tool"), problem, "Correct or remove it.")
+        elif tools[example["tool"]].enabled:
+            usable.append({"arguments": {}, **example})
+    return tuple(usable)

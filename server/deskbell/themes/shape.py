@@ -1,0 +1,108 @@
+"""Checks values against the published schema of conf.json, and words what it finds."""
+
+import json
+import re
+import unicodedata
+from functools import cache
+from pathlib import Path
+
+from jsonschema import Draft202012Validator, ValidationError
+
+from deskbell.records import Json
+from deskbell.themes.report import Place, Report, nearest, quote
+
+SCHEMA_FILE = Path(__file__).with_name("conf.schema.json")
+
+_TYPE_WORDS = {
+    "string": "text in double quotes",
+    "number": "a number without quotes",
+    "integer": "a whole number without quotes",
+    "boolean": "true or false without quotes",
+    "array": "a list in [ ]",
+    "object": "an object in { }",
+}
+_BOUND_WORDS = {
+    "minimum": ("too small", "{} or more"),
+    "exclusiveMinimum": ("too small", "more than {}"),
+    "maximum": ("too large", "at most {}"),
+    "minLength": ("empty", "at least {} character"),
+    "maxLength": ("too long", "at most {} characters"),
+    "maxItems": ("too long", "at most {} entries"),
+}
+
+
+@cache
+def _validator(part: str) -> Draft202012Validator:
+    schema = json.loads(SCHEMA_FILE.read_bytes())
+    definitions = schema["$defs"]
+    if part != "chatbot":
+        return Draft202012Validator({**definitions[part], "$defs": definitions})
+    # Tool entries are checked one by one, so that each fault is filed under its tool.
+    entries_unchecked = {**definitions, "nested_tool": True, "flat_tool": True}
+    return Draft202012Validator({**schema["properties"]["chatbot"], "$defs": entries_unchecked})
+
+
+def check_shape(part: str, value: object, place: Place, report: Report) -> list[Place]:
+    """Check `value` as "chatbot", "nested_tool" or "flat_tool". Returns where in it the errors are."""
+    wrong = []
+    for error in _validator(part).iter_errors(value):
+        at = (*place, *error.absolute_path)
+        if error.validator == "additionalProperties":
+            # A misspelt `confirm` would let a call run unasked, so in a tool this is an error.
+            _report_unknown_keys(error, at, report, is_error=part != "chatbot")
+        else:
+            report.error(at, *_explain(error))
+            wrong.append(tuple(error.absolute_path))
+    return wrong
+
+
+def _report_unknown_keys(error: ValidationError, place: Place, report: Report, *, is_error: bool) -> None:
+    assert isinstance(error.schema, dict) and isinstance(error.instance, dict)
+    known = error.schema["properties"]
+    for key in [key for key in error.instance if key not in known][:50]:
+        if is_error and key in _keys_of("flat_tool"):
+            fix = 'Move it into "function".' if "function" in known else 'Move it out, next to "function".'
+        elif is_error and key == "function":
+            fix = "Move this entry to extend_tools, which takes this form."
+        elif near := nearest(key, known):
+            fix = f"Did you mean {quote(near)}?"
+        else:
+            fix = f"Remove it, or use one of: {', '.join(known)}."
+        report.add((*place, key), f"The key {quote(key)} is unknown here.", fix, is_error=is_error)
+
+
+def _keys_of(part: str) -> Json:
+    schema = _validator(part).schema
+    assert isinstance(schema, dict)
+    return dict(schema["properties"])
+
+
+def _explain(error: ValidationError) -> tuple[str, str]:
+    assert isinstance(error.schema, dict)
+    rule, value = str(error.validator), error.instance
+    expected = error.schema[rule]
+    if rule == "type":
+        kind = expected if isinstance(expected, str) else expected[0]
+        return f"{quote(value)} is the wrong kind of value.", f"Use {_TYPE_WORDS[kind]}."
+    if rule == "enum":
+        return f"{quote(value)} is not allowed.", f"Use {' or '.join(map(quote, expected))}."
+    if rule == "required":
+        return f"{error.message}.".replace("'", '"'), "Add it."
+    if rule == "pattern" and "patternErrorMessage" in error.schema:
+        # The value is not repeated: it may be a key pasted in the wrong place.
+        return "This value has the wrong form.", error.schema["patternErrorMessage"]
+    if rule == "pattern":
+        return illegal_name(str(value))
+    if rule == "not":
+        return f"{quote(value)} would override what deskbell sends.", "Remove it from params."
+    if rule == "oneOf":
+        return 'An example needs either "answer" or "tool".', "Give exactly one of them."
+    problem, bound = _BOUND_WORDS[rule]
+    return f"This value is {problem}.", f"Use {bound.format(expected)}."
+
+
+def illegal_name(name: str) -> tuple[str, str]:
+    letters = "".join(c for c in unicodedata.normalize("NFKD", name[:200]) if not unicodedata.combining(c))
+    legal = re.sub(r"[^A-Za-z0-9_-]+", "_", letters.replace("ß", "ss")).strip("_")[:64] or "my_tool"
+    problem = f"The tool name {quote(name)} is illegal: only 1 to 64 letters, digits, _ and - are allowed."
+    return problem, f"Rename it to {quote(legal)}."

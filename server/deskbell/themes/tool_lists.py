@@ -1,0 +1,142 @@
+"""Reads tool entries in either form, and merges the two lists into one set of tools."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from deskbell.records import Json
+from deskbell.records.theme import Tool
+from deskbell.themes.parameters import check_parameters
+from deskbell.themes.report import Place, Report, json_path, quote
+from deskbell.themes.shape import check_shape, illegal_name
+from deskbell.themes.strict import check_strict
+
+MAX_TOOLS = 128
+# For each of our own keys, how the safer of two values is picked.
+_SAFER = {
+    "confirm": max,
+    "requires_identity": max,
+    "idempotent": min,
+    "read_only": min,
+    "enabled": min,
+    "timeout": min,
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One declaration of a tool, without the values that were found to be wrong."""
+
+    place: Place  # of `function`
+    function: Json  # what the model is sent
+    options: Json
+    labels: Json
+    has_valid_parameters: bool
+
+
+def read_list(entries: Sequence[Any], place: Place, report: Report, nested: bool | None) -> dict[str, Entry]:
+    """`nested` is the form that entries must have; None takes either."""
+    if len(entries) > 4 * MAX_TOOLS:
+        report.error(place, f"The list has {len(entries)} entries.", f"Keep to {MAX_TOOLS} tools.")
+        return {}
+    found: dict[str, Entry] = {}
+    for index, raw in enumerate(entries):
+        entry = _read_entry(raw, (*place, index), report, nested)
+        if entry is None:
+            continue
+        name = entry.function["name"]
+        first = found.setdefault(name, entry)
+        if first is not entry:
+            problem = f"The tool name {quote(name)} is a duplicate of {json_path(first.place)}."
+            report.about(name).error((*entry.place, "name"), problem, "Rename or remove one of them.")
+    return found
+
+
+def merge_lists(own: dict[str, Entry], other: dict[str, Entry], report: Report) -> dict[str, Tool]:
+    """`own` is the list of the theme's API, and wins."""
+    tools = {
+        name: _merge([entries[name] for entries in (own, other) if name in entries], report.about(name))
+        for name in {**own, **other}
+    }
+    if (count := sum(tool.enabled for tool in tools.values())) > MAX_TOOLS:
+        problem = f"{count} tools are enabled, and a model takes at most {MAX_TOOLS}."
+        report.error("", problem, 'Remove some, or set "enabled": false on them.')
+    return tools
+
+
+def _read_entry(raw: object, place: Place, report: Report, must_be_nested: bool | None) -> Entry | None:
+    outer: Json = raw if isinstance(raw, dict) else {}
+    nested = "function" in outer
+    function = outer["function"] if nested else outer
+    name = function.get("name") if isinstance(function, dict) else None
+    report = report.about(name if isinstance(name, str) else None)
+    if must_be_nested and outer and not nested:
+        fix = 'Put name, description and parameters in "function", or move it to extend_responses_tools.'
+        report.error(place, 'An entry of extend_tools needs a "function" object.', fix)
+    elif must_be_nested is False and nested:
+        fix = 'Move its keys up out of "function", or move the entry to extend_tools.'
+        report.error(place, 'An entry of extend_responses_tools has no "function" object.', fix)
+    wrong = check_shape("nested_tool" if nested else "flat_tool", raw, place, report)
+    if not isinstance(name, str):
+        return None
+
+    inner: Place = ("function",) if nested else ()
+    place = (*place, *inner)
+    if name.endswith("\n") and (*inner, "name") not in wrong:  # Python's `$` lets this through
+        report.error((*place, "name"), *illegal_name(name))
+    function = {k: v for k, v in function.items() if v is not None and (*inner, k) not in wrong}
+    outer = {key: value for key, value in outer.items() if (key,) not in wrong}
+    parameters = function.get("parameters")
+    return Entry(
+        place,
+        function={**function, "name": name},
+        options={key: outer[key] for key in _SAFER if key in outer},
+        labels={key: outer[key] for key in ("name", "description") if nested and key in outer},
+        has_valid_parameters=not parameters or check_parameters(parameters, (*place, "parameters"), report),
+    )
+
+
+def _merge(entries: list[Entry], report: Report) -> Tool:
+    winner, last = entries[0], entries[-1]
+    name = winner.function["name"]
+    strict = winner.function.get("strict", last.function.get("strict", False))
+    parameters = _parameters_of(winner, strict)
+    if parameters != _parameters_of(last, strict):
+        problem = f"The parameters differ from those at {json_path(winner.place)}, which this API uses."
+        report.warning((*last.place, "parameters"), problem, "Make them equal, or keep only one entry.")
+    if strict and winner.has_valid_parameters:
+        check_strict(parameters, (*winner.place, "parameters"), report)
+    labels = winner.labels or last.labels
+    return Tool(
+        name=name,
+        description=winner.function.get("description", last.function.get("description", "")),
+        parameters=parameters,
+        strict=strict,
+        label=labels.get("name", "").strip() or name,
+        label_description=labels.get("description", ""),
+        **_safer_options(entries, report),
+    )
+
+
+def _parameters_of(entry: Entry, strict: bool) -> Json:
+    if parameters := entry.function.get("parameters"):
+        return {**parameters, "properties": parameters.get("properties", {})}
+    closed: Json = {"required": [], "additionalProperties": False} if strict else {}
+    return {"type": "object", "properties": {}, **closed}
+
+
+def _safer_options(entries: list[Entry], report: Report) -> Json:
+    options: Json = {}
+    for key, safer in _SAFER.items():
+        if values := {entry.options[key] for entry in entries if key in entry.options}:
+            options[key] = safer(values)
+        if len(values) > 1:
+            problem = f"The two lists disagree on {quote(key)}, so the safer {quote(options[key])} holds."
+            report.warning(entries[-1].place[:3], problem, "Give it in one list only.")
+    if options.get("read_only") and options.get("idempotent") is False:
+        problem = '"read_only": true contradicts "idempotent": false, so the tool counts as neither.'
+        report.warning(entries[0].place[:3], problem, "Remove one of them.")
+        options["read_only"] = False
+    if options.get("read_only"):
+        options["idempotent"] = True
+    return options

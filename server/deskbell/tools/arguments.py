@@ -1,0 +1,213 @@
+"""A call's arguments: validated before any function sees them, and spelt out for the visitor."""
+
+import json
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+
+from jsonschema import Draft202012Validator, ValidationError, validators
+from jsonschema.exceptions import best_match
+from jsonschema.protocols import Validator
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
+
+from deskbell.errors import DeskbellError
+from deskbell.records import Json
+from deskbell.records.theme import Tool
+
+MAX_CHARACTERS = 100_000
+MAX_DEPTH = 32
+_MAX_PROBLEMS = 8
+_TOO_DEEP = f"they are nested more than {MAX_DEPTH} levels deep"
+_FORMAT_EXAMPLES = {"date": "2030-01-31", "time": "19:30:00+01:00", "date-time": "2030-01-31T19:30:00+01:00"}
+# Letters and marks that draw nothing. Other invisible characters are known by their category.
+_BLANK = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
+)
+
+
+class InvalidArguments(DeskbellError):
+    """The message is for the model, and says what to correct."""
+
+
+def parse_arguments(tool: Tool, raw: str | None) -> Json:
+    try:
+        arguments = _decode(raw or "")
+        _validate(json.dumps(tool.parameters), arguments)
+    except ValueError as problem:
+        message = (
+            f"Invalid arguments for {tool.name}: {problem}. Nothing was run. Correct them and call again."
+        )
+        raise InvalidArguments(message.encode(errors="backslashreplace").decode()) from None
+    except (Unresolvable, RecursionError):
+        raise InvalidArguments(f"{tool.name} cannot be used: a $ref in its schema leads nowhere.") from None
+    return arguments
+
+
+def describe_arguments(tool: Tool, arguments: Json) -> list[Json]:
+    """A `{label, value}` for every argument, so that a visitor approves exactly what will run."""
+    return [
+        {
+            "label": label,
+            "value": value if isinstance(value, bool) else "\n".join(_lines(value, schemas, tool)),
+        }
+        for label, value, schemas in _labelled(arguments, _expand([tool.parameters], tool), tool)
+    ]
+
+
+def _decode(raw: str) -> Json:
+    if len(raw) > MAX_CHARACTERS:
+        raise ValueError(f"they are longer than {MAX_CHARACTERS:,} characters")
+    try:
+        value = json.loads(raw.strip() or "null", object_pairs_hook=_without_duplicates)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"they are not valid JSON ({error})") from None
+    except RecursionError:
+        raise ValueError(_TOO_DEEP) from None
+    if value is None:
+        return {}
+    if not isinstance(value, dict):
+        raise ValueError('they must be one JSON object, like {"name": "value"}')
+    _check_values(value, depth=0)
+    return value
+
+
+def _without_duplicates(pairs: list[tuple[str, Any]]) -> Json:
+    result = {}
+    for key, value in pairs:
+        if key in result:
+            raise ValueError(f"the key {key[:80]!r} appears twice")
+        result[key] = value
+    return result
+
+
+def _check_values(value: object, depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise ValueError(_TOO_DEEP)
+    if isinstance(value, dict | list):
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            _check_values(item, depth + 1)
+    elif isinstance(value, str) and re.search("[\0\ud800-\udfff]", value):
+        raise ValueError("a string holds a NUL or a lone surrogate")
+    elif isinstance(value, int | float) and not (abs(value) < 1e308 and math.isfinite(value)):
+        raise ValueError("every number must be finite")
+
+
+def _validate(schema: str, arguments: Json) -> None:
+    validator, exact_validator = _validators(schema)
+    if exact_validator.is_valid(arguments):
+        return
+    # To JSON Schema, 2.0 is an integer. A function that asked for one should get 2.
+    _make_integers(exact_validator.iter_errors(arguments), arguments)
+    if errors := list(islice(validator.iter_errors(arguments), _MAX_PROBLEMS)):
+        raise ValueError("; ".join(_explain(best_match([error])) for error in errors))
+
+
+@lru_cache(maxsize=1024)
+def _validators(schema_text: str) -> tuple[Validator, Validator]:
+    """The schema's validator, and one to which no float is an integer."""
+    schema = json.loads(schema_text)
+    dialect = validators.validator_for(schema, default=Draft202012Validator)
+    schema.pop("$schema", None)  # or a `$ref` to the root would switch back to the stock validator
+    exact_types = dialect.TYPE_CHECKER.redefine("integer", lambda _, value: type(value) is int)
+    usual, exact = (
+        validators.extend(dialect, {"pattern": _pattern}, type_checker=types)(  # type: ignore[no-untyped-call]
+            schema,
+            registry=Registry(),  # empty, so that no `$ref` is ever fetched
+            format_checker=Draft202012Validator.FORMAT_CHECKER,
+        )
+        for types in (dialect.TYPE_CHECKER, exact_types)
+    )
+    return usual, exact
+
+
+def _pattern(_: Validator, pattern: str, value: object, schema: Json) -> Iterator[ValidationError]:
+    # Python's `$` also matches before a final line break; JSON Schema's does not.
+    exact = re.sub(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\$", lambda m: r"\Z" if m[0] == "$" else m[0], pattern)
+    if isinstance(value, str) and not re.search(exact, value):
+        yield ValidationError(f"{value!r} does not match {pattern!r}")
+
+
+def _make_integers(errors: Iterable[ValidationError], arguments: Json) -> None:
+    for error in list(errors):
+        _make_integers(error.context or (), arguments)
+        if error.validator == "type" and isinstance(error.instance, float) and error.instance.is_integer():
+            *steps, last = error.absolute_path
+            holder: Any = arguments
+            for step in steps:
+                holder = holder[step]
+            if "integer" in str(error.validator_value):
+                holder[last] = int(error.instance)
+
+
+def _explain(error: ValidationError) -> str:
+    shown = repr(error.instance)
+    message = error.message.replace(shown, shown[:60] + "…") if len(shown) > 60 else error.message
+    if error.validator == "format" and (example := _FORMAT_EXAMPLES.get(str(error.validator_value))):
+        message += f" such as {example}"
+    place = error.json_path.removeprefix("$").removeprefix(".")[:200]
+    return f"{place}: {message[:1000]}" if place else message[:1000]
+
+
+def _expand(schemas: Iterable[object], tool: Tool) -> list[Json]:
+    """The schemas, and all that they refer to or are combined from, nearest first."""
+    resolver = Registry().resolver_with_root(DRAFT202012.create_resource(tool.parameters))
+    found: dict[int, Json] = {}
+    pending = list(schemas)
+    for schema in pending:
+        if isinstance(schema, dict) and id(schema) not in found:
+            found[id(schema)] = schema
+            if "$ref" in schema:
+                with suppress(Unresolvable):
+                    pending.append(resolver.lookup(schema["$ref"]).contents)
+            pending += [part for key in ("allOf", "anyOf", "oneOf") for part in schema.get(key, ())]
+    return list(found.values())
+
+
+def _labelled(value: Json, schemas: list[Json], tool: Tool) -> Iterator[tuple[str, Any, list[Json]]]:
+    rows = []
+    for key, item in value.items():
+        own = _expand((schema.get("properties", {}).get(key) for schema in schemas), tool)
+        words = re.sub(r"[_\s-]+|(?<=[a-z])(?=[A-Z])", " ", _visible(key)).strip().capitalize()
+        title = next((schema["title"] for schema in own if schema.get("title")), None)
+        rows.append((key, _visible(title) if title else words, item, own))
+    first_keys = {label: key for key, label, _, _ in reversed(rows)}
+    ambiguous = {label for key, label, _, _ in rows if first_keys[label] != key or not label}
+    for key, label, item, own in rows:
+        yield (f'{label} ("{_visible(key)}")'.strip() if label in ambiguous else label), item, own
+
+
+def _lines(value: object, schemas: list[Json], tool: Tool) -> list[str]:
+    if isinstance(value, str):
+        return [_visible(line) for line in value.split("\n")] if value else ['""']
+    if not value or not isinstance(value, dict | list):
+        return ["—" if value is None else json.dumps(value)]
+    if isinstance(value, dict):
+        parts = [(f"{label}:", item, own) for label, item, own in _labelled(value, schemas, tool)]
+    else:
+        own = _expand((schema.get("items") for schema in schemas), tool)
+        parts = [(f"{number}.", item, own) for number, item in enumerate(value, 1)]
+    lines = []
+    for label, item, own in parts:
+        inner = _lines(item, own, tool)
+        if isinstance(item, str) and len(inner) > 1:  # on one line, so that text cannot pose as a field
+            inner = [" ↵ ".join(inner)]
+        if item and isinstance(item, dict | list):
+            lines += [label, *(f"  {line}" for line in inner)]
+        else:
+            lines.append(f"{label} {inner[0]}")
+    return lines
+
+
+def _visible(text: str) -> str:
+    def is_hidden(character: str) -> bool:
+        category = unicodedata.category(character)
+        return category in ("Cc", "Cf", "Cs", "Co", "Cn", "Zl", "Zp") or bool(_BLANK.match(character))
+
+    return "".join(f"[U+{ord(c):04X}]" if is_hidden(c) else c for c in text)

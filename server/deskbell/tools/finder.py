@@ -1,0 +1,230 @@
+"""Finds the functions in a site's functions/ by parsing them. No user code runs here."""
+
+import ast
+import difflib
+import hashlib
+import keyword
+import os
+import re
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from deskbell.errors import Fault
+
+MAX_FILE_BYTES = 2_000_000
+# File times are coarse: a file this fresh can change again and keep its stamp, so its bytes are compared.
+_SETTLE_NS = 2_000_000_000
+
+_Stamps = dict[str, tuple[int, int, int, int]]  # by path within functions/: ctime, mtime, size, inode
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str  # in Python
+    module: str  # dotted, relative to functions/
+    file: str  # relative to the site
+    line: int
+    takes_context: bool  # as its second positional argument
+
+
+@dataclass(frozen=True)
+class _Definition:
+    function: Function
+    fault: Fault | None
+
+
+@dataclass(frozen=True)
+class _File:
+    digest: bytes
+    definitions: tuple[_Definition, ...] = ()
+    fault: Fault | None = None
+
+
+def python_name(tool_name: str) -> str:
+    """`get-events` is served by `get_events`, `import` by `import_` and `3d_view` by `_3d_view`."""
+    name = tool_name.replace("-", "_")
+    if name[:1].isdigit():
+        return f"_{name}"
+    return f"{name}_" if keyword.iskeyword(name) else name
+
+
+class FunctionIndex:
+    """The functions as they were at one moment."""
+
+    def __init__(self, files: dict[str, _File]) -> None:
+        contents = sorted((path, file.digest) for path, file in files.items())
+        self.version = hashlib.sha256(ascii(contents).encode()).hexdigest()
+        self.file_faults = [file.fault for file in files.values() if file.fault]
+        self._definitions: dict[str, list[_Definition]] = {}
+        for file in files.values():
+            for definition in file.definitions:
+                self._definitions.setdefault(definition.function.name, []).append(definition)
+
+    def find(self, name: str) -> Function | None:
+        """The one sound function for a tool's name. If there is none, `faults` says why."""
+        found = self._definitions.get(python_name(name), [])
+        return found[0].function if len(found) == 1 and not found[0].fault else None
+
+    def faults(self, tool_name: str) -> list[Fault]:
+        name = python_name(tool_name)
+        found = self._definitions.get(name)
+        if not found:
+            return [self._missing(name, tool_name)]
+        faults = [replace(definition.fault, tool=tool_name) for definition in found if definition.fault]
+        first, *others = (definition.function for definition in found)
+        for other in others:
+            problem = f"{name} is defined twice: here and in {first.file}, line {first.line}."
+            faults.append(Fault(other.file, f"line {other.line}", problem, "Keep one.", tool=tool_name))
+        return faults
+
+    def _missing(self, name: str, tool_name: str) -> Fault:
+        fix = f'Add "def {name}(arguments):" at the top level of a .py file there'
+        if near := difflib.get_close_matches(name, self._definitions, n=1, cutoff=0.8):
+            fix += f", or rename {near[0]} in {self._definitions[near[0]][0].function.file}"
+        return Fault("functions/", "", f"No file defines the function {name}.", f"{fix}.", tool=tool_name)
+
+
+class Functions:
+    def __init__(self, site_dir: Path) -> None:
+        self._directory = site_dir / "functions"
+        self._files: dict[str, _File] = {}
+        self._stamps: _Stamps = {}  # only of files that had settled when they were read
+        self._index = FunctionIndex({})
+        self._lock = threading.Lock()
+
+    def scan(self) -> FunctionIndex:
+        with self._lock:
+            now = time.time_ns()
+            stamps = dict(sorted(_python_files(str(self._directory), "", set())))
+            files = {
+                path: self._files[path] if self._stamps.get(path) == stamp else self._read(path)
+                for path, stamp in stamps.items()
+            }
+            self._stamps = {
+                path: stamp
+                for path, stamp in stamps.items()
+                if files[path].digest and now - stamp[0] > _SETTLE_NS
+            }
+            if files != self._files:
+                self._files, self._index = files, FunctionIndex(files)
+            return self._index
+
+    def _read(self, path: str) -> _File:
+        file = f"functions/{path}".encode(errors="backslashreplace").decode()
+        try:
+            with (self._directory / path).open("rb") as stream:
+                source = stream.read(MAX_FILE_BYTES + 1)
+        except OSError as error:
+            problem = f"The file cannot be read: {error.strerror}."
+            return _File(b"", fault=Fault(file, "", problem, "Let the server's user read it."))
+        digest = hashlib.sha256(source).digest()
+        known = self._files.get(path)
+        return known if known and known.digest == digest else _parse(source, file, digest)
+
+
+def _python_files(
+    directory: str, prefix: str, seen: set[str]
+) -> Iterator[tuple[str, tuple[int, int, int, int]]]:
+    try:
+        with os.scandir(directory) as listing:
+            entries = [entry for entry in listing if not entry.name.startswith((".", "__pycache__"))]
+    except OSError:
+        return
+    if prefix and any(entry.name == "pyvenv.cfg" for entry in entries):
+        return
+    for entry in entries:
+        with suppress(OSError):  # gone since the listing, or a dangling link
+            if not entry.is_dir():
+                if entry.name.endswith(".py") and entry.is_file():
+                    stat = entry.stat()
+                    yield prefix + entry.name, (stat.st_ctime_ns, stat.st_mtime_ns, stat.st_size, stat.st_ino)
+            elif (target := os.path.realpath(entry) if entry.is_symlink() else entry.path) not in seen:
+                seen.add(target)  # links may form a circle
+                yield from _python_files(entry.path, f"{prefix}{entry.name}/", seen)
+
+
+def _parse(source: bytes, file: str, digest: bytes) -> _File:
+    parts = file.removesuffix(".py").split("/")[1:]
+    module = ".".join(parts[:-1] if parts[-1] == "__init__" else parts)
+    fault = None
+    if len(source) > MAX_FILE_BYTES:
+        fault = Fault(file, "", "The file is larger than 2 MB.", "Move its data to a data file.")
+    elif any("." in part for part in parts):
+        fault = Fault(file, "", "Python cannot import a name with a dot in it.", "Rename it, using _.")
+    else:
+        try:
+            tree = ast.parse(source, file)
+            compile(tree, file, "exec", dont_inherit=True)  # finds more, such as a stray `return`
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            fault = _syntax_fault(error, source, file)
+        else:
+            return _File(digest, tuple(_definitions(tree, module, file)))
+    # What a broken file seems to define, so that its tools show this fault and not "missing".
+    names = dict.fromkeys(re.findall(rb"(?m)^(?:\xef\xbb\xbf)?(?:async +)?def +(\w+)", source))
+    return _File(
+        digest, tuple(_Definition(Function(n.decode(), module, file, 1, False), fault) for n in names), fault
+    )
+
+
+def _syntax_fault(error: Exception, source: bytes, file: str) -> Fault:
+    line = getattr(error, "lineno", None)
+    message = str(getattr(error, "msg", error)) or "nested too deeply"
+    if b"\0" in source or re.search("utf-8|encoding", message, re.IGNORECASE):
+        return Fault(file, f"line {line}" if line else "", "The file is not UTF-8.", "Save it as UTF-8.")
+    fix = "Correct it; until then, no function in this file can be called."
+    return Fault(file, f"line {line}" if line else "", f"Syntax error: {message}.", fix)
+
+
+def _definitions(scope: ast.AST, module: str, file: str) -> Iterator[_Definition]:
+    for node in ast.iter_child_nodes(scope):
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            if any(ast.unparse(decorator).endswith("overload") for decorator in node.decorator_list):
+                continue
+            positional = [*node.args.posonlyargs, *node.args.args]
+            takes_context = len(positional) > 1 and (
+                len(positional) - len(node.args.defaults) > 1 or _is_context(positional[1])
+            )
+            fault = None
+            if problem := _signature_problem(node):
+                fix = f'Write "def {node.name}(arguments, context):" (context is optional).'
+                fault = Fault(
+                    file, f"line {node.lineno}", f"{node.name} has the wrong signature: {problem}.", fix
+                )
+            yield _Definition(Function(node.name, module, file, node.lineno, takes_context), fault)
+
+
+def _is_context(parameter: ast.arg) -> bool:
+    annotation = ast.unparse(parameter.annotation) if parameter.annotation else ""
+    return parameter.arg.lstrip("_") in ("context", "ctx") or "Context" in annotation
+
+
+def _signature_problem(node: ast.FunctionDef | ast.AsyncFunctionDef) -> str | None:
+    positional = [*node.args.posonlyargs, *node.args.args]
+    if not positional:
+        return "it takes no parameter for the dict of arguments"
+    if len(positional) - len(node.args.defaults) > 2:
+        return "it needs more than two parameters, but all arguments come in one dict"
+    for parameter in positional[: max(1, len(positional) - len(node.args.defaults))]:
+        if parameter.annotation and ast.unparse(parameter.annotation) in ("str", "int", "float", "bool"):
+            return f"{parameter.arg} expects a single value, but all arguments come in one dict"
+    if _is_context(positional[0]):
+        return "the context comes second"
+    for parameter, default in zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True):
+        if default is None or _is_context(parameter):
+            return f"{parameter.arg} is keyword-only"
+    return "it yields its result instead of returning it" if _yields(node) else None
+
+
+def _yields(function: ast.AST) -> bool:
+    pending = list(ast.iter_child_nodes(function))
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.Yield | ast.YieldFrom):
+            return True
+        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
+            pending += ast.iter_child_nodes(node)
+    return False
