@@ -1,0 +1,63 @@
+"""The widget's static files: read once, compressed once, and served with validators."""
+
+import gzip
+import hashlib
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from flask import Response, request
+
+from deskbell.web.widget import languages
+
+STATIC = Path(__file__).parent / "static"
+TYPES = {".js": "text/javascript", ".css": "text/css", ".json": "application/json", ".svg": "image/svg+xml"}
+COMMENT_LINE = re.compile(rb"//.*|/\*[^/]*\*/")
+
+FOR_EVER = "public, max-age=31536000, immutable"
+BRIEFLY = "public, max-age=300"
+REVALIDATE = "no-cache"
+
+
+@dataclass(frozen=True)
+class Assets:
+    files: dict[str, bytes]
+    version: str  # changes with any file, so addresses that hold it can be cached for ever
+
+    @classmethod
+    def load(cls) -> "Assets":
+        paths = sorted([*STATIC.iterdir(), *languages.FOLDER.iterdir()])
+        files = {path.name: _compact(path) for path in paths if path.suffix in TYPES}
+        return cls(files, _digest(b"".join(files.values())))
+
+
+def _compact(path: Path) -> bytes:
+    """Without indentation and whole-line comments. Line numbers stay those of the source."""
+    lines = (line.strip() for line in path.read_bytes().splitlines())
+    return b"\n".join(b"" if COMMENT_LINE.fullmatch(line) else line for line in lines)
+
+
+def public_file(body: bytes, mimetype: str, caching: str) -> Response:
+    """Any page may load these: the origin rule guards the API, where the widget can explain it."""
+    response = Response(body, mimetype=mimetype)
+    if mimetype in TYPES.values() and request.accept_encodings["gzip"]:
+        response.set_data(_compressed(body))
+        response.content_encoding = "gzip"
+    response.set_etag(_digest(body), weak=True)
+    response.vary.add("Accept-Encoding")
+    response.headers["Cache-Control"] = caching
+    response.headers["Access-Control-Allow-Origin"] = "*"
+    response.headers["Cross-Origin-Resource-Policy"] = "cross-origin"
+    response.headers["X-Content-Type-Options"] = "nosniff"
+    response.make_conditional(request)
+    return response
+
+
+@lru_cache(maxsize=64)
+def _compressed(body: bytes) -> bytes:
+    return gzip.compress(body, mtime=0)
+
+
+def _digest(body: bytes) -> str:
+    return hashlib.sha256(body).hexdigest()[:12]

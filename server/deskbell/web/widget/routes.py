@@ -1,0 +1,91 @@
+"""The launcher, the widget's files, and the two pages that show it."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+
+from flask import Blueprint, Response, render_template
+
+from deskbell.errors import Refused
+from deskbell.records.theme import Theme
+from deskbell.site import Site
+from deskbell.web.widget.assets import BRIEFLY, FOR_EVER, REVALIDATE, TYPES, Assets, public_file
+from deskbell.web.widget.description import describe, describe_launcher
+from deskbell.web.widget.look import IMAGE_TYPES, logo_file, theme_file
+
+PAGE_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'; frame-ancestors 'self'"
+)
+
+
+def blueprint(site: Site) -> Blueprint:
+    routes = Blueprint("widget", __name__, template_folder="templates")
+    assets = Assets.load()
+
+    @routes.get("/widget.js")
+    def launcher() -> Response:
+        # The nameless theme stands in for one that is unknown or broken, so the widget can say so.
+        themes = [Theme(name=""), *_working_themes(site)]
+        settings = {
+            "version": assets.version,
+            "defaultTheme": site.themes.default_name() or "default",
+            "looks": {theme.name: describe_launcher(theme) for theme in themes},
+        }
+        filled_in = json.dumps(settings, separators=(",", ":")).encode()
+        return public_file(assets.files["launcher.js"].replace(b"SETTINGS", filled_in), TYPES[".js"], BRIEFLY)
+
+    @routes.get("/widget/<version>/<name>")
+    def asset(version: str, name: str) -> Response:
+        if name not in assets.files:
+            raise Refused("not_found", "The widget has no such file.")
+        # A page opened before an upgrade still asks for the old version, and gets today's files.
+        caching = FOR_EVER if version == assets.version else REVALIDATE
+        return public_file(assets.files[name], TYPES[Path(name).suffix], caching)
+
+    @routes.get("/widget/themes/<name>/widget.css")
+    def stylesheet(name: str) -> Response:
+        path = _found(theme_file(site.theme(name), "widget.css"))
+        return public_file(path.read_bytes(), TYPES[".css"], REVALIDATE)
+
+    @routes.get("/widget/themes/<name>/logo")
+    def logo(name: str) -> Response:
+        path = _found(logo_file(site.theme(name)))
+        response = public_file(path.read_bytes(), IMAGE_TYPES[path.suffix.lower()], REVALIDATE)
+        # An SVG opened by itself must not run script on the origin of the backend.
+        response.headers["Content-Security-Policy"] = "default-src 'none'; style-src 'unsafe-inline'; sandbox"
+        return response
+
+    @routes.get("/")
+    def home() -> Response:
+        bots = [describe(site, theme) for theme in _working_themes(site)]
+        default = site.themes.default_name()
+        bot = next((bot for bot in bots if bot["name"] == default), bots[0] if bots else None)
+        return _page(render_template("widget/home.html", bot=bot, bots=bots, version=assets.version))
+
+    @routes.get("/chat/<name>")
+    def chat(name: str) -> Response:
+        theme = site.theme(name)
+        html = render_template("widget/chat.html", bot=describe(site, theme), version=assets.version)
+        return _page(html, framed_by=theme.origins)
+
+    return routes
+
+
+def _working_themes(site: Site) -> list[Theme]:
+    themes = []
+    for name in site.themes.names():
+        with suppress(Refused):  # reported by `deskbell check` and the backend
+            themes.append(site.theme(name))
+    return themes
+
+
+def _found(path: Path | None) -> Path:
+    if path is None:
+        raise Refused("not_found", "The theme has no such file.")
+    return path
+
+
+def _page(html: str, framed_by: tuple[str, ...] = ()) -> Response:
+    policy = " ".join((PAGE_POLICY, *framed_by))
+    return Response(html, headers={"Content-Security-Policy": policy, "Cache-Control": REVALIDATE})

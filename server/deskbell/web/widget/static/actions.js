@@ -1,0 +1,43 @@
+// Under a finished answer: copy it, rate it, and say why.
+import { el, icon, iconButton } from "./dom.js";
+
+export function actions(view, text, rating, rate) {
+  const { strings } = view;
+
+  const copy = iconButton("copy", strings.copy, async () => {
+    await navigator.clipboard.writeText(text);
+    view.announce(strings.copied);
+    copy.replaceChildren(icon("check"));
+    setTimeout(() => copy.replaceChildren(icon("copy")), 1500);
+  });
+
+  const save = (body) => rate(body).then(() => true, (problem) => view.showProblem(problem));
+  const thanks = el("p", { class: "note" }, strings.thanks);
+  const comment = el("input", { "aria-label": strings.comment, placeholder: strings.comment, maxlength: 1000, dir: "auto" });
+  const form = el("form", { class: "comment", onsubmit: sendComment }, comment, el("button", { class: "pill" }, strings.send_comment));
+
+  async function sendComment(event) {
+    event.preventDefault();
+    if (!(await save({ rating, comment: comment.value.trim() || undefined }))) return;
+    view.remove(form);
+    row.append(thanks);
+    view.announce(strings.thanks);
+  }
+
+  async function choose(value) {
+    if (!(await save({ rating: value }))) return;
+    rating = value;
+    mark();
+    thanks.remove();
+    row.append(form);
+    form.scrollIntoView({ block: "nearest" });
+  }
+
+  const values = rate ? ["up", "down"] : [];
+  const thumbs = values.map((value) => iconButton("thumb", strings[`rate_${value}`], () => choose(value), `rate-${value}`));
+  const mark = () => thumbs.forEach((thumb, index) => thumb.setAttribute("aria-pressed", rating === values[index]));
+  mark();
+  // Browsers offer the clipboard only to pages served over HTTPS.
+  const row = el("div", { class: "actions" }, navigator.clipboard && copy, thumbs);
+  return row;
+}

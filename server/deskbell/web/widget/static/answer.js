@@ -1,0 +1,106 @@
+// One answer: its tool steps, text, confirmations and, once it has ended, cards, sources and actions.
+import { actions } from "./actions.js";
+import { confirmation } from "./confirmation.js";
+import { button, el, icon, link, unseen } from "./dom.js";
+import { applyPatch, show } from "./markdown.js";
+
+export class Answer {
+  #steps = new Map();
+  #confirmations = new Map();
+  #cards = [];
+  #sources = [];
+  #stepList = el("div", { class: "steps" });
+  #text = el("div", { class: "text", dir: "auto" });
+  #waiting = el("div", { class: "waiting" }, el("i"), el("i"), el("i"));
+  #offline;
+
+  constructor(view, session, runId, role) {
+    Object.assign(this, { view, session, runId, strings: view.strings });
+    const speaker = el("p", { class: role === "staff" ? "note" : "unseen" }, this.strings[role]);
+    this.#offline = el("p", { class: "note" }, this.strings.reconnecting);
+    this.element = el("div", { class: `message ${role} running` }, speaker, this.#stepList, this.#text, this.#waiting);
+  }
+
+  update(event, data) {
+    if (event === "text" || event === "reset") applyPatch(this.#text, data.patch);
+    else if (event === "tool") this.#showStep(data);
+    else if (event === "confirm") this.#ask(data);
+  }
+
+  connected(up) {
+    if (up) return this.#offline.remove();
+    if (!this.#offline.isConnected) this.view.announce(this.strings.reconnecting);
+    this.element.append(this.#offline);
+  }
+
+  #showStep({ call_id: id, label, state, cards, sources }) {
+    this.#closeConfirmation(id);
+    const working = state === "started" || state === "approved";
+    const step = el(
+      "p",
+      { class: `step ${working ? "working" : state}` },
+      working ? el("i") : icon(state === "done" ? "check" : "close"),
+      label,
+      !working && el("span", { class: state === "done" && "unseen" }, ` · ${this.strings[`tool_${state}`] ?? state}`),
+    );
+    if (this.#steps.has(id)) this.#steps.get(id).replaceWith(step);
+    else this.#stepList.append(step);
+    this.#steps.set(id, step);
+    this.#cards.push(...(cards ?? []));
+    this.#sources.push(...(sources ?? []));
+  }
+
+  #ask(call) {
+    this.#closeConfirmation(call.call_id);
+    const card = confirmation(call, this.view, (approve) => this.session.decide(call.call_id, approve));
+    this.#confirmations.set(call.call_id, card);
+    this.#waiting.before(card);
+    this.view.announce(card.innerText);
+  }
+
+  #closeConfirmation(id) {
+    this.view.remove(this.#confirmations.get(id));
+    this.#confirmations.delete(id);
+  }
+
+  /** Takes away everything that suggests work is going on. */
+  settle() {
+    for (const id of this.#confirmations.keys()) this.#closeConfirmation(id);
+    for (const step of this.#stepList.querySelectorAll(".working")) step.classList.remove("working");
+    this.#waiting.remove();
+    this.#offline.remove();
+    this.element.classList.remove("running");
+  }
+
+  finish({ status = "completed", text, blocks, code, rating, cards = this.#cards, sources = this.#sources }, retry) {
+    const { strings } = this;
+    show(this.#text, blocks);
+    this.settle();
+    this.outcome = status === "failed" ? this.view.explain(code) : strings[status];
+    const parts = [
+      cards.length && el("ul", { class: "cards" }, cards.map(card)),
+      sources.length && el("p", { class: "sources" }, unseen(strings.sources), distinct(sources).map(source)),
+      this.outcome && el("p", { class: status === "failed" ? "problem" : "note" }, this.outcome),
+      status === "failed" && retry && button(strings.retry, retry, "pill retry"),
+      text && actions(this.view, text, rating, this.runId && ((body) => this.session.rate(this.runId, body))),
+    ];
+    this.element.append(...parts.filter(Boolean));
+  }
+
+  spoken() {
+    return [this.#text.innerText, this.outcome].join(" ").trim();
+  }
+}
+
+const card = ({ title, subtitle, text, url }) =>
+  el(
+    "li",
+    { class: "card", dir: "auto" },
+    el("strong", {}, link(url, title)),
+    subtitle && el("p", { class: "note" }, subtitle),
+    text && el("p", {}, text),
+  );
+
+const source = ({ title, url }) => link(url, title || url);
+
+const distinct = (sources) => [...new Map(sources.map((item) => [item.url || item.title, item])).values()];

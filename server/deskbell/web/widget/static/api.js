@@ -1,0 +1,48 @@
+// Requests to the server. Every failure is a Problem with a code that has a translation or a fall-back.
+
+const TIMEOUT_MS = 30_000;
+const UPLOAD_TIMEOUT_MS = 180_000;
+
+export class Problem extends Error {
+  constructor(code, detail = code, status = 0, retryAfter = 0) {
+    super(detail);
+    Object.assign(this, { code, status, retryAfter });
+  }
+}
+
+export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+export class Api {
+  constructor(base) {
+    this.base = `${base}api/v1/`;
+  }
+
+  async open(method, path, { token, body, headers = {}, signal }) {
+    if (token) headers.Authorization = `Bearer ${token}`;
+    if (body) headers["Content-Type"] = "application/json";
+    const options = { method, headers, signal, body: JSON.stringify(body), credentials: "omit" };
+    const response = await fetch(this.base + path, options).catch(unreachable);
+    if (response.ok) return response;
+    const problem = await response.json().catch(() => null);
+    const code = problem?.code ?? (response.status === 413 ? "file_too_large" : "network");
+    throw new Problem(code, problem?.detail, response.status, Number(response.headers.get("Retry-After")) || 0);
+  }
+
+  /** Every route is safe to repeat, so a lost connection is tried again before the visitor hears of it. */
+  async call(method, path, token, body) {
+    for (let attempt = 0; ; attempt++) {
+      try {
+        const signal = AbortSignal.timeout(body?.file ? UPLOAD_TIMEOUT_MS : TIMEOUT_MS);
+        const response = await this.open(method, path, { token, body, signal });
+        return await response.text().then((text) => text && JSON.parse(text)).catch(unreachable);
+      } catch (problem) {
+        if (problem.code !== "network" || attempt === 2) throw problem;
+        await pause(400 * 3 ** attempt);
+      }
+    }
+  }
+}
+
+function unreachable(error) {
+  throw new Problem("network", error.message);
+}

@@ -1,0 +1,116 @@
+// Puts the chat together, as a dialog beside the launcher or in place on the page.
+import { Api } from "./api.js";
+import { Chat } from "./chat.js";
+import { el } from "./dom.js";
+import { header } from "./header.js";
+import { View } from "./view.js";
+
+const SMALL_SCREEN = "(max-width: 520px), (max-height: 520px)";
+
+export async function mount(context) {
+  const { frame, inline, button, emit } = context;
+  const api = new Api(context.base);
+  const [description, css] = await Promise.all([describe(api, context), staticFile(context, "panel.css")]);
+  context.panelSheet.replaceSync(await css.text());
+
+  const view = new View(description, {
+    send: (text, file) => chat.send(text, file),
+    stop: () => chat.stop(),
+    prepare: () => chat.prepare(),
+  });
+  const chat = new Chat(api, context, view);
+  const bar = header(description, context.base, {
+    restart() {
+      chat.restart();
+      view.focus();
+    },
+    erase: () => chat.erase(),
+    transcript: () => chat.transcript(),
+    close: !inline && close,
+  });
+  const attributes = { class: "panel", "aria-label": description.title, dir: description.direction ?? "ltr" };
+  const panel = el(inline ? "section" : "dialog", attributes, bar, view.elements);
+  frame.append(panel);
+
+  const small = matchMedia(SMALL_SCREEN);
+  function present() {
+    // Filling the screen, it must be modal, or focus would wander off to a page nobody can see.
+    panel.classList.toggle("full", small.matches);
+    if (small.matches) panel.showModal();
+    else panel.show();
+    fitAboveKeyboard();
+  }
+
+  function fitAboveKeyboard() {
+    const { height, offsetTop, scale } = visualViewport;
+    if (scale > 1.01) return; // pinching to zoom must not reflow
+    panel.style.setProperty("--height", `${height}px`);
+    panel.style.setProperty("--top", `${offsetTop}px`);
+  }
+
+  function open() {
+    if (!inline && !panel.open) {
+      present();
+      button.ariaExpanded = "true";
+      emit("open");
+    }
+    view.focus();
+  }
+
+  function close() {
+    if (inline || button.ariaExpanded !== "true") return;
+    panel.close();
+    button.ariaExpanded = "false";
+    button.focus();
+    emit("close");
+  }
+
+  // Typing here must not set off the page's keyboard shortcuts.
+  for (const type of ["keydown", "keyup", "keypress"]) panel.addEventListener(type, (event) => event.stopPropagation());
+  if (!inline) {
+    for (const element of [panel, button]) {
+      element.addEventListener("keydown", (event) => event.key === "Escape" && !event.isComposing && close());
+    }
+    panel.addEventListener("close", () => panel.open || close()); // Android's back gesture
+    visualViewport.addEventListener("resize", fitAboveKeyboard);
+    visualViewport.addEventListener("scroll", fitAboveKeyboard);
+    small.addEventListener("change", () => {
+      if (!panel.open) return;
+      panel.close();
+      present();
+      view.focus();
+    });
+  }
+
+  chat.identify().then(() => {
+    if (!description.problem) return;
+    view.showProblem(description.problem);
+    emit("error", { code: description.problem.code });
+  });
+  return {
+    open,
+    close,
+    identify: () => chat.identify(),
+    send(text) {
+      open();
+      return chat.send(String(text));
+    },
+  };
+}
+
+/** Without the theme's description there is still enough to say, in its language, what is wrong. */
+async function describe(api, context) {
+  try {
+    return await api.call("GET", `themes/${encodeURIComponent(context.theme)}`);
+  } catch (problem) {
+    const strings = await (await staticFile(context, `${context.look.strings}.json`)).json();
+    if (problem.code === "not_found") problem.code = "theme_unavailable";
+    return { title: strings.title, strings, problem };
+  }
+}
+
+async function staticFile({ files }, name) {
+  const response = await fetch(files + name, { credentials: "omit" });
+  if (!response.ok) throw new Error(`${name} answered ${response.status}`);
+  return response;
+}

@@ -1,0 +1,83 @@
+// The messages, the composer under them, and what is said to screen readers.
+import { Composer } from "./composer.js";
+import { button, el, link, unseen } from "./dom.js";
+import { build } from "./markdown.js";
+import { Scroller } from "./scroller.js";
+
+const REWORDED = { busy: "offline", store_unavailable: "offline", theme_unavailable: "offline" };
+const RETRY_IS_FUTILE = ["origin_not_allowed", "too_long", "bad_file", "file_too_large", "run_active"];
+
+export class View {
+  #messages = el("div", { class: "messages" });
+  #problem = el("div", { class: "alert", role: "alert" });
+  // The messages are no live region: a screen reader would stutter through every streamed word.
+  #spoken = el("div", { class: "unseen", role: "status", "aria-atomic": "false" });
+
+  constructor(description, handlers) {
+    const { strings, greeting_blocks: greeting = [], starters = [], look = {}, demo } = description;
+    this.strings = strings;
+    this.scroller = new Scroller(this.#messages, strings);
+    this.composer = new Composer(this, description.attachments, handlers);
+    const starter = (text) => button(text, () => handlers.send(text), "pill");
+    this.welcome = [
+      demo && el("p", { class: "demo" }, strings.demo),
+      greeting.length && el("div", { class: "greeting text", dir: "auto" }, greeting.map(build)),
+      starters.length && el("div", { class: "starters" }, starters.map(starter)),
+    ].filter(Boolean);
+    const privacy = look.privacy_url && [" ", link(look.privacy_url, strings.privacy)];
+    const notice = el("p", { class: "notice" }, strings.ai_notice, privacy);
+    this.elements = [this.scroller.element, this.#problem, this.composer.element, notice, this.#spoken];
+  }
+
+  clear() {
+    this.lastQuestion = null;
+    this.#dismissProblem();
+    this.#spoken.replaceChildren();
+    this.#messages.replaceChildren(...this.welcome);
+    this.scroller.startAt(this.#messages);
+  }
+
+  add(element) {
+    this.#messages.append(element);
+  }
+
+  addVisitor(text, fileName) {
+    this.lastQuestion = text;
+    this.#dismissProblem();
+    for (const offer of this.#messages.querySelectorAll(".starters, .retry")) this.remove(offer);
+    const file = fileName && el("small", {}, fileName);
+    const bubble = el("div", { class: "message visitor" }, unseen(this.strings.visitor), el("p", { dir: "auto" }, text), file);
+    this.add(bubble);
+    return bubble;
+  }
+
+  /** Removes an element without dropping the focus it may hold. */
+  remove(element) {
+    if (element?.contains(element.getRootNode().activeElement)) this.focus();
+    element?.remove();
+  }
+
+  /** On a touch screen, focusing the field would cover the answer with the keyboard. */
+  focus() {
+    (matchMedia("(pointer: coarse)").matches ? this.scroller.log : this.composer.input).focus({ preventScroll: true });
+  }
+
+  announce(text) {
+    this.#spoken.replaceChildren(el("p", {}, text));
+  }
+
+  explain(code) {
+    return this.strings[`error_${REWORDED[code] ?? code}`] ?? this.strings.error;
+  }
+
+  showProblem(problem, action, label = this.strings.retry) {
+    if (problem.message) console.warn(`deskbell: ${problem.message}`);
+    this.#dismissProblem();
+    const offer = action && !RETRY_IS_FUTILE.includes(problem.code) && button(label, action, "pill");
+    this.#problem.append(el("div", { class: "problem" }, el("p", {}, this.explain(problem.code)), offer));
+  }
+
+  #dismissProblem() {
+    this.remove(this.#problem.firstChild);
+  }
+}
