@@ -113,12 +113,12 @@ class Assistants:
         body = json.loads(request.data or b"{}")
         check_keys(body, known, required)
         require(not body.get("stream"), "The scripted model does not stream Assistants runs.", "stream")
+        check_tools(body.get("tools"), nested=True, limit=20 if schema == "CreateRunRequest" else 128)
         self.admit(schema, body)
         return body
 
     def create_assistant(self, request):
         body = self.body(request, "CreateAssistantRequest", ASSISTANT_KEYS, "model")
-        check_tools(body.get("tools"), nested=True)
         return self.add(record("asst_", "assistant")["id"], **body)
 
     def get_assistant(self, request, name):
@@ -200,7 +200,6 @@ class Assistants:
         thread = self.thread(name)
         thread.require_idle()
         body = self.body(request, "CreateRunRequest", RUN_KEYS, "assistant_id")
-        check_tools(body.get("tools"), nested=True, limit=20)
         run = Run(thread, self.get_assistant(request, body["assistant_id"]), body)
         added = [self.checked_message(message) for message in body.get("additional_messages") or []]
         return run, run.next_step(body, request.headers, thread.messages + added, []), added

@@ -43,7 +43,7 @@ class Spec:
             name = self.events.get(value.get("type"), name)
         schema = {"$ref": f"urn:openai#/components/schemas/{name}"}
         error = best_match(Draft202012Validator(schema, registry=self.registry).iter_errors(value))
-        return error and f"Not a valid {name} at {error.json_path}: {error.message[:500]}"
+        return error and f"Not a valid {name} at {error.json_path}: {error.message[-500:]}"
 
 
 @cache
