@@ -1,7 +1,6 @@
 """The launcher, the widget's files, and the two pages that show it."""
 
 import json
-from contextlib import suppress
 from pathlib import Path
 
 from flask import Blueprint, Response, render_template
@@ -26,7 +25,7 @@ def blueprint(site: Site) -> Blueprint:
     @routes.get("/widget.js")
     def launcher() -> Response:
         # The nameless theme stands in for one that is unknown or broken, so the widget can say so.
-        themes = [Theme(name=""), *_working_themes(site)]
+        themes = [Theme(name=""), *site.serving_themes()]
         settings = {
             "version": assets.version,
             "defaultTheme": site.themes.default_name() or "default",
@@ -58,7 +57,7 @@ def blueprint(site: Site) -> Blueprint:
 
     @routes.get("/")
     def home() -> Response:
-        bots = [describe(site, theme) for theme in _working_themes(site)]
+        bots = [describe(site, theme) for theme in site.serving_themes()]
         default = site.themes.default_name()
         bot = next((bot for bot in bots if bot["name"] == default), bots[0] if bots else None)
         return _page(render_template("widget/home.html", bot=bot, bots=bots, version=assets.version))
@@ -70,14 +69,6 @@ def blueprint(site: Site) -> Blueprint:
         return _page(html, framed_by=theme.origins)
 
     return routes
-
-
-def _working_themes(site: Site) -> list[Theme]:
-    themes = []
-    for name in site.themes.names():
-        with suppress(Refused):  # reported by `deskbell check` and the backend
-            themes.append(site.theme(name))
-    return themes
 
 
 def _found(path: Path | None) -> Path:

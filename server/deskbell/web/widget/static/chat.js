@@ -52,11 +52,12 @@ export class Chat {
       const { messages, active_run_id: activeRun } = await session.transcript();
       if (session.signal.aborted) return;
       this.view.clear();
+      let question;
       for (const [index, message] of messages.entries()) {
-        if (message.role === "visitor") this.view.addVisitor(message.text, message.file_name);
+        if (message.role === "visitor") question = this.view.addVisitor(message.text, message.file_name);
         else this.#addAnswer(message.run_id, message.role).finish(message, this.#retry(index === messages.length - 1));
       }
-      this.view.scroller.toEnd();
+      this.view.scroller.startAt(activeRun && question);
       this.#restored = true;
       if (activeRun) this.#follow(this.#setRun({ id: activeRun }), this.#addAnswer(activeRun));
     } catch (problem) {

@@ -63,7 +63,7 @@ export class Composer {
 
   setBusy(busy) {
     const name = busy ? "stop" : "send";
-    this.#busy = busy;
+    this.button.dataset.busy = this.#busy = busy;
     this.button.title = this.button.ariaLabel = this.view.strings[name];
     this.button.replaceChildren(icon(name));
   }

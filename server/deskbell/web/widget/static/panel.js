@@ -98,13 +98,13 @@ export async function mount(context) {
   };
 }
 
-/** Without the theme's description there is still enough to say, in its language, what is wrong. */
+/** A page that may not use the theme still learns enough to say so in the theme's language. */
 async function describe(api, context) {
   try {
     return await api.call("GET", `themes/${encodeURIComponent(context.theme)}`);
   } catch (problem) {
+    if (problem.code !== "origin_not_allowed") throw problem; // the launcher says so, and can try again
     const strings = await (await staticFile(context, `${context.look.strings}.json`)).json();
-    if (problem.code === "not_found") problem.code = "theme_unavailable";
     return { title: strings.title, strings, problem };
   }
 }
