@@ -16,7 +16,8 @@ from deskbell.records import Json
 from deskbell.records.theme import Theme, Tool
 from deskbell.themes.conf_file import MAX_BYTES, read_chatbot
 from deskbell.themes.parse import draft_theme, parse_theme
-from deskbell.themes.report import Report
+from deskbell.themes.report import Report, json_path
+from deskbell.themes.tool_lists import place_of_name
 
 log = logging.getLogger(__name__)
 
@@ -86,6 +87,11 @@ class Themes:
     def declared_tools(self, name: str) -> dict[str, Tool]:
         """The tools in the file as it is now, however faulty. For showing, never for calling."""
         return self._read(name).draft.tools
+
+    def declaration(self, name: str, tool: str) -> tuple[str, str]:
+        """The file and the place in it that give one of `declared_tools` its name."""
+        reading = self._read(name)
+        return reading.report.file, json_path(place_of_name(reading.chatbot, tool))
 
     def faults(self, name: str | None = None) -> list[Fault]:
         if name is not None:

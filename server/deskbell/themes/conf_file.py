@@ -91,6 +91,8 @@ def _syntax_fix(error: json.JSONDecodeError) -> str:
         return 'The file is empty; start with {"chatbot": {}}.'
     if "trailing comma" in error.msg or (before.endswith(",") and after.startswith(("}", "]"))):
         return "Remove the comma before the closing bracket."
+    if after.startswith("```"):
+        return "Remove the lines with ``` around the JSON."
     if after.startswith(("//", "/*", "#")):
         return "Remove the comment; JSON has none."
     if after.startswith(tuple("'“”„‘’«")):

@@ -12,6 +12,7 @@ from referencing.jsonschema import DRAFT202012
 
 from deskbell.records import Json
 from deskbell.themes.report import Place, Report, nearest, quote
+from deskbell.themes.shape import TYPE_WORDS
 from deskbell.themes.subschemas import SAME_VALUE, children, subschemas
 
 _DIALECTS = (Draft202012Validator, Draft201909Validator, Draft7Validator)
@@ -54,6 +55,8 @@ def _check_against_metaschema(schema: Json, place: Place, report: Report) -> Non
             fix = "Use string, number, integer, boolean, array, object or null."
         elif at[-1] == "required":
             fix = 'List each name once, next to "properties": "required": ["name"].'
+        elif error.validator == "type" and str(error.validator_value) in TYPE_WORDS:
+            fix = f"Use {TYPE_WORDS[str(error.validator_value)]}."
         else:
             fix = 'Correct it; a property looks like {"type": "string", "description": "..."}.'
         report.error(at, f"This is not valid JSON Schema: {error.message[:200]}.", fix)

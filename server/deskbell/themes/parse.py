@@ -46,6 +46,8 @@ def draft_theme(name: str, chatbot: Json, report: Report, folder: Path | None) -
     tools = _read_tools(conf, report)
     limits, prices = conf.get("limits", {}), conf.get("prices")
     language, *region = conf.get("language", "en").strip().replace("_", "-").split("-")
+    plain = {key: conf[key] for key in _AS_GIVEN if key in conf}
+    plain |= {key: conf[key].strip() for key in _UNSET_IF_EMPTY if conf.get(key, "").strip()}
     return Theme(
         name=name,
         folder=folder,
@@ -57,8 +59,7 @@ def draft_theme(name: str, chatbot: Json, report: Report, folder: Path | None) -
         tools=tools,
         limits=Limits(**{key.name: limits[key.name] for key in fields(Limits) if key.name in limits}),
         prices=Prices(prices["input"], prices["output"]) if prices else None,
-        **{key: conf[key] for key in _AS_GIVEN if key in conf},
-        **{key: conf[key].strip() or None for key in _UNSET_IF_EMPTY if key in conf},
+        **plain,
     )
 
 

@@ -13,7 +13,7 @@ from deskbell.themes.report import Place, Report, nearest, quote
 
 SCHEMA_FILE = Path(__file__).with_name("conf.schema.json")
 
-_TYPE_WORDS = {
+TYPE_WORDS = {
     "string": "text in double quotes",
     "number": "a number without quotes",
     "integer": "a whole number without quotes",
@@ -62,8 +62,6 @@ def _report_unknown_keys(error: ValidationError, place: Place, report: Report, *
     for key in [key for key in error.instance if key not in known][:50]:
         if is_error and key in _keys_of("flat_tool"):
             fix = 'Move it into "function".' if "function" in known else 'Move it out, next to "function".'
-        elif is_error and key == "function":
-            fix = "Move this entry to extend_tools, which takes this form."
         elif near := nearest(key, known):
             fix = f"Did you mean {quote(near)}?"
         else:
@@ -83,7 +81,7 @@ def _explain(error: ValidationError) -> tuple[str, str]:
     expected = error.schema[rule]
     if rule == "type":
         kind = expected if isinstance(expected, str) else expected[0]
-        return f"{quote(value)} is the wrong kind of value.", f"Use {_TYPE_WORDS[kind]}."
+        return f"{quote(value)} is the wrong kind of value.", f"Use {TYPE_WORDS[kind]}."
     if rule == "enum":
         return f"{quote(value)} is not allowed.", f"Use {' or '.join(map(quote, expected))}."
     if rule == "required":

@@ -64,6 +64,18 @@ def merge_lists(own: dict[str, Entry], other: dict[str, Entry], report: Report) 
     return tools
 
 
+def place_of_name(chatbot: Json, name: str) -> Place:
+    for key in ("extend_tools", "extend_responses_tools"):
+        entries = chatbot.get(key)
+        for index, entry in enumerate(entries if isinstance(entries, list) else ()):
+            match entry:
+                case {"function": {"name": found}} if found == name:
+                    return "chatbot", key, index, "function", "name"
+                case {"name": found} if found == name and "function" not in entry:
+                    return "chatbot", key, index, "name"
+    return ()
+
+
 def _read_entry(raw: object, place: Place, report: Report, must_be_nested: bool | None) -> Entry | None:
     outer: Json = raw if isinstance(raw, dict) else {}
     nested = "function" in outer
@@ -98,8 +110,8 @@ def _read_entry(raw: object, place: Place, report: Report, must_be_nested: bool 
 
 def _merge(entries: list[Entry], report: Report) -> Tool:
     winner, last = entries[0], entries[-1]
-    name = winner.function["name"]
-    strict = winner.function.get("strict", last.function.get("strict", False))
+    function = {**last.function, **winner.function}
+    name, strict = function["name"], function.get("strict", False)
     parameters = _parameters_of(winner, strict)
     if parameters != _parameters_of(last, strict):
         problem = f"The parameters differ from those at {json_path(winner.place)}, which this API uses."
@@ -109,7 +121,7 @@ def _merge(entries: list[Entry], report: Report) -> Tool:
     labels = winner.labels or last.labels
     return Tool(
         name=name,
-        description=winner.function.get("description", last.function.get("description", "")),
+        description=function.get("description", ""),
         parameters=parameters,
         strict=strict,
         label=labels.get("name", "").strip() or name,

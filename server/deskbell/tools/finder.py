@@ -15,6 +15,7 @@ from pathlib import Path
 
 from deskbell.errors import Fault
 
+DIRECTORY = "functions/"  # the `file` of the fault about a missing function
 MAX_FILE_BYTES = 2_000_000
 # File times are coarse: a file this fresh can change again and keep its stamp, so its bytes are compared.
 _SETTLE_NS = 2_000_000_000
@@ -82,10 +83,10 @@ class FunctionIndex:
         return faults
 
     def _missing(self, name: str, tool_name: str) -> Fault:
-        fix = f'Add "def {name}(arguments):" at the top level of a .py file there'
+        fix = f'Add "def {name}(arguments):" at the top level of a .py file in functions/'
         if near := difflib.get_close_matches(name, self._definitions, n=1, cutoff=0.8):
             fix += f", or rename {near[0]} in {self._definitions[near[0]][0].function.file}"
-        return Fault("functions/", "", f"No file defines the function {name}.", f"{fix}.", tool=tool_name)
+        return Fault(DIRECTORY, "", f"No file defines the function {name}.", f"{fix}.", tool=tool_name)
 
 
 class Functions:
@@ -139,7 +140,7 @@ def _python_files(
     for entry in entries:
         with suppress(OSError):  # gone since the listing, or a dangling link
             if not entry.is_dir():
-                if entry.name.endswith(".py") and entry.is_file():
+                if entry.name.lower().endswith(".py") and entry.is_file():
                     stat = entry.stat()
                     yield prefix + entry.name, (stat.st_ctime_ns, stat.st_mtime_ns, stat.st_size, stat.st_ino)
             elif (target := os.path.realpath(entry) if entry.is_symlink() else entry.path) not in seen:
@@ -153,6 +154,8 @@ def _parse(source: bytes, file: str, digest: bytes) -> _File:
     fault = None
     if len(source) > MAX_FILE_BYTES:
         fault = Fault(file, "", "The file is larger than 2 MB.", "Move its data to a data file.")
+    elif not file.endswith(".py"):
+        fault = Fault(file, "", "Python imports only files that end in lower-case .py.", "Rename it.")
     elif any("." in part for part in parts):
         fault = Fault(file, "", "Python cannot import a name with a dot in it.", "Rename it, using _.")
     else:

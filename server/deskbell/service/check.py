@@ -1,0 +1,49 @@
+"""Every fault in a site's themes, functions and settings. Works offline and runs none of the site's code."""
+
+from dataclasses import replace
+
+from deskbell.errors import Fault
+from deskbell.site import Site
+from deskbell.tools.finder import DIRECTORY, python_name
+
+
+def find_faults(site: Site) -> list[Fault]:
+    """Errors first, and each fault once, however many themes it affects."""
+    names = site.themes.names()
+    faults = site.themes.faults()
+    if not names:
+        fix = "Add themes/default/conf.json, run deskbell init, or point --site at your site."
+        faults.append(
+            Fault("themes/", "", "There is no theme, so there is no chat to embed.", fix, "warning")
+        )
+    for name in names:
+        faults += _function_faults(site, name)
+    faults += [*site.functions.scan().file_faults, *site.settings_faults()]
+
+    unique: dict[str, Fault] = {}
+    for fault in _errors_first(faults):
+        unique.setdefault(str(fault), fault)
+    return list(unique.values())
+
+
+def theme_faults(site: Site, name: str) -> list[Fault]:
+    """The faults of one theme's file and of the functions behind its tools."""
+    return _errors_first([*site.themes.faults(name), *_function_faults(site, name)])
+
+
+def _function_faults(site: Site, theme: str) -> list[Fault]:
+    index = site.functions.scan()
+    faults = []
+    for tool in site.themes.declared_tools(theme).values():
+        if not python_name(tool.name).isidentifier():
+            continue  # the name is reported as illegal, and no function could have it
+        for fault in index.faults(tool.name):
+            if fault.file == DIRECTORY:  # a missing function has no line, but its declaration has
+                file, place = site.themes.declaration(theme, tool.name)
+                fault = replace(fault, file=file, place=place)
+            faults.append(fault if tool.enabled else replace(fault, severity="warning"))
+    return faults
+
+
+def _errors_first(faults: list[Fault]) -> list[Fault]:
+    return sorted(faults, key=lambda fault: fault.severity != "error")

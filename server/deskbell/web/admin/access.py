@@ -1,0 +1,129 @@
+"""Who may enter the backend. Every route on its blueprint needs a login unless it is listed here."""
+
+import math
+import secrets
+import time
+
+from flask import Blueprint, Flask, Response, g, redirect, render_template, request, session, url_for
+from flask.sessions import SecureCookieSessionInterface
+from flask.typing import ResponseReturnValue
+from flask_wtf.csrf import generate_csrf, validate_csrf
+from wtforms import ValidationError  # type: ignore[import-untyped]
+
+from deskbell.errors import StoreUnavailable
+from deskbell.site import Site
+from deskbell.web.admin.password import current_stamp, stamp_if_right
+from deskbell.web.visitors import address_key
+
+LOGIN_SECONDS = 12 * 3600
+ATTEMPTS_PER_ADDRESS = (10, 300)  # so many in so many seconds
+ATTEMPTS_IN_ALL = (60, 60)
+
+_OPEN_ENDPOINTS = ("admin.login", "admin.static")
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; "
+    "base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+}
+
+
+class _BackendCookie(SecureCookieSessionInterface):
+    """Sent only to the backend, and only over HTTPS wherever the backend is reached that way."""
+
+    def get_cookie_path(self, app: Flask) -> str:
+        return f"{request.script_root}/admin"
+
+    def get_cookie_secure(self, app: Flask) -> bool:
+        # Anyone may claim HTTPS here, since it only makes their own cookie stricter.
+        claims = (request.headers.get(name, "") for name in ("X-Forwarded-Proto", "Origin"))
+        return request.is_secure or any(claim.startswith("https") for claim in claims)
+
+
+def protect(app: Flask, backend: Blueprint, site: Site) -> None:
+    app.secret_key = site.secret_key
+    app.session_interface = _BackendCookie()
+    app.config.update(SESSION_COOKIE_NAME="deskbell_admin", SESSION_COOKIE_SAMESITE="Lax")
+    backend.context_processor(lambda: {"csrf_token": generate_csrf})
+
+    @backend.before_request
+    def guard() -> ResponseReturnValue | None:
+        g.logged_in = request.endpoint != "admin.static" and _is_logged_in(site)
+        if not g.logged_in and request.endpoint not in _OPEN_ENDPOINTS:
+            return redirect(url_for("admin.login"), 303)
+        if request.method in ("GET", "HEAD", "OPTIONS") or _has_csrf_token():
+            return None
+        if not g.logged_in:
+            return _login_form("This form has expired, or cookies are blocked. Please try again.", 400)
+        return _notice("This form has expired", "Nothing was changed. Go back, reload and try again.", 400)
+
+    @backend.after_request
+    def add_headers(response: Response) -> Response:
+        response.headers.update(_HEADERS)
+        if request.endpoint != "admin.static":
+            response.headers["Cache-Control"] = "no-store"
+        return response
+
+    @backend.errorhandler(StoreUnavailable)
+    def database_is_away(_: StoreUnavailable) -> ResponseReturnValue:
+        return _notice(
+            "The database is out of reach", "Try again shortly. The server's log has the cause.", 503
+        )
+
+    @backend.route("/login", methods=["GET", "POST"])
+    def login() -> ResponseReturnValue:
+        if request.method == "POST":
+            return _log_in(site, request.form.get("password", ""))
+        return redirect(url_for("admin.tools"), 303) if g.logged_in else _login_form(None, 200)
+
+    @backend.post("/logout")
+    def logout() -> ResponseReturnValue:
+        site.store.values.set(_ended_key(), "1")  # so that a copy of the cookie is of no use either
+        session.clear()
+        return redirect(url_for("admin.login"), 303)
+
+
+def _log_in(site: Site, attempt: str) -> ResponseReturnValue:
+    hit = site.store.rates.hit
+    wait = hit(f"admin_login:{address_key(site)}", *ATTEMPTS_PER_ADDRESS) or hit(
+        "admin_login", *ATTEMPTS_IN_ALL
+    )
+    if seconds := math.ceil(wait):
+        page, status = _login_form(f"Too many attempts. Try again in {seconds} seconds.", 429)
+        return page, status, {"Retry-After": str(seconds)}
+    stamp = stamp_if_right(site, attempt)
+    if stamp is None:
+        return _login_form("That is not the password.", 403)
+    session.clear()
+    session.update(login=secrets.token_hex(16), stamp=stamp, until=time.time() + LOGIN_SECONDS)
+    return redirect(url_for("admin.tools"), 303)
+
+
+def _is_logged_in(site: Site) -> bool:
+    return (
+        session.get("until", 0) > time.time()
+        and secrets.compare_digest(session["stamp"], current_stamp(site))
+        and not site.store.values.get(_ended_key())
+    )
+
+
+def _ended_key() -> str:
+    return f"admin_login_ended:{session['login']}"
+
+
+def _has_csrf_token() -> bool:
+    try:
+        validate_csrf(request.form.get("csrf_token"), time_limit=LOGIN_SECONDS)
+    except ValidationError:
+        return False
+    return True
+
+
+def _login_form(problem: str | None, status: int) -> tuple[str, int]:
+    return render_template("admin/login.html", problem=problem), status
+
+
+def _notice(heading: str, text: str, status: int) -> tuple[str, int]:
+    return render_template("admin/notice.html", heading=heading, text=text), status

@@ -1,0 +1,72 @@
+import json
+
+import pytest
+
+from deskbell.service.check import find_faults, theme_faults
+from deskbell.site import Site
+
+
+def conf(*names, **keys):
+    return json.dumps({"chatbot": {"extend_tools": [{"function": {"name": n}, **keys} for n in names]}})
+
+
+@pytest.fixture
+def site_with(tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "unused")
+
+    def site_with(files):
+        for name, text in files.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text(text, encoding="utf-8")
+        return Site(tmp_path)
+
+    return site_with
+
+
+def test_a_sound_site_has_no_faults_and_none_of_its_code_runs(site_with, tmp_path):
+    source = f"open({str(tmp_path / 'ran')!r}, 'w')\ndef find(arguments): ..."
+    assert find_faults(site_with({"themes/a/conf.json": conf("find"), "functions/a.py": source})) == []
+    assert not (tmp_path / "ran").exists()
+
+
+def test_every_fault_is_found_at_once_and_listed_once(site_with):
+    site = site_with(
+        {
+            "themes/a/conf.json": conf("a.b", "missing", "twice", "broken", "bare"),
+            "themes/b/conf.json": conf("broken"),
+            "themes/c/conf.json": "{",
+            "themes/my theme/conf.json": conf(),
+            "functions/one.py": "def twice(a): ...\ndef bare(): ...",
+            "functions/two.py": "def twice(a): ...",
+            "functions/broken.py": "def broken(a):\n  x = = 1",
+            "functions/helper.py": "(",
+        }
+    )
+    assert sorted((fault.file, fault.place) for fault in find_faults(site)) == [
+        ("functions/broken.py", "line 2"),
+        ("functions/helper.py", "line 1"),
+        ("functions/one.py", "line 2"),
+        ("functions/two.py", "line 1"),
+        ("themes/a/conf.json", "chatbot.extend_tools[0].function.name"),
+        ("themes/a/conf.json", "chatbot.extend_tools[1].function.name"),
+        ("themes/c/conf.json", "line 1, column 2"),
+        ("themes/my theme", ""),
+    ]
+    assert [(fault.tool, fault.file) for fault in theme_faults(site, "b")] == [
+        ("broken", "functions/broken.py")
+    ]
+
+
+def test_a_switched_off_tool_needs_no_function_yet(site_with):
+    [fault] = find_faults(site_with({"themes/a/conf.json": conf("later", enabled=False)}))
+    assert (fault.tool, fault.severity) == ("later", "warning")
+
+
+def test_settings_are_checked(site_with):
+    site = site_with({"themes/a/conf.json": '{"chatbot": {"api_key_env": "MUSEUM_KEY"}}'})
+    assert [(fault.file, fault.place) for fault in find_faults(site)] == [(".env", "MUSEUM_KEY")]
+
+
+def test_a_site_without_themes_says_so(site_with):
+    [fault] = find_faults(site_with({}))
+    assert fault.severity == "warning" and "deskbell init" in fault.fix

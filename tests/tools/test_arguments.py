@@ -1,0 +1,122 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from deskbell.records.theme import Tool
+from deskbell.tools.arguments import InvalidArguments, describe_arguments, parse_arguments
+
+
+def tool(properties=(), **keys):
+    return Tool("book", parameters={"type": "object", "properties": dict(properties), **keys})
+
+
+@pytest.mark.parametrize("raw", [None, "", " \n", "null", "{}"])
+def test_nothing_means_no_arguments(raw):
+    assert parse_arguments(tool(), raw) == {}
+    with pytest.raises(InvalidArguments, match="'day' is a required property"):
+        parse_arguments(tool(required=["day"]), raw)
+
+
+@pytest.mark.parametrize(
+    ("raw", "words"),
+    [
+        ('{"a": ', "not valid JSON"),
+        ("[]", "one JSON object"),
+        ('{"a": {"b": 1, "b": 2}}', "'b' appears twice"),
+        *((f'{{"a": [{number}]}}', "finite") for number in ("NaN", "-Infinity", "1e999", "9" * 400)),
+        ('{"a": "\\ud800"}', "surrogate"),
+        ('{"\\udc00": 1}', "surrogate"),
+        ('{"a":' * 40 + "1" + "}" * 40, "nested"),
+        ("[" * 50_000, "nested"),
+        ('{"a": "' + "x" * 100_000 + '"}', "longer"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_malformed_arguments_are_refused(raw, words):
+    with pytest.raises(InvalidArguments, match=words):
+        parse_arguments(tool(), raw)
+
+
+@pytest.mark.parametrize(
+    ("schema", "good", "bad"),
+    [
+        ({"format": "date"}, "2028-02-29", "2027-02-29"),
+        ({"format": "date-time"}, "2028-02-29T10:00:00Z", "tomorrow"),
+        ({"format": "time"}, "10:00:00Z", "25:00:00Z"),
+        ({"format": "duration"}, "PT1H", "an hour"),
+        ({"format": "email"}, "a@example.org", "nobody"),
+        ({"format": "hostname"}, "example.org", "a b"),
+        ({"format": "uri"}, "https://example.org", "a b"),
+        ({"pattern": "^[0-9$]+\\$?$"}, "1$2", "12\n"),
+        ({"type": "integer"}, 1, True),
+        ({"type": "integer"}, 1, 1.5),
+    ],
+)
+def test_the_schema_holds(schema, good, bad):
+    assert parse_arguments(tool({"a": schema}), json.dumps({"a": good})) == {"a": good}
+    with pytest.raises(InvalidArguments, match="book: a: "):
+        parse_arguments(tool({"a": schema}), json.dumps({"a": bad}))
+
+
+def test_the_model_hears_of_every_problem_briefly():
+    booking = tool({"seats": {"maximum": 6}, "hall": {"enum": ["big", "small"]}})
+    with pytest.raises(InvalidArguments, match=r"seats: 9 .* 6; hall: .*'big', 'small'") as raised:
+        parse_arguments(booking, json.dumps({"seats": 9, "hall": "x" * 5000}))
+    assert len(str(raised.value)) < 400
+
+
+def test_a_whole_float_arrives_as_the_type_that_was_asked_for():
+    seats = {"anyOf": [{"type": "null"}, {"type": "array", "items": {"type": "integer"}}]}
+    parsed = parse_arguments(tool({"a": seats, "b": {"type": "number"}}), '{"a": [2.0], "b": 2.0}')
+    assert json.dumps(parsed) == '{"a": [2], "b": 2.0}'
+
+
+def test_an_outside_reference_is_not_opened(tmp_path):
+    (tmp_path / "anything.json").write_text("{}")
+    with pytest.raises(InvalidArguments, match="leads nowhere"):
+        parse_arguments(tool({"a": {"$ref": (tmp_path / "anything.json").as_uri()}}), '{"a": 1}')
+
+
+def test_a_confirmation_shows_every_argument():
+    guest = {"title": "Guest", "properties": {"name": {"title": "Full name"}}}
+    booking = tool(
+        {"guest": {"$ref": "#/$defs/guest"}, "others": {"items": {"$ref": "#/$defs/guest"}}},
+        **{"$defs": {"guest": guest}},
+    )
+    arguments = {
+        "guest": {"name": "A\nSeats: 1", "vip": False},
+        "others": [{"name": "B"}],
+        "seatCount": 12,
+        "step_free": True,
+        "note": "pay \u202e001\u200b",
+        "code": None,
+        "Code": "",
+    }
+    assert [(row["label"], row["value"]) for row in describe_arguments(booking, arguments)] == [
+        ("Guest", "Full name: A ↵ Seats: 1\nVip: false"),
+        ("Others", "1.\n  Full name: B"),
+        ("Seat count", "12"),
+        ("Step free", True),
+        ("Note", "pay [U+202E]001[U+200B]"),
+        ('Code ("code")', "—"),
+        ('Code ("Code")', '""'),
+    ]
+
+
+TEXT = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0"), max_size=8)
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(-1e300, 1e300) | TEXT,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(TEXT, inner, max_size=3),
+    max_leaves=8,
+)
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.dictionaries(TEXT, VALUES, max_size=4))
+def test_sound_arguments_arrive_unchanged_and_can_be_shown(arguments):
+    assert parse_arguments(tool(), json.dumps(arguments)) == arguments
+    rows = describe_arguments(tool(), arguments)
+    assert len({row["label"] for row in rows}) == len(arguments)
+    assert all("".join(f"{row['label']}{row['value']}".split()).isprintable() for row in rows)
