@@ -48,10 +48,13 @@ def book_seat(arguments: dict[str, Any], context: Context) -> ToolResult:
             if event.seats is None:
                 raise ToolError(f"{title} needs no booking: just come along.")
             (taken,) = db.execute(
-                "SELECT coalesce(sum(seats), 0) FROM bookings WHERE event = ? AND day = ?", [event.id, str(day)]
+                "SELECT coalesce(sum(seats), 0) FROM bookings WHERE event = ? AND day = ?",
+                [event.id, str(day)],
             ).fetchone()
             if taken + seats > event.seats:
-                raise ToolError(f"Not booked. Seats left for {title} on {day}: {max(0, event.seats - taken)}.")
+                raise ToolError(
+                    f"Not booked. Seats left for {title} on {day}: {max(0, event.seats - taken)}."
+                )
             number = db.execute(
                 "INSERT INTO bookings (call_id, event, day, name, seats) VALUES (?, ?, ?, ?, ?)",
                 [context.call_id, event.id, str(day), name, seats],

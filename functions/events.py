@@ -11,8 +11,8 @@ from . import programme
 MOST_RESULTS = 6
 # Small models put these in the query, where they would match nothing or everything.
 FILLER = re.compile(
-    r"all|and|any|anything|are|events?|for|next|the|there|this|week|what|"
-    r"alle|das|der|die|diese[mnrs]?|etwas|für|gibt|läuft|los|nächste[mnrs]?|programm?e?|und|"
+    r"all|and|any|anything|are|events?|for|from|next|the|there|this|week|what|"
+    r"alle|bis|das|der|die|diese[mnrs]?|etwas|für|gibt|läuft|los|nächste[mnrs]?|programm?e?|und|"
     r"veranstaltung(en)?|was|woche"
 )
 PHRASES = {
@@ -40,11 +40,14 @@ def get_events(arguments: dict[str, Any], context: Context) -> ToolResult:
     topics = [word for word in words if word not in named and not FILLER.fullmatch(word)]
 
     days = [today + timedelta(days=ahead) for ahead in range(programme.DAYS_AHEAD + 1)]
-    periods = [named[word] for word in words if word in named]
-    unstated = (min(periods)[0], max(periods)[1]) if periods else (date.min, date.max)
+    mentioned = [day for word in words for day in named.get(word, ())]
+    mentioned += map(programme.read_date, re.findall(r"\d{4}-\d\d-\d\d", arguments["query"]))
+    unstated = (min(mentioned, default=date.min), max(mentioned, default=date.max))
     first, last = sorted((_day(arguments["start"], unstated[0]), _day(arguments["end"], unstated[1])))
     events = programme.load()
-    dates = [(e, day) for day in days if first <= day <= last for e in events if e.is_ahead_on(day, context.now)]
+    dates = [
+        (e, day) for day in days if first <= day <= last for e in events if e.is_ahead_on(day, context.now)
+    ]
     if not dates:
         return ToolResult(phrases["none"])
 
@@ -67,7 +70,9 @@ def _named_periods(today: date) -> dict[str, tuple[date, date]]:
         for weekday, name in enumerate(names):
             ahead = (weekday - today.weekday()) % 7
             spans[name.lower()] = (ahead, ahead)
-    return {word: (today + timedelta(first), today + timedelta(last)) for word, (first, last) in spans.items()}
+    return {
+        word: (today + timedelta(first), today + timedelta(last)) for word, (first, last) in spans.items()
+    }
 
 
 def _day(text: str, unstated: date) -> date:
@@ -85,5 +90,9 @@ def _card(event: programme.Event, day: date, language: str) -> dict[str, str]:
     wording = event.wording[language]
     amount = f"{event.price_eur:.2f}".removesuffix(".00")
     price = f"{amount.replace('.', ',')} €" if language == "de" else f"€{amount}"
-    details = (programme.when(event, day, language), wording.room, price if event.price_eur else PHRASES[language]["free"])
+    details = (
+        programme.when(event, day, language),
+        wording.room,
+        price if event.price_eur else PHRASES[language]["free"],
+    )
     return {"title": wording.title, "subtitle": ", ".join(details), "text": wording.description}
