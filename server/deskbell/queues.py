@@ -1,0 +1,99 @@
+"""The Huey queues. An entry is only a run's id; it may be lost or repeated, and the reaper makes up for that."""
+
+import hashlib
+import logging
+import sqlite3
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from huey import Huey
+from huey.consumer import Worker
+from huey.serializer import JSONSerializer
+from huey.storage import SqliteStorage
+
+from deskbell.store.database import Database, Listener
+
+log = logging.getLogger(__name__)
+POLL_SECONDS = 1
+
+
+class WokenStorage(SqliteStorage):  # type: ignore[misc]
+    """Huey's SQLite storage with a bell, in place of polling that slows to ten seconds."""
+
+    blocking = True
+
+    def __init__(self, name: str, database: Database, filename: str) -> None:
+        super().__init__(name, filename=filename, timeout=1, cache_mb=1)
+        self._database = database
+        self._bell = "queue-" + hashlib.sha256(name.encode()).hexdigest()[:16]
+        self._listener: Listener | None = None
+        self._turn_to_listen = threading.Lock()
+
+    def _create_connection(self) -> Any:
+        connection = super()._create_connection()
+        connection.execute("PRAGMA synchronous = NORMAL")
+        return connection
+
+    def enqueue(self, data: bytes, priority: float | None = None) -> None:
+        super().enqueue(data, priority)
+        self._database.ring(self._bell)
+
+    def dequeue(self) -> Any:
+        with self._turn_to_listen:
+            self._listener = self._listener or self._database.listen(self._bell)
+            entry = super().dequeue()
+            if entry is None:
+                self._listener.wait(POLL_SECONDS)
+            return entry
+
+
+class Queue:
+    def __init__(self, name: str, database: Database, var_dir: Path) -> None:
+        self.name = name
+        self.on_run: Callable[[str], None] = lambda run_id: None
+        self.huey = Huey(
+            name,
+            results=False,
+            serializer=JSONSerializer(),
+            storage_class=WokenStorage,
+            database=database,
+            filename=str(var_dir / "queue.db"),
+        )
+
+        def start_run(run_id: str) -> None:
+            self.on_run(run_id)
+
+        self.start_run = self.huey.task()(start_run)
+
+    def consume(self, stop: threading.Event) -> None:
+        """Be a Huey worker on this queue until told to stop."""
+        worker = Worker(self.huey, stop, default_delay=0.1, max_delay=POLL_SECONDS, backoff=2)
+        while not stop.is_set():
+            worker.loop()
+
+
+class Queues:
+    def __init__(self, database: Database, var_dir: Path) -> None:
+        self._database = database
+        self._var_dir = var_dir
+        self._queues: dict[str, Queue] = {}
+        self._lock = threading.Lock()
+
+    def __getitem__(self, name: str) -> Queue:
+        with self._lock:
+            if name not in self._queues:
+                self._queues[name] = Queue(name, self._database, self._var_dir)
+            return self._queues[name]
+
+    def send(self, name: str, run_id: str) -> None:
+        """Queue a run, once the transaction that made it ready has committed."""
+
+        def enqueue() -> None:
+            try:
+                self[name].start_run(run_id)
+            except (sqlite3.Error, OSError) as error:
+                log.warning("Could not queue %s (%s). The reaper will.", run_id, error)
+
+        self._database.after_commit(enqueue)

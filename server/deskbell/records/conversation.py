@@ -1,0 +1,73 @@
+"""Conversations and what they hold, in a form that belongs to no model API."""
+
+import secrets
+import time
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from deskbell.records import Json
+
+Source = Literal["visitor", "program", "terminal", "backend", "experiment"]
+CallState = Literal["pending", "awaiting", "approved", "declined", "started", "done", "failed", "unknown"]
+OPEN_CALL_STATES = ("pending", "awaiting", "approved", "started")
+
+
+def new_id(kind: str) -> str:
+    """Ids sort by time, so the rows being written share a few index pages however large the table is."""
+    return f"{kind}_{time.time_ns() // 1_000_000:011x}{secrets.token_hex(8)}"
+
+
+@dataclass(frozen=True)
+class Conversation:
+    id: str
+    theme: str
+    source: Source
+    visitor: Json | None = None  # verified claims
+
+    @property
+    def has_person_waiting(self) -> bool:
+        return self.source in ("visitor", "terminal", "backend")
+
+
+@dataclass(frozen=True)
+class Call:
+    id: str
+    model_id: str  # what the model named this call; its output goes back under that name
+    name: str
+    arguments: str  # as the model wrote them
+    run_id: str = ""
+    label: str = ""
+    state: CallState = "pending"
+    output: str = ""  # for the model
+    error: str = ""  # for the operator
+    shown: Json = field(default_factory=dict)  # cards and sources, for the visitor
+    expires_at: float | None = None
+    started_at: float | None = None
+    ended_at: float | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in OPEN_CALL_STATES
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    media_type: str
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Message:
+    """What a visitor or a member of staff wrote, or one step of the model."""
+
+    role: Literal["visitor", "bot", "staff"]
+    text: str
+    run_id: str | None = None
+    calls: tuple[Call, ...] = ()
+    file: File | None = None
+    native: Json | None = None  # the provider's own form of this step, untouched, for replay
+    created_at: float = 0
+
+    def in_run(self, run_id: str) -> "Message":
+        return replace(self, run_id=run_id, calls=tuple(replace(call, run_id=run_id) for call in self.calls))

@@ -1,0 +1,32 @@
+"""The database: the only truth, and the only place with SQL."""
+
+from pathlib import Path
+
+from deskbell.store.calls import Calls
+from deskbell.store.consumers import Consumers
+from deskbell.store.conversations import Conversations
+from deskbell.store.database import Database
+from deskbell.store.events import Events
+from deskbell.store.migrations import migrate
+from deskbell.store.rates import Rates
+from deskbell.store.runs import Runs
+from deskbell.store.sqlite import SqliteDatabase
+from deskbell.store.values import Values
+
+
+class Store:
+    def __init__(self, database: Database) -> None:
+        migrate(database)
+        self.database = database
+        self.transaction = database.transaction
+        self.calls = Calls(database)
+        self.consumers = Consumers(database)
+        self.conversations = Conversations(database, self.calls)
+        self.events = Events(database)
+        self.rates = Rates(database)
+        self.runs = Runs(database)
+        self.values = Values(database)
+
+    @classmethod
+    def open(cls, var_dir: Path) -> "Store":
+        return cls(SqliteDatabase(var_dir))

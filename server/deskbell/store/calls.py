@@ -1,0 +1,85 @@
+"""Tool calls and their states."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import fields
+
+from deskbell.records import Json
+from deskbell.records.conversation import Call, CallState
+from deskbell.store.database import Database, Row
+
+
+class Calls:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def add(self, conversation_id: str, message_id: int, calls: Sequence[Call]) -> None:
+        self._db.execute_many(
+            "INSERT INTO calls "
+            "(id, conversation_id, run_id, message_id, position, model_id, name, label, arguments, state) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 'pending')",
+            [
+                (
+                    c.id,
+                    conversation_id,
+                    c.run_id,
+                    message_id,
+                    position,
+                    c.model_id,
+                    c.name,
+                    c.label,
+                    c.arguments,
+                )
+                for position, c in enumerate(calls)
+            ],
+        )
+
+    def get(self, call_id: str) -> Call | None:
+        row = self._db.one("SELECT * FROM calls WHERE id = ?", call_id)
+        return _call(row) if row else None
+
+    def in_conversation(self, conversation_id: str) -> list[tuple[int, Call]]:
+        """Each call with the id of its message, in the order the model made them."""
+        rows = self._db.query(
+            "SELECT * FROM calls WHERE conversation_id = ? ORDER BY message_id, position", conversation_id
+        )
+        return [(row["message_id"], _call(row)) for row in rows]
+
+    def in_run(self, conversation_id: str, run_id: str) -> list[Call]:
+        return [call for _, call in self.in_conversation(conversation_id) if call.run_id == run_id]
+
+    def ask(self, call_id: str, seconds: float) -> float:
+        """Wait for the visitor's decision, until the time returned."""
+        with self._db.transaction():
+            return float(
+                self._db.value(
+                    "UPDATE calls SET state = 'awaiting', expires_at = clock() + ? WHERE id = ? RETURNING expires_at",
+                    seconds,
+                    call_id,
+                )
+            )
+
+    def has_expired(self, call_id: str) -> bool:
+        """Whether it still awaits a decision that it is too late to make."""
+        sql = "SELECT 1 FROM calls WHERE id = ? AND state = 'awaiting' AND expires_at <= clock()"
+        return bool(self._db.value(sql, call_id))
+
+    def approve(self, call_id: str) -> None:
+        self._db.execute("UPDATE calls SET state = 'approved' WHERE id = ?", call_id)
+
+    def start(self, call_id: str) -> None:
+        self._db.execute("UPDATE calls SET state = 'started', started_at = clock() WHERE id = ?", call_id)
+
+    def close(self, call_id: str, state: CallState, output: str, error: str = "", shown: Json | None = None) -> None:
+        self._db.execute(
+            "UPDATE calls SET state = ?, output = ?, error = ?, shown = ?, ended_at = clock() WHERE id = ?",
+            state,
+            output,
+            error,
+            json.dumps(shown or {}),
+            call_id,
+        )
+
+
+def _call(row: Row) -> Call:
+    return Call(**{f.name: row[f.name] for f in fields(Call)} | {"shown": json.loads(row["shown"])})

@@ -1,0 +1,23 @@
+"""Which consumers are alive, and on which queues."""
+
+from collections.abc import Iterable
+
+from deskbell.store.database import Database
+
+
+class Consumers:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def announce(self, consumer_id: str, queues: Iterable[str], seconds: float) -> None:
+        self._db.execute_many(
+            "INSERT INTO consumers VALUES (?, ?, clock() + ?) "
+            "ON CONFLICT (id, queue) DO UPDATE SET alive_until = excluded.alive_until",
+            [(consumer_id, queue, seconds) for queue in queues],
+        )
+
+    def leave(self, consumer_id: str) -> None:
+        self._db.execute("DELETE FROM consumers WHERE id = ? OR alive_until < clock()", consumer_id)
+
+    def served_queues(self) -> set[str]:
+        return {row["queue"] for row in self._db.query("SELECT queue FROM consumers WHERE alive_until > clock()")}

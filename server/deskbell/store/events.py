@@ -1,0 +1,56 @@
+"""Each run's event log. Every writer holds the run's row, so a run's events commit in the order of their ids."""
+
+import json
+from collections import defaultdict
+from collections.abc import Mapping
+
+from deskbell.records import Json
+from deskbell.records.run import Event
+from deskbell.store.database import Database
+
+EVENTS_BELL = "events"
+RUNS_PER_QUERY = 400
+
+
+class Events:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def add(self, run_id: str, kind: str, data: Json) -> None:
+        self._db.execute("INSERT INTO events (run_id, kind, data) VALUES (?, ?, ?)", run_id, kind, json.dumps(data))
+        self._db.ring(EVENTS_BELL, [run_id])
+
+    def add_texts(self, deltas: Mapping[tuple[str, int], str]) -> None:
+        """Text for many runs in one commit, by run id and epoch. Text of a past epoch is dropped."""
+        self._db.execute_many(
+            "INSERT INTO events (run_id, kind, data) "
+            "SELECT id, 'text', ? FROM runs WHERE id = ? AND epoch = ? FOR UPDATE",
+            [(json.dumps({"delta": delta}), *holder) for holder, delta in sorted(deltas.items())],
+        )
+        self._db.ring(EVENTS_BELL, [run_id for run_id, _ in deltas])
+
+    def after(self, cursors: Mapping[str, int]) -> dict[str, list[Event]]:
+        """For each run, the events with an id above its cursor."""
+        found: defaultdict[str, list[Event]] = defaultdict(list)
+        pairs = list(cursors.items())
+        for start in range(0, len(pairs), RUNS_PER_QUERY):
+            batch = pairs[start : start + RUNS_PER_QUERY]
+            rows = self._db.query(
+                f"WITH cursors (run_id, seen) AS (VALUES {', '.join(['(?, ?)'] * len(batch))}) "
+                "SELECT events.* FROM cursors CROSS JOIN events "
+                "WHERE events.run_id = cursors.run_id AND events.id > seen ORDER BY events.id",
+                *(value for pair in batch for value in pair),
+            )
+            for row in rows:
+                found[row["run_id"]].append(Event(row["id"], row["kind"], json.loads(row["data"])))
+        return found
+
+    def text_shown(self, run_id: str) -> str:
+        """The answer as a reader of the log has it now."""
+        pieces: list[str] = []
+        for event in self.after({run_id: 0}).get(run_id, ()):
+            if event.kind == "reset":
+                pieces = [event.data["text"]]
+            elif event.kind == "text":
+                pieces.append(event.data["delta"])
+        return "".join(pieces)

@@ -1,0 +1,135 @@
+"""Runs and their leases.
+
+`due_at` is when the reaper must look at an unfinished run: its queue entry is overdue (queued), its
+lease is over (running), or its confirmation has expired (awaiting).
+"""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import fields
+from typing import Any
+
+from deskbell.records.run import Ending, Run, RunOptions
+from deskbell.store.database import Database, Row, marks
+
+QUEUE_PATIENCE_SECONDS = 3
+CONTROL_BELL = "control"
+
+
+class Runs:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def create(self, run_id: str, conversation_id: str, queue: str, options: RunOptions, client_id: str | None) -> Run:
+        with self._db.transaction():
+            return self._many(
+                "INSERT INTO runs (id, conversation_id, client_id, queue, options, status, due_at, created_at) "
+                "VALUES (?, ?, ?, ?, ?, 'queued', clock() + ?, clock()) RETURNING *",
+                run_id,
+                conversation_id,
+                client_id,
+                queue,
+                json.dumps(vars(options)),
+                QUEUE_PATIENCE_SECONDS,
+            )[0]
+
+    def get(self, run_id: str) -> Run | None:
+        return self._first("SELECT * FROM runs WHERE id = ?", run_id)
+
+    def lock(self, run_id: str) -> Run | None:
+        """The run, held against every other writer until the transaction ends."""
+        return self._first("SELECT * FROM runs WHERE id = ? FOR UPDATE", run_id)
+
+    def by_client(self, conversation_id: str, client_id: str) -> Run | None:
+        return self._first("SELECT * FROM runs WHERE conversation_id = ? AND client_id = ?", conversation_id, client_id)
+
+    def active(self, conversation_id: str) -> Run | None:
+        return self._first("SELECT * FROM runs WHERE conversation_id = ? AND ended_at IS NULL", conversation_id)
+
+    def in_conversation(self, conversation_id: str) -> list[Run]:
+        return self._many("SELECT * FROM runs WHERE conversation_id = ? ORDER BY created_at", conversation_id)
+
+    def claim(self, run_id: str, lease_seconds: float) -> Run | None:
+        """Take a queued run. A repeated queue entry finds it taken."""
+        with self._db.transaction():
+            return self._first(
+                "UPDATE runs SET status = 'running', epoch = epoch + 1, due_at = clock() + ? "
+                "WHERE id = ? AND status = 'queued' RETURNING *",
+                lease_seconds,
+                run_id,
+            )
+
+    def renew(self, holders: Iterable[tuple[str, int]], lease_seconds: float) -> None:
+        self._db.execute_many(
+            "UPDATE runs SET due_at = clock() + ? WHERE id = ? AND epoch = ?",
+            [(lease_seconds, *held) for held in sorted(holders)],
+        )
+
+    def epochs(self, run_ids: Sequence[str]) -> dict[str, int]:
+        rows = self._db.query(f"SELECT id, epoch FROM runs WHERE id IN ({marks(run_ids)})", *run_ids)
+        return {row["id"]: row["epoch"] for row in rows}
+
+    def overdue(self, queues: Sequence[str]) -> list[str]:
+        rows = self._db.query(
+            f"SELECT id FROM runs WHERE ended_at IS NULL AND due_at <= ? AND queue IN ({marks(queues)}) "
+            "ORDER BY due_at LIMIT 500",
+            self._db.now(),
+            *queues,
+        )
+        return [row["id"] for row in rows]
+
+    def lock_if_overdue(self, run_id: str) -> Run | None:
+        return self._first(
+            "SELECT * FROM runs WHERE id = ? AND ended_at IS NULL AND due_at <= clock() FOR UPDATE", run_id
+        )
+
+    def requeue(self, run_id: str, takeover: bool = False, patience: float = QUEUE_PATIENCE_SECONDS) -> None:
+        self._db.execute(
+            "UPDATE runs SET status = 'queued', epoch = epoch + 1, takeovers = takeovers + ?, "
+            "due_at = clock() + ? WHERE id = ?",
+            int(takeover),
+            patience,
+            run_id,
+        )
+
+    def park(self, run_id: str, until: float) -> None:
+        self._db.execute(
+            "UPDATE runs SET status = 'awaiting', epoch = epoch + 1, due_at = ? WHERE id = ?", until, run_id
+        )
+
+    def count_retry(self, run_id: str) -> None:
+        self._db.execute("UPDATE runs SET retries = retries + 1 WHERE id = ?", run_id)
+
+    def set_text(self, run_id: str, text: str) -> None:
+        self._db.execute("UPDATE runs SET text = ? WHERE id = ?", text, run_id)
+
+    def end(
+        self, run_id: str, status: Ending, text: str, result: Any, error_code: str | None, error: str | None
+    ) -> None:
+        self._db.execute(
+            "UPDATE runs SET status = ?, text = ?, result = ?, error_code = ?, error = ?, epoch = epoch + 1, "
+            "due_at = NULL, ended_at = clock() WHERE id = ?",
+            status,
+            text,
+            json.dumps(result),
+            error_code,
+            error,
+            run_id,
+        )
+
+    def alert_holder(self, run_id: str) -> None:
+        """Tell the consumer that works on this run to look whether it still may."""
+        self._db.ring(CONTROL_BELL, [run_id])
+
+    def _many(self, sql: str, *parameters: Any) -> list[Run]:
+        return [_run(row) for row in self._db.query(sql, *parameters)]
+
+    def _first(self, sql: str, *parameters: Any) -> Run | None:
+        return next(iter(self._many(sql, *parameters)), None)
+
+
+def _run(row: Row) -> Run:
+    values = {field.name: row[field.name] for field in fields(Run)}
+    values["options"] = RunOptions(**json.loads(row["options"]))
+    values["result"] = json.loads(row["result"] or "null")
+    return Run(**values)

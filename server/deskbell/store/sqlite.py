@@ -1,0 +1,116 @@
+"""The store on one machine: a SQLite file in write-ahead mode."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import sqlite_utils
+
+from deskbell.errors import StoreUnavailable
+from deskbell.store.bells import PipeBells
+from deskbell.store.database import Database, Listener, Row
+
+LOCK_WAIT_SECONDS = 5
+IDLE_CONNECTIONS = 8
+
+
+class SqliteConnection:
+    def __init__(self, path: Path) -> None:
+        # No busy timeout: SQLite would sleep in C and so stop every greenlet. `run` waits instead.
+        self.driver = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
+        self.driver.create_function("clock", 0, time.time)
+        self.run("PRAGMA journal_mode = WAL", ())
+        for pragma in ("synchronous = NORMAL", "foreign_keys = ON", "secure_delete = ON"):
+            self.run(f"PRAGMA {pragma}", ())
+        self.utils = sqlite_utils.Database(self.driver, execute_plugins=False)
+
+    def run(self, sql: str, parameters: Sequence[Any]) -> tuple[list[Row], int]:
+        pause, give_up_at = 0.0002, time.monotonic() + LOCK_WAIT_SECONDS
+        while True:
+            try:
+                cursor = self.driver.execute(_without_row_locks(sql), parameters)
+                names = [column[0] for column in cursor.description or ()]
+                return [dict(zip(names, row, strict=True)) for row in cursor], cursor.rowcount
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > give_up_at:
+                    raise
+            time.sleep(pause)
+            pause = min(pause * 1.3, 0.02)
+
+    def run_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
+        self.driver.executemany(_without_row_locks(sql), rows)
+
+
+def _without_row_locks(sql: str) -> str:
+    """A SQLite writer holds the whole database already."""
+    return sql.replace(" FOR UPDATE", "")
+
+
+class SqliteDatabase(Database):
+    def __init__(self, var_dir: Path) -> None:
+        super().__init__()
+        self.path = var_dir / "deskbell.db"
+        self._bells = PipeBells(var_dir / "bells")
+        self._idle: list[SqliteConnection] = []
+        self._write_turn = threading.Lock()
+
+    @contextmanager
+    def _connected(self) -> Iterator[SqliteConnection]:
+        try:
+            try:
+                connection = self._idle.pop()
+            except IndexError:
+                connection = SqliteConnection(self.path)
+            try:
+                yield connection
+            finally:
+                connection.driver.rollback()
+                if len(self._idle) < IDLE_CONNECTIONS:
+                    self._idle.append(connection)
+                else:
+                    connection.driver.close()
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_ERROR:
+                raise  # a mistake in our SQL, not an outage
+            raise self._unavailable(str(error)) from error
+
+    @contextmanager
+    def _writing(self, durable: bool) -> Iterator[SqliteConnection]:
+        if not self._write_turn.acquire(timeout=LOCK_WAIT_SECONDS):
+            raise self._unavailable("database is locked")
+        try:
+            with self._connected() as connection:
+                try:
+                    if durable:
+                        connection.run("PRAGMA synchronous = FULL", ())
+                    connection.run("BEGIN IMMEDIATE", ())
+                    yield connection
+                    connection.run("COMMIT", ())
+                finally:
+                    if durable:
+                        connection.driver.rollback()
+                        connection.run("PRAGMA synchronous = NORMAL", ())
+        finally:
+            self._write_turn.release()
+
+    def _unavailable(self, cause: str) -> StoreUnavailable:
+        fix = (
+            "End the program that holds a write transaction on it."
+            if "locked" in cause
+            else "Check that its disk has room and that this user may write there."
+        )
+        return StoreUnavailable(f"Cannot use {self.path}: {cause}. {fix}")
+
+    def ring(self, bell: str, words: Sequence[str] = ("!",)) -> None:
+        self.after_commit(lambda: self._bells.ring(bell, words))
+
+    def listen(self, bell: str) -> Listener:
+        return self._bells.listen(bell)
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().driver.close()
