@@ -1,0 +1,1 @@
+"""Finding, validating and running the functions behind tools."""

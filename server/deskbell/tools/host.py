@@ -1,0 +1,152 @@
+"""The function host, seen from the consumer: child processes that run all user code."""
+
+import contextlib
+import functools
+import itertools
+import json
+import os
+import queue
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Hashable, Iterator, Mapping
+from pathlib import Path
+
+from deskbell.records import Json
+
+PRIVATE_HOSTS = 16
+START_SECONDS = 60
+
+
+class NoAnswer(Exception):
+    """The code may or may not have done its work."""
+
+
+class TimedOut(NoAnswer):
+    pass
+
+
+class HostDied(NoAnswer):
+    pass
+
+
+class Host:
+    """One child process. Requests run side by side in it."""
+
+    def __init__(self, site_dir: Path, environment: Mapping[str, str]) -> None:
+        self._socket, theirs = socket.socketpair()
+        their_lifeline, self._lifeline = os.pipe()
+        descriptors = (theirs.fileno(), their_lifeline)
+        with theirs, os.fdopen(their_lifeline):
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-u", "-m", "deskbell.tools.host_process", *map(str, descriptors)],
+                cwd=site_dir,
+                env=environment,
+                pass_fds=descriptors,
+                stdin=subprocess.DEVNULL,
+                stdout=2,  # a function's prints belong in the log, not in a command's output
+                start_new_session=True,  # Ctrl-C must not cut a booking in half
+            )
+        self.users = 0
+        self.is_retired = False
+        self._ids = itertools.count()
+        self._waiting: dict[int, queue.SimpleQueue[Json | None]] = {}
+        self._turn_to_send = threading.Lock()
+        self._ready = threading.Event()
+        self._is_dead = False
+        threading.Thread(target=self._read_replies, daemon=True).start()
+
+    def wait_until_ready(self) -> None:
+        if not self._ready.wait(START_SECONDS) or self._is_dead:
+            self.is_retired = True
+            raise OSError("The function host did not start; its error is in the log above.")
+
+    def request(self, request: Json, timeout: float) -> Json:
+        request_id = next(self._ids)
+        self._waiting[request_id] = replies = queue.SimpleQueue[Json | None]()
+        try:
+            with self._turn_to_send:
+                self._socket.sendall(json.dumps({"id": request_id, **request}).encode() + b"\n")
+            reply = None if self._is_dead and replies.empty() else replies.get(timeout=timeout)
+        except queue.Empty:
+            self.is_retired = True  # a thread cannot be killed, but its process can
+            raise TimedOut(f"It did not finish within {timeout:g} seconds.") from None
+        except OSError:
+            reply = None
+        finally:
+            del self._waiting[request_id]
+        if reply is None:
+            self.is_retired = True
+            raise HostDied("The process that ran it ended.")
+        return reply
+
+    def kill(self) -> None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            if self._process.returncode is None:
+                os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
+
+    def _read_replies(self) -> None:
+        with contextlib.suppress(OSError, ValueError), self._socket, self._socket.makefile("rb") as lines:
+            for line in lines:
+                self._ready.set()
+                reply = json.loads(line)
+                if waiting := self._waiting.get(reply["id"]):
+                    waiting.put(reply)
+        self._is_dead = self.is_retired = True
+        os.close(self._lifeline)
+        self._ready.set()
+        for waiting in list(self._waiting.values()):
+            waiting.put(None)
+
+
+class Hosts:
+    """Lends hosts. After an edit, a time-out or a crash, new calls get a fresh one and the old one is killed
+    as soon as its other calls have ended."""
+
+    def __init__(self, site_dir: Path, environment: Mapping[str, str]) -> None:
+        self._start = functools.partial(Host, site_dir, environment)
+        self._shared: Host | None = None
+        self._version: Hashable = None
+        self._lock = threading.Lock()
+        self._private_places = threading.Semaphore(PRIVATE_HOSTS)
+
+    @contextlib.contextmanager
+    def shared(self, code_version: Hashable) -> Iterator[Host]:
+        with self._lock:
+            if self._shared is None or self._shared.is_retired or code_version != self._version:
+                self._retire_shared()
+                self._shared, self._version = self._start(), code_version
+            host = self._shared
+            host.users += 1
+        try:
+            host.wait_until_ready()
+            yield host
+        finally:
+            with self._lock:
+                host.users -= 1
+                if host.is_retired and not host.users:
+                    host.kill()
+
+    @contextlib.contextmanager
+    def private(self) -> Iterator[Host]:
+        """A host for one call, out of reach of any other function's crash."""
+        with self._private_places:
+            host = self._start()
+            try:
+                host.wait_until_ready()
+                yield host
+            finally:
+                host.kill()
+
+    def close(self) -> None:
+        with self._lock:
+            self._retire_shared()
+
+    def _retire_shared(self) -> None:
+        if host := self._shared:
+            self._shared, host.is_retired = None, True
+            if not host.users:
+                host.kill()

@@ -1,0 +1,59 @@
+"""The function host itself: a plain Python process, free of gevent, with a thread per request."""
+
+import fcntl
+import json
+import os
+import signal
+import socket
+import sys
+import threading
+import traceback
+from typing import NoReturn
+
+from deskbell.errors import ToolError
+from deskbell.records import Json
+from deskbell.tools import user_code
+
+
+def answer(request: Json) -> str:
+    """One line of JSON, whatever the user's code does."""
+    try:
+        return json.dumps({"id": request["id"], "value": user_code.perform(request)}, allow_nan=False)
+    except ToolError as error:
+        return json.dumps({"id": request["id"], "tool_error": user_code.within_limit(str(error))})
+    except BaseException:  # SystemExit too
+        return json.dumps({"id": request["id"], "traceback": traceback.format_exc()[-10_000:]})
+
+
+def die_with_consumer(lifeline: int) -> None:
+    """When the consumer's end closes, the kernel sends SIGIO, which on Linux ends even a process stuck in C."""
+    signal.signal(signal.SIGIO, signal.SIG_DFL)
+    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+
+
+def main(channel_descriptor: int, lifeline: int) -> NoReturn:
+    die_with_consumer(lifeline)
+    # A service manager signals every process at once; the consumer lets running calls finish first.
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    user_code.make_importable()
+    channel = socket.socket(fileno=channel_descriptor)
+    channel.setblocking(True)
+    channel.set_inheritable(False)
+    turn_to_send = threading.Lock()
+
+    def reply_to(request: Json) -> None:
+        line = answer(request).encode() + b"\n"
+        with turn_to_send:
+            channel.sendall(line)
+
+    try:
+        channel.sendall(b'{"id": null}\n')
+        for line in channel.makefile("rb"):
+            threading.Thread(target=reply_to, args=[json.loads(line)], daemon=True).start()
+    finally:
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), int(sys.argv[2]))
