@@ -1,0 +1,42 @@
+"""Which server, key and model a theme talks to."""
+
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from deskbell.errors import DeskbellError
+from deskbell.records.theme import Theme
+from deskbell.settings import Settings
+
+OPENAI_URL = "https://api.openai.com/v1"
+DEFAULT_MODEL = "gpt-6-luna"
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    base_url: str
+    api_key: str | None = field(repr=False)
+    model: str
+    is_local: bool = False
+
+    @property
+    def is_openai(self) -> bool:
+        host = urlsplit(self.base_url).hostname or ""
+        return host == "api.openai.com" or host.endswith(".api.openai.com")
+
+
+def is_hosted(theme: Theme, settings: Settings) -> bool:
+    # An assistant lives on a server, so the local model never stands in for one.
+    own = theme.base_url or theme.api_key_env or theme.api == "assistants"
+    return bool(own or settings.base_url or settings.api_key)
+
+
+def hosted_endpoint(theme: Theme, settings: Settings) -> Endpoint:
+    site_url = (settings.base_url or OPENAI_URL).rstrip("/")
+    base_url = (theme.base_url or site_url).rstrip("/")
+    if theme.api_key_env:
+        api_key = settings.get(theme.api_key_env)
+        if api_key is None:
+            raise DeskbellError(f"The key is to come from {theme.api_key_env}, which is not set. Set it in .env.")
+    else:
+        api_key = settings.api_key if base_url == site_url else None
+    return Endpoint(base_url, api_key, theme.model or settings.model or DEFAULT_MODEL)

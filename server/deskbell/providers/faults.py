@@ -1,0 +1,76 @@
+"""What went wrong at the model's server, whether trying again can cure it, and what the operator should do."""
+
+import contextlib
+import random
+import time
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
+
+from deskbell.errors import DeskbellError
+from deskbell.providers.endpoint import Endpoint
+
+CURABLE_STATUSES = (408, 409, 429)
+CURABLE_CODES = ("server_error", "rate_limit_exceeded", "server_is_overloaded", "slow_down", "timeout")
+QUOTA_CODES = ("insufficient_quota", "billing_hard_limit_reached", "billing_not_active")
+
+
+class ModelFault(DeskbellError):
+    def __init__(self, message: str, curable: bool = False, retry_after: float = 0, billable: bool = True) -> None:
+        super().__init__(message)
+        self.curable = curable
+        self.retry_after = retry_after
+        self.billable = billable  # false if the model certainly did no work
+
+
+def backoff(attempt: int) -> float:
+    """Seconds before the next try. Sixty of them span about ten minutes."""
+    return min(0.25 * 2.0 ** min(attempt, 10), 11) * random.uniform(0.75, 1.25)
+
+
+def status_fault(endpoint: Endpoint, status: int, body: object, headers: Mapping[str, str]) -> ModelFault:
+    message, code, param = _details(endpoint, body)
+    curable = (status in CURABLE_STATUSES or status >= 500) and code not in QUOTA_CODES
+    return ModelFault(
+        f"The model's server answered {status}: {message} {_advice(endpoint, status, code, param)}".strip(),
+        curable,
+        _retry_after(headers),
+        billable=False,
+    )
+
+
+def reported_fault(endpoint: Endpoint, error: object) -> ModelFault:
+    """An error inside a reply that began well."""
+    message, code, param = _details(endpoint, error)
+    curable = not code or code in CURABLE_CODES or code.startswith("5")
+    return ModelFault(f"The model reported an error: {message} {_advice(endpoint, 200, code, param)}".strip(), curable)
+
+
+def _details(endpoint: Endpoint, error: object) -> tuple[str, str, str]:
+    fields = error if isinstance(error, dict) else {"message": error}
+    message = " ".join(str(fields.get("message") or "no reason given.").split())
+    if endpoint.api_key:
+        message = message.replace(endpoint.api_key, "[key]")
+    return message[:500], str(fields.get("code") or ""), str(fields.get("param") or "")
+
+
+def _advice(endpoint: Endpoint, status: int, code: str, param: str) -> str:
+    if code in QUOTA_CODES:
+        return "Add credit to the account, or raise its limit."
+    if status in (401, 403):
+        return "Check OPENAI_API_KEY, or the variable that api_key_env names."
+    if code == "model_not_found" or param == "model":
+        return f'Replace "{endpoint.model}": set "model" in the configuration, or DESKBELL_MODEL.'
+    if status == 404:
+        return f'Check the base URL, that the server has "{endpoint.model}", and that it speaks the chosen "api".'
+    if status in (400, 422):
+        return f'Set or remove "{param}" in "params".' if param else 'Check "params" against what this model takes.'
+    return ""
+
+
+def _retry_after(headers: Mapping[str, str]) -> float:
+    value = headers.get("retry-after", "")
+    with contextlib.suppress(ValueError):
+        return min(max(0.0, float(value)), 86_400)
+    with contextlib.suppress(ValueError):
+        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+    return 0

@@ -1,0 +1,1 @@
+"""The engine: how a stored message becomes an answer."""

@@ -1,0 +1,47 @@
+"""The text of one model step, from its first token to its commit."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from deskbell.providers.step import Step
+from deskbell.records.conversation import Message
+from deskbell.records.run import Run
+from deskbell.runs.job import Job
+
+
+class Answer:
+    def __init__(self, job: Job, history: Sequence[Message]) -> None:
+        self._job = job
+        follows_text = any(m.text for m in history if m.run_id == job.run.id and m.role == "bot")
+        self._separator = "\n\n" if follows_text else ""
+        self._has_streamed = False
+        self._unwritten = ""
+
+    def stream(self, text: str) -> None:
+        is_first, self._has_streamed = not self._has_streamed, True
+        self._job.engine.writer.write(self._job.lease, self._separator * is_first + text, urgent=is_first)
+
+    def end_attempt(self) -> None:
+        self._unwritten = self._job.engine.writer.take_back(self._job.lease)
+
+    def start_over(self) -> None:
+        self._has_streamed, self._unwritten = False, ""
+
+    @contextmanager
+    def committing(self, step: Step) -> Iterator[Run]:
+        """Store the step with its calls, and let the caller add to the same commit."""
+        job, store = self._job, self._job.site.store
+        text = self._separator + step.text if step.text else ""
+        calls = tuple(
+            replace(call, label=tool.label if (tool := job.theme.tools.get(call.name)) else "") for call in step.calls
+        )
+        job.lease.interrupt.check()  # the writer may have lost some of the text
+        with job.lease.held() as run:
+            if rest := self._unwritten if self._has_streamed else text:
+                store.events.add(run.id, "text", {"delta": rest})
+            if step.text or calls:
+                message = Message("bot", step.text, calls=calls, native=step.native).in_run(run.id)
+                store.conversations.add_message(run.conversation_id, message)
+                store.runs.set_text(run.id, run.text + text)
+            yield replace(run, text=run.text + text)

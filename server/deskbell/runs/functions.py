@@ -1,0 +1,74 @@
+"""Runs a checked call in the function host, and says what came of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from deskbell.records import Json
+from deskbell.records.conversation import Call, CallState
+from deskbell.records.theme import Tool
+from deskbell.runs.job import Job
+from deskbell.runs.transitions import OUTCOME_UNKNOWN
+from deskbell.tools.host import HostDied, NoAnswer
+
+FAILED = "The tool failed for a technical reason. Tell the user that it is not working at the moment."
+
+
+@dataclass(frozen=True)
+class Outcome:
+    state: CallState
+    output: str
+    error: str = ""
+    shown: Json = field(default_factory=dict)
+
+
+def run(job: Job, call: Call, tool: Tool, arguments: Json, on_start: Callable[[], None]) -> Outcome:
+    """`on_start` is called when a host stands ready, just before the function is."""
+    hosts, index = job.engine.hosts, job.site.functions.scan()
+    function = index.find(tool.name)
+    if function is None:
+        on_start()
+        return Outcome("failed", FAILED, " ".join(map(str, index.faults(tool.name))))
+    request = {
+        "module": function.module,
+        "function": function.name,
+        "takes_context": function.takes_context,
+        "arguments": arguments,
+        "context": _context(job, call),
+    }
+    is_private = tool.confirm or call.state == "approved"
+    try:
+        try:
+            with hosts.private() if is_private else hosts.shared(index.version) as host:
+                on_start()
+                return _outcome(host.request(request, tool.timeout))
+        except HostDied:
+            if is_private or not tool.idempotent:
+                raise
+        with hosts.private() as host:  # the crash may have been another function's
+            on_start()
+            return _outcome(host.request(request, tool.timeout))
+    except NoAnswer as error:
+        # There is nothing to be in doubt about if the tool changes nothing.
+        return (
+            Outcome("failed", FAILED, str(error)) if tool.read_only else Outcome("unknown", OUTCOME_UNKNOWN, str(error))
+        )
+
+
+def _context(job: Job, call: Call) -> Json:
+    return {
+        "call_id": call.id,
+        "conversation_id": job.conversation.id,
+        "theme": job.theme.name,
+        "visitor": job.conversation.visitor,
+        "language": job.theme.language,
+        "timezone": job.theme.timezone,
+        "data_dir": str(job.site.var_dir / "data"),
+    }
+
+
+def _outcome(reply: Json) -> Outcome:
+    if "tool_error" in reply:
+        return Outcome("failed", f"Error: {reply['tool_error']}")
+    if "traceback" in reply:
+        return Outcome("failed", FAILED, reply["traceback"])
+    return Outcome("done", reply["value"]["text"], shown=reply["value"]["shown"])

@@ -1,0 +1,42 @@
+"""One consumer's turn at one run, and what it works with."""
+
+import logging
+import threading
+from dataclasses import dataclass
+
+from deskbell.providers.wire import Lines
+from deskbell.records.conversation import Conversation
+from deskbell.records.run import Run
+from deskbell.records.theme import Theme, Tool
+from deskbell.runs.lease import Lease
+from deskbell.runs.writer import TextWriter
+from deskbell.site import Site
+from deskbell.tools.host import Hosts
+
+
+@dataclass(frozen=True)
+class Engine:
+    """What all of a consumer's runs share."""
+
+    site: Site
+    hosts: Hosts
+    lines: Lines
+    writer: TextWriter
+    draining: threading.Event  # the consumer is shutting down, and starts nothing new
+
+
+@dataclass(frozen=True)
+class Job:
+    engine: Engine
+    lease: Lease
+    run: Run  # as it was claimed
+    conversation: Conversation
+    theme: Theme
+    tools: dict[str, Tool]  # those the model is offered
+
+    @property
+    def site(self) -> Site:
+        return self.engine.site
+
+    def log(self, level: int, message: str) -> None:
+        logging.getLogger("deskbell.runs").log(level, "%s: %s", self.run.id, message, extra={"run_id": self.run.id})

@@ -1,0 +1,98 @@
+"""The run loop: model step, tool calls, model step, until there is an answer.
+
+It keeps no state of its own. Each turn starts from the database, so any consumer can take the next.
+"""
+
+import logging
+from collections.abc import Sequence
+
+from deskbell.errors import DeskbellError, Refused, StoreUnavailable
+from deskbell.providers.step import Interrupted, Step
+from deskbell.records.conversation import Conversation, Message
+from deskbell.records.run import Run
+from deskbell.records.theme import Theme, Tool
+from deskbell.runs import calls, steps, transitions
+from deskbell.runs.answer import Answer
+from deskbell.runs.job import Engine, Job
+from deskbell.runs.lease import Lease
+from deskbell.site import Site
+
+log = logging.getLogger(__name__)
+TOOL_STEPS = 8
+
+
+def work(engine: Engine, lease: Lease, run: Run) -> None:
+    """Move a claimed run on until it ends, awaits a decision or is handed back."""
+    try:
+        _turns(_job(engine, lease, run))
+    except Interrupted:
+        with lease.held() as current:  # raises again if the run is no longer ours to hand back
+            transitions.requeue(engine.site, current)
+    except StoreUnavailable:
+        raise
+    except Exception as error:
+        if not isinstance(error, DeskbellError):
+            log.exception("%s met an unexpected error.", run.id, extra={"run_id": run.id})
+        code = error.code if isinstance(error, Refused) else "model_failed"
+        with lease.held() as current:
+            transitions.abort(engine.site, current, "failed", code, str(error) or type(error).__name__)
+
+
+def _job(engine: Engine, lease: Lease, run: Run) -> Job:
+    site = engine.site
+    conversation = site.store.conversations.get(run.conversation_id)
+    if conversation is None:
+        raise Interrupted
+    try:
+        theme = site.theme(conversation.theme, run.options.overrides)
+    except Refused as refusal:
+        cause = f'The theme "{conversation.theme}" is missing or broken ({refusal}). Run `deskbell check`.'
+        raise Refused("theme_unavailable", cause) from None
+    return Job(engine, lease, run, conversation, theme, _offered_tools(site, theme, conversation))
+
+
+def _offered_tools(site: Site, theme: Theme, conversation: Conversation) -> dict[str, Tool]:
+    functions = site.functions.scan()
+    return {
+        name: tool
+        for name, tool in theme.tools.items()
+        if tool.enabled and (conversation.visitor or not tool.requires_identity) and functions.find(name)
+    }
+
+
+def _turns(job: Job) -> None:
+    while not job.engine.draining.is_set():
+        history = job.site.store.conversations.messages(job.conversation.id, file_data=True)
+        own_steps = [message for message in history if message.run_id == job.run.id and message.role == "bot"]
+        if own_steps and any(call.is_open for call in own_steps[-1].calls):
+            if not calls.advance(job, own_steps[-1].calls, history):
+                return
+        elif job.run.options.call_only:
+            with job.lease.held() as run:
+                transitions.finish(job.site, run, "completed")
+            return
+        elif not _model_step(job, history, may_call=len(own_steps) < TOOL_STEPS):
+            return
+    raise Interrupted
+
+
+def _model_step(job: Job, history: Sequence[Message], may_call: bool) -> bool:
+    """Whether the run goes on."""
+    answer = Answer(job, history)
+    step = steps.ask_model(job, history, may_call, answer)
+    with answer.committing(step) as run:
+        if not step.calls:
+            _conclude(job, run, step)
+    return bool(step.calls)
+
+
+def _conclude(job: Job, run: Run, step: Step) -> None:
+    if step.ending == "refused":
+        transitions.abort(job.site, run, "failed", "refused", "The model refused to answer.")
+    elif step.ending == "cut_off":
+        job.log(logging.WARNING, 'The answer was cut off. If that is common, raise the output limit in "params".')
+        transitions.finish(job.site, run, "incomplete")
+    elif not run.text.strip():
+        transitions.abort(job.site, run, "failed", "model_failed", "The model ended without a word.")
+    else:
+        transitions.finish(job.site, run, "completed")

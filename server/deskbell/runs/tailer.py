@@ -1,0 +1,97 @@
+"""Reads the event log for every follower in a process, with one query per ring of the bell."""
+
+import contextlib
+import logging
+import queue
+import threading
+import time
+from collections.abc import Generator
+
+from deskbell.errors import StoreUnavailable
+from deskbell.records.run import Event
+from deskbell.store import Store
+from deskbell.store.database import Listener
+from deskbell.store.events import EVENTS_BELL
+
+log = logging.getLogger(__name__)
+POLL_SECONDS = 1
+LINGER_SECONDS = 60
+
+
+class _Follower:
+    def __init__(self) -> None:
+        self.seen = 0
+        self.inbox = queue.SimpleQueue[list[Event]]()
+
+
+class Tailer:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._followers: dict[str, set[_Follower]] = {}
+        self._lock = threading.Lock()
+        self._is_tailing = False
+
+    def follow(self, run_id: str, quiet_seconds: float) -> Generator[list[Event], None, None]:
+        """A run's events from its first to `done`, in batches; an empty batch after each quiet spell.
+
+        Ends without `done` if the run is erased.
+        """
+        follower = self._join(run_id)
+        try:
+            self._deliver(self._store.events.after({run_id: 0}).get(run_id, []), [follower])
+            while True:
+                events = []
+                with contextlib.suppress(queue.Empty):
+                    events = follower.inbox.get(timeout=quiet_seconds)
+                while not follower.inbox.empty():
+                    events += follower.inbox.get()
+                if not events and self._store.runs.get(run_id) is None:
+                    return
+                yield events
+                if events and events[-1].kind == "done":
+                    return
+        finally:
+            with self._lock:
+                self._followers[run_id].remove(follower)
+                if not self._followers[run_id]:
+                    del self._followers[run_id]
+
+    def _join(self, run_id: str) -> _Follower:
+        follower = _Follower()
+        with self._lock:
+            if not self._is_tailing:
+                # Listening starts before the backlog is read, so no ring falls between the two.
+                listener = self._store.database.listen(EVENTS_BELL)
+                threading.Thread(target=self._tail, args=[listener], daemon=True).start()
+                self._is_tailing = True
+            self._followers.setdefault(run_id, set()).add(follower)
+        return follower
+
+    def _tail(self, listener: Listener) -> None:
+        poll_at = needed_at = time.monotonic()
+        with contextlib.closing(listener):
+            while True:
+                rung = listener.wait(POLL_SECONDS)
+                now = time.monotonic()
+                with self._lock:
+                    if self._followers:
+                        needed_at = now
+                    elif now > needed_at + LINGER_SECONDS:
+                        self._is_tailing = False
+                        return
+                    if now >= poll_at:
+                        poll_at, rung = now + POLL_SECONDS, set(self._followers)
+                    waiting = {run_id: list(self._followers[run_id]) for run_id in rung & self._followers.keys()}
+                cursors = {run_id: min(f.seen for f in followers) for run_id, followers in waiting.items()}
+                try:
+                    for run_id, events in self._store.events.after(cursors).items():
+                        self._deliver(events, waiting[run_id])
+                except StoreUnavailable as error:
+                    log.error("%s", error)
+
+    def _deliver(self, events: list[Event], followers: list[_Follower]) -> None:
+        with self._lock:
+            for follower in followers:
+                if fresh := [event for event in events if event.id > follower.seen]:
+                    follower.seen = fresh[-1].id
+                    follower.inbox.put(fresh)

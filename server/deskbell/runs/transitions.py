@@ -1,0 +1,78 @@
+"""The changes of state that more than one party makes. Each needs a transaction that holds the run's row."""
+
+import logging
+from typing import Any
+
+from deskbell.records import Json
+from deskbell.records.conversation import Call, CallState, Message
+from deskbell.records.run import Ending, Run
+from deskbell.site import Site
+
+log = logging.getLogger(__name__)
+
+# All that a visitor learns of a failure. The cause is for the operator.
+VISITOR_ERRORS = {
+    "model_failed": "The assistant could not answer just now. Please try again.",
+    "refused": "The assistant cannot help with that. Please try asking in another way.",
+    "interrupted": "The answer was interrupted. Please try again.",
+    "theme_unavailable": "The assistant is not available at the moment. Please try again later.",
+}
+NOT_RUN = "This call was not run, because the answer ended first."
+OUTCOME_UNKNOWN = (
+    "The outcome of this call is unknown: it may or may not have taken effect. "
+    "Do not repeat it on your own. Tell the user, and suggest checking with the staff."
+)
+
+
+def requeue(site: Site, run: Run, takeover: bool = False) -> None:
+    """Let any consumer carry on from the last committed step."""
+    if run.status == "running":
+        drop_unfinished_text(site, run)
+    site.store.runs.requeue(run.id, takeover)
+    site.queues.send(run.queue, run.id)
+
+
+def drop_unfinished_text(site: Site, run: Run) -> None:
+    if site.store.events.text_shown(run.id) != run.text:
+        site.store.events.add(run.id, "reset", {"text": run.text})
+
+
+def show_call(site: Site, call: Call, state: CallState, shown: Json | None = None) -> None:
+    site.store.events.add(
+        call.run_id, "tool", {"call_id": call.id, "label": call.label, "state": state, **(shown or {})}
+    )
+
+
+def close_call(site: Site, call: Call, state: CallState, output: str, error: str = "") -> None:
+    site.store.calls.close(call.id, state, output, error)
+    show_call(site, call, state)
+
+
+def finish(site: Site, run: Run, status: Ending, result: Any = None) -> None:
+    """End a run whose last step is committed."""
+    _end(site, run, status, run.text, result, None, None)
+
+
+def abort(site: Site, run: Run, status: Ending, code: str | None = None, cause: str | None = None) -> None:
+    """End a run at any point. What the visitor has read stays, and every call gets an output."""
+    for call in site.store.calls.in_run(run.conversation_id, run.id):
+        if call.state == "started":
+            close_call(site, call, "unknown", OUTCOME_UNKNOWN, "The run ended while the function was running.")
+        elif call.is_open:
+            close_call(site, call, "declined" if call.state == "awaiting" else "failed", NOT_RUN)
+    text = site.store.events.text_shown(run.id)
+    if unfinished := text[len(run.text) :].strip():
+        site.store.conversations.add_message(run.conversation_id, Message("bot", unfinished, run.id))
+    if cause:
+        log.error("%s failed: %s", run.id, cause, extra={"run_id": run.id})
+    _end(site, run, status, text, None, code, cause)
+    site.store.runs.alert_holder(run.id)
+
+
+def _end(site: Site, run: Run, status: Ending, text: str, result: Any, code: str | None, cause: str | None) -> None:
+    site.store.runs.end(run.id, status, text, result, code, cause)
+    site.store.events.add(run.id, "done", {"status": status, "text": text, **visitor_error(code)})
+
+
+def visitor_error(code: str | None) -> Json:
+    return {"error": VISITOR_ERRORS[code], "code": code} if code else {}

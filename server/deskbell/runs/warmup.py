@@ -1,0 +1,30 @@
+"""Work that would otherwise fall on the first visitor."""
+
+import contextlib
+import gc
+import threading
+
+from deskbell.errors import DeskbellError
+from deskbell.providers.responses import Responses
+from deskbell.providers.step import Interrupt
+from deskbell.providers.wire import Lines, Wire
+from deskbell.records.conversation import Message
+from deskbell.records.theme import Theme
+from deskbell.runs.prompt import build_prompt
+from deskbell.site import Site
+
+
+def warm_up(site: Site) -> None:
+    gc.freeze()  # the SDK's many long-lived objects would make every full collection a pause
+    name = site.themes.default_name()
+    for theme in site.serving_themes():
+        if theme.name == name and site.uses_local_model(theme):
+            threading.Thread(target=_fill_prompt_cache, args=[site, theme], daemon=True).start()
+
+
+def _fill_prompt_cache(site: Site, theme: Theme) -> None:
+    """The local model takes half a minute to read the tools, and then remembers them."""
+    tools = [tool for tool in theme.tools.values() if tool.enabled and not tool.requires_identity]
+    prompt = build_prompt(theme, tools, [Message("visitor", "Hello")], may_call=True, is_local=True)
+    with contextlib.suppress(DeskbellError):  # a visitor's run would report it
+        Responses(Wire(Lines(), site.endpoint(theme), Interrupt(), 300)).step(prompt, lambda _: None)

@@ -1,0 +1,30 @@
+"""Calling one tool by hand, through the same pipeline as the model's calls."""
+
+from deskbell.errors import DeskbellError
+from deskbell.records.conversation import Call, Message, Source, new_id
+from deskbell.records.run import Run, RunOptions
+from deskbell.service.conversations import open_conversation, start_run
+from deskbell.service.inline import Confirm, InlineConsumer
+from deskbell.site import Site
+
+
+def start_call(
+    site: Site, theme: str, name: str, arguments: str, source: Source, queue: str | None = None
+) -> tuple[Run, str]:
+    """A run that consists of this call alone, and the call's id."""
+    tool = site.theme(theme).tools.get(name)
+    call_id = new_id("call")
+    call = Call(call_id, call_id, name, arguments, label=tool.label if tool else "")
+    conversation, _ = open_conversation(site, theme, source)
+    return start_run(site, conversation, Message("bot", "", calls=(call,)), RunOptions(call_only=True), queue), call_id
+
+
+def call_tool(consumer: InlineConsumer, theme: str, name: str, arguments: str, confirm: Confirm | None = None) -> Call:
+    site = consumer.site
+    run, call_id = start_call(site, theme, name, arguments, "terminal", consumer.queue)
+    for _ in consumer.events(run, confirm):
+        pass
+    call = site.store.calls.get(call_id)
+    if call is None:
+        raise DeskbellError("The call was erased while it ran.")
+    return call

@@ -1,0 +1,50 @@
+"""Opening a conversation, writing to it, and erasing it."""
+
+import secrets
+
+from deskbell.errors import Refused
+from deskbell.records import Json
+from deskbell.records.conversation import Conversation, Message, Source, new_id
+from deskbell.records.run import Run, RunOptions
+from deskbell.runs import transitions
+from deskbell.site import Site
+
+
+def open_conversation(site: Site, theme: str, source: Source, visitor: Json | None = None) -> tuple[Conversation, str]:
+    """The conversation and the token that proves whose it is."""
+    conversation, token = Conversation(new_id("conv"), theme, source, visitor), secrets.token_urlsafe(32)
+    site.store.conversations.create(conversation, token)
+    return conversation, token
+
+
+def start_run(
+    site: Site,
+    conversation: Conversation,
+    message: Message,
+    options: RunOptions | None = None,
+    queue: str | None = None,
+    client_id: str | None = None,
+) -> Run:
+    """Store the message with its run, then queue the run. A repeated `client_id` gives the earlier run."""
+    store, options = site.store, options or RunOptions()
+    queue = queue or site.queue_of(site.theme(conversation.theme, options.overrides))
+    with store.transaction():
+        if not store.conversations.touch(conversation.id):
+            raise Refused("not_found", "There is no such conversation.")
+        if client_id and (earlier := store.runs.by_client(conversation.id, client_id)):
+            return earlier
+        if store.runs.active(conversation.id):
+            raise Refused("run_active", "The last message is still being answered. Wait for it, or stop it.")
+        run = store.runs.create(new_id("run"), conversation.id, queue, options, client_id)
+        store.conversations.add_message(conversation.id, message.in_run(run.id))
+        site.queues.send(queue, run.id)
+    return run
+
+
+def erase(site: Site, conversation_id: str) -> None:
+    store = site.store
+    with store.transaction():
+        store.conversations.touch(conversation_id)
+        if (active := store.runs.active(conversation_id)) and (run := store.runs.lock(active.id)):
+            transitions.abort(site, run, "cancelled")
+        store.conversations.delete(conversation_id)

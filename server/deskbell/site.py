@@ -1,0 +1,102 @@
+"""A site: one directory, and the parts built from it. Every door makes one and passes it down."""
+
+import os
+import secrets
+from functools import cached_property
+from pathlib import Path
+
+from deskbell import local_model
+from deskbell.errors import DeskbellError, Fault, Refused
+from deskbell.providers.endpoint import Endpoint, hosted_endpoint, is_hosted
+from deskbell.queues import Queues
+from deskbell.records import Json
+from deskbell.records.theme import Theme
+from deskbell.settings import Settings
+from deskbell.store import Store
+from deskbell.themes import Themes, parse_theme
+from deskbell.tools.finder import Functions
+
+NO_MODEL = "There is no model to talk to."
+WAYS_TO_A_MODEL = """Do one of these:
+  1. Put OPENAI_API_KEY=... in .env, to use OpenAI.
+  2. Put OPENAI_BASE_URL=... and DESKBELL_MODEL=... in .env, to use Ollama, vLLM or another compatible server.
+  3. Install the "local" extra (in a clone: pip install ".[local]"), to run a small demo model on this machine."""
+
+
+class Site:
+    def __init__(self, directory: Path | str | None = None, var_dir: Path | None = None) -> None:
+        self.directory = Path(directory or os.environ.get("DESKBELL_SITE") or ".").resolve()
+        if not self.directory.is_dir():
+            raise DeskbellError(f"The site {self.directory} is no directory. Create it with `deskbell init`.")
+        self.var_dir = var_dir or self.directory / "var"
+        try:
+            self.var_dir.mkdir(mode=0o700, exist_ok=True)
+        except OSError as error:
+            raise DeskbellError(
+                f"Cannot create {self.var_dir}: {error.strerror}. Let this user write to the site, "
+                "or name another with DESKBELL_SITE."
+            ) from None
+        self.settings = Settings.load(self.directory)
+        self.themes = Themes(self.directory, self.var_dir)
+        self.functions = Functions(self.directory)
+        self.local_model = local_model.LocalModel(self.var_dir, self.settings.local_model)
+
+    @cached_property
+    def store(self) -> Store:
+        return Store.open(self.var_dir)
+
+    @cached_property
+    def queues(self) -> Queues:
+        return Queues(self.store.database, self.var_dir)
+
+    @cached_property
+    def secret_key(self) -> str:
+        return self.settings.secret_key or self.store.values.set_default("secret_key", secrets.token_hex(32))
+
+    def theme(self, name: str, overrides: Json | None = None) -> Theme:
+        """The theme as it serves now. The empty name is the bare model."""
+        if name:
+            return self.themes.get(name, overrides)
+        theme, faults = parse_theme("", overrides or {}, "the given options")
+        if theme is None:
+            raise Refused("theme_unavailable", " ".join(map(str, faults)))
+        return theme
+
+    def serving_themes(self) -> list[Theme]:
+        themes = []
+        for name in self.themes.names():
+            try:
+                themes.append(self.theme(name))
+            except Refused:
+                continue  # never yet valid; `check` and the backend say why
+        return themes
+
+    def queue_of(self, theme: Theme) -> str:
+        return theme.queue or self.settings.queue_name
+
+    def named_queues(self) -> set[str]:
+        return {self.settings.queue_name, *map(self.queue_of, self.serving_themes())}
+
+    def uses_local_model(self, theme: Theme) -> bool:
+        return not is_hosted(theme, self.settings)
+
+    def endpoint(self, theme: Theme) -> Endpoint:
+        """Where the theme's model answers. Starts the local model if that is the one."""
+        if not self.uses_local_model(theme):
+            return hosted_endpoint(theme, self.settings)
+        if not local_model.is_installed():
+            raise DeskbellError(f"{NO_MODEL} {WAYS_TO_A_MODEL}")
+        address = self.local_model.address()
+        return Endpoint(address.base_url, address.api_key, address.model, is_local=True)
+
+    def settings_faults(self) -> list[Fault]:
+        if problems := self.settings.faults():
+            return problems
+        faults = []
+        for theme in self.serving_themes():
+            if theme.api_key_env and not self.settings.get(theme.api_key_env):
+                problem = f'The theme "{theme.name}" takes its key from {theme.api_key_env}, which is not set.'
+                faults.append(Fault(".env", theme.api_key_env, problem, "Set it."))
+        if not local_model.is_installed() and any(map(self.uses_local_model, self.serving_themes())):
+            faults.append(Fault(".env", "", NO_MODEL, WAYS_TO_A_MODEL, "warning"))
+        return faults
