@@ -13,9 +13,7 @@ ANSWER = "word0 word1 word2"
 
 @pytest.fixture(scope="module")
 def url():
-    with paced_model(
-        "--first-ms=5", "--tokens=2", "--gap-ms=1", "--tool=f", '--arguments={"a": 1}'
-    ) as server:
+    with paced_model("--first-ms=5", "--tokens=2", "--gap-ms=1", "--tool=f", '--arguments={"a": 1}') as server:
         yield server.url
 
 
@@ -39,7 +37,5 @@ def test_tool_round_trip_has_fresh_ids(url):
 
 def test_chat_completions(url):
     with openai.OpenAI(base_url=url, api_key="any") as sdk:
-        chunks = sdk.chat.completions.create(
-            model="m", messages=[{"role": "user", "content": "Hi"}], stream=True
-        )
+        chunks = sdk.chat.completions.create(model="m", messages=[{"role": "user", "content": "Hi"}], stream=True)
         assert "".join(chunk.choices[0].delta.content or "" for chunk in chunks) == ANSWER

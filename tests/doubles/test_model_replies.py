@@ -55,9 +55,7 @@ def test_responses_round_trip_with_reasoning_and_parallel_calls(double, sdk):
 
 def test_chat_round_trip_with_parallel_calls(double, sdk):
     double.script(Reply(calls=TWO_CALLS))
-    with sdk.chat.completions.stream(
-        model="m", messages=HI, stream_options={"include_usage": True}
-    ) as stream:
+    with sdk.chat.completions.stream(model="m", messages=HI, stream_options={"include_usage": True}) as stream:
         completion = stream.get_final_completion()
     calls = completion.choices[0].message.tool_calls
     assert [call.function.arguments for call in calls] == [call.text for call in TWO_CALLS]

@@ -67,9 +67,7 @@ class PacedModel:
         key = (api, calling, tokens, body["model"], body.get("stream"), str(body.get("stream_options")))
         if key not in self.rendered:
             reply = self.call if calling else self.answer
-            self.rendered[key] = self.render(
-                api, replace(step, id=PLACEHOLDER, input_tokens=tokens, reply=reply)
-            )
+            self.rendered[key] = self.render(api, replace(step, id=PLACEHOLDER, input_tokens=tokens, reply=reply))
         return self.rendered[key]
 
     def render(self, api, step):

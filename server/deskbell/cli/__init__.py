@@ -1,0 +1,32 @@
+"""The `deskbell` command. Commands import what they need when they run: `--help` stays quick, and
+`consumer` can patch for gevent first."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from deskbell.cli import ask, call, check, consumer, init, serve
+from deskbell.errors import DeskbellError
+
+
+class Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except DeskbellError as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=Commands, commands=[init.init, serve.serve, consumer.consumer, check.check, call.call, ask.ask])
+@click.option(
+    "--site",
+    type=click.Path(file_okay=False, path_type=Path),
+    envvar="DESKBELL_SITE",
+    help="The site's directory. Default: DESKBELL_SITE, else the current one.",
+)
+@click.version_option(package_name="deskbell")
+@click.pass_context
+def main(context: click.Context, site: Path | None) -> None:
+    """A self-hosted chatbot server for websites."""
+    context.obj = site

@@ -1,0 +1,24 @@
+import click
+
+from deskbell.cli.terminal import open_site, printable
+from deskbell.errors import Fault
+
+
+@click.command()
+def check() -> None:
+    """List every fault in themes, functions and settings. Works offline; exits 1 on an error."""
+    from deskbell.service.check import find_faults
+
+    site = open_site()
+    faults = find_faults(site)
+    show_faults(faults)
+    errors = sum(fault.severity == "error" for fault in faults)
+    click.echo(f"Themes: {len(site.themes.names())}. Errors: {errors}. Warnings: {len(faults) - errors}.")
+    if errors:
+        raise SystemExit(1)
+
+
+def show_faults(faults: list[Fault]) -> None:
+    for fault in faults:
+        label = click.style(fault.severity, fg="red" if fault.severity == "error" else "yellow")
+        click.echo(f"{label}: {printable(str(fault))}")

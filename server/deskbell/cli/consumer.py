@@ -1,0 +1,37 @@
+import signal
+import time
+
+import click
+
+from deskbell.cli.terminal import open_site
+from deskbell.logs import configure_logging
+
+
+@click.command()
+@click.option(
+    "--queue",
+    "queues",
+    multiple=True,
+    help="A queue to serve; may be repeated. Default: every queue that settings and themes name.",
+)
+def consumer(queues: tuple[str, ...]) -> None:
+    """Run the consumer alone."""
+    from gevent import monkey
+
+    monkey.patch_all()
+    from deskbell.runs.consumer import Consumer
+    from deskbell.runs.warmup import warm_up
+
+    configure_logging()
+    site = open_site()
+    site.settings.check()
+    signals: list[int] = []
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda number, _: signals.append(number))
+    warm_up(site)
+    running = Consumer(site)
+    while not signals:
+        for queue in queues or site.named_queues():
+            running.serve(queue)
+        time.sleep(0.25)
+    running.stop()

@@ -1,0 +1,43 @@
+import shlex
+from pathlib import Path
+
+import click
+
+import deskbell
+
+ENV_FILE = """# Settings. The real environment wins over this file; an empty value means unset.
+OPENAI_API_KEY=
+OPENAI_BASE_URL=
+DESKBELL_MODEL=
+DESKBELL_ADMIN_PASSWORD=
+"""
+GITIGNORE = ".env\nvar/\n__pycache__/\n"
+
+
+@click.command()
+@click.argument("directory", type=click.Path(file_okay=False, path_type=Path))
+def init(directory: Path) -> None:
+    """Write the starter site into DIRECTORY. Overwrites nothing."""
+    package = Path(deskbell.__file__).parent
+    # A wheel carries the starter inside the package; a checkout is the starter.
+    starter = package / "starter" if (package / "starter").is_dir() else package.parents[1]
+    files = {
+        source.relative_to(starter): source.read_bytes()
+        for folder in ("themes", "functions")
+        for source in sorted((starter / folder).rglob("*"))
+        if source.is_file() and "__pycache__" not in source.parts
+    }
+    files |= {Path(".env"): ENV_FILE.encode(), Path(".gitignore"): GITIGNORE.encode()}
+    for name, content in files.items():
+        target = directory / name
+        if target.exists():
+            click.echo(f"kept     {target}")
+            continue
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.touch(mode=0o600 if name.name == ".env" else 0o666)
+            target.write_bytes(content)
+        except OSError as error:
+            raise click.ClickException(f"Cannot write {target}: {error.strerror}.") from None
+        click.echo(f"created  {target}")
+    click.echo(f"\nNext: deskbell --site {shlex.quote(str(directory))} serve")

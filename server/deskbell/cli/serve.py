@@ -1,0 +1,51 @@
+import socket
+import sys
+
+import click
+
+from deskbell.cli import terminal
+from deskbell.cli.check import show_faults
+from deskbell.cli.supervisor import Child, supervise
+from deskbell.errors import DeskbellError
+
+CONNECTIONS = 8192
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", default=8000, show_default=True, type=click.IntRange(0, 65535))
+def serve(host: str, port: int) -> None:
+    """Run the web server and the consumer together, and restart either if it dies."""
+    from deskbell.service.check import find_faults
+
+    site = terminal.open_site()
+    site.settings.check()
+    if not site.themes.names():
+        terminal.note(f"{site.directory} has no themes, so only ask() is served. `deskbell init DIR` writes a site.")
+    # Ours, not gunicorn's: while the web process restarts, visitors wait instead of being refused.
+    listener = _listen(host, port)
+    for theme in filter(site.uses_local_model, site.serving_themes() or [site.theme("")]):
+        terminal.prepare_model(site, theme)
+        break
+    show_faults(find_faults(site))
+    site.store.database.close()  # created and migrated, before two processes try at once
+    shown_host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
+    url = f"http://{shown_host}:{listener.getsockname()[1]}"
+    click.echo(f"deskbell is at {url}/ and its backend at {url}/admin. Stop it with Ctrl-C.")
+    python = [sys.executable, "-P", "-m"]
+    web = [
+        *(*python, "gunicorn", "deskbell:create_app()", f"--bind=fd://{listener.fileno()}"),
+        *("--worker-class=gevent", f"--worker-connections={CONNECTIONS}", "--keep-alive=75"),
+        # Streams resume, so a shutdown need not wait for them.
+        *("--graceful-timeout=1", "--no-control-socket", "--log-level=warning"),
+    ]
+    children = [Child("web", web, (listener.fileno(),)), Child("consumer", [*python, "deskbell", "consumer"])]
+    supervise(children, {"DESKBELL_SITE": str(site.directory)})
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=CONNECTIONS)
+    except OSError as error:
+        raise DeskbellError(f"Cannot listen on {host}:{port}: {error.strerror}. Try another --port.") from None

@@ -1,0 +1,43 @@
+"""Builds the Flask application."""
+
+from pathlib import Path
+
+from flask import Flask, Response, jsonify, send_file
+
+from deskbell.errors import StoreUnavailable
+from deskbell.logs import configure_logging
+from deskbell.site import Site
+from deskbell.themes import SCHEMA_FILE
+from deskbell.web import admin, api, problems, visitors, widget
+
+
+def create_app(site: Site | Path | str | None = None) -> Flask:
+    """The site is a directory; by default DESKBELL_SITE, else the current one."""
+    site = site if isinstance(site, Site) else Site(site)
+    configure_logging()
+    app = Flask(__name__, static_folder=None)
+    app.wsgi_app = visitors.behind_proxies(app.wsgi_app, site.settings.trusted_proxies)  # type: ignore[assignment]
+    problems.register(app)
+    app.register_blueprint(api.blueprint(site))
+    app.register_blueprint(widget.blueprint(site))
+    admin.register(app, site)
+
+    @app.get("/healthz")
+    def health() -> tuple[Response, int]:
+        try:
+            unserved = site.named_queues() - site.store.consumers.served_queues()
+        except StoreUnavailable:
+            return jsonify(database=False, consumer=False), 503
+        return jsonify(database=True, consumer=not unserved), 503 if unserved else 200
+
+    @app.get("/conf.schema.json")
+    def conf_schema() -> Response:
+        return send_file(SCHEMA_FILE, mimetype="application/schema+json")
+
+    @app.after_request
+    def no_sniffing(response: Response) -> Response:
+        response.headers["X-Content-Type-Options"] = "nosniff"
+        return response
+
+    site.store.database.close()  # a WSGI server may fork, and a connection must not cross that
+    return app

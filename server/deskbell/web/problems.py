@@ -1,0 +1,47 @@
+"""Errors as application/problem+json."""
+
+import json
+import logging
+import math
+from http import HTTPStatus
+
+from flask import Flask, Response
+from werkzeug.exceptions import HTTPException
+
+from deskbell.errors import Refused, StoreUnavailable
+
+log = logging.getLogger(__name__)
+STATUSES = {
+    "bad_request": 400,
+    "origin_not_allowed": 403,
+    "not_found": 404,
+    "run_active": 409,
+    "too_long": 413,
+    "store_unavailable": 503,
+    "theme_unavailable": 503,
+}
+
+
+def register(app: Flask) -> None:
+    @app.errorhandler(Refused)
+    def refused(error: Refused) -> Response:
+        return _problem(STATUSES[error.code], error.code, str(error), error.retry_after)
+
+    @app.errorhandler(StoreUnavailable)
+    def store_unavailable(error: StoreUnavailable) -> Response:
+        log.error("%s", error)
+        return refused(Refused("store_unavailable", "The server cannot use its database. Please try again.", 5))
+
+    @app.errorhandler(HTTPException)
+    def http_error(error: HTTPException) -> Response:
+        status = error.code or 500
+        code = "too_long" if status == 413 else HTTPStatus(status).name.lower()
+        response = _problem(status, code, error.description or "")
+        response.headers.extend((name, value) for name, value in error.get_headers() if name != "Content-Type")
+        return response
+
+
+def _problem(status: int, code: str, detail: str, retry_after: float | None = None) -> Response:
+    body = {"title": HTTPStatus(status).phrase, "status": status, "code": code, "detail": detail}
+    headers = {"Retry-After": str(math.ceil(retry_after))} if retry_after else {}
+    return Response(json.dumps(body), status, headers, content_type="application/problem+json")

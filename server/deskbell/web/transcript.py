@@ -1,0 +1,41 @@
+"""A conversation as its visitor may see it: no tool output, no instructions, no cause of a failure."""
+
+from collections import defaultdict
+
+from deskbell.records import Json
+from deskbell.records.conversation import Call, Conversation
+from deskbell.records.run import Run
+from deskbell.runs.transitions import visitor_error
+from deskbell.site import Site
+from deskbell.web.markdown import render
+
+
+def transcript(site: Site, conversation: Conversation) -> Json:
+    # Runs first: one that starts or ends between the two reads is then left out or followed, never half shown.
+    runs = {run.id: run for run in site.store.runs.in_conversation(conversation.id)}
+    messages = site.store.conversations.messages(conversation.id)
+    calls: defaultdict[str | None, list[Call]] = defaultdict(list)
+    for message in messages:
+        calls[message.run_id] += message.calls
+    shown: list[Json] = []
+    for message in messages:
+        if message.role == "visitor" and (run := runs.get(message.run_id or "")):
+            shown.append({"role": "visitor", "text": message.text})
+            if run.ended_at is not None:
+                shown.append(_answer(run, calls[run.id]))
+    active = next((run.id for run in runs.values() if run.ended_at is None), None)
+    return {"id": conversation.id, "theme": conversation.theme, "active_run_id": active, "messages": shown}
+
+
+def _answer(run: Run, calls: list[Call]) -> Json:
+    return {
+        "role": "bot",
+        "run_id": run.id,
+        "text": run.text,
+        "blocks": render(run.text),
+        "status": run.status,
+        "tools": [{"call_id": call.id, "label": call.label, "state": call.state} for call in calls],
+        "cards": [card for call in calls for card in call.shown.get("cards", ())],
+        "sources": [source for call in calls for source in call.shown.get("sources", ())],
+        **visitor_error(run.error_code),
+    }

@@ -1,0 +1,55 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.doubles.model import ScriptedModel
+from tests.support.site import SiteUnderTest
+
+pytest_plugins = ["tests.support.browser"]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"CI allows no skips: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_settings_only():
+    """A developer's real key or site must never reach a test."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            is_setting = name.startswith(("OPENAI_", "DESKBELL_", "GPT_")) or name in (
+                "QUEUE_NAME",
+                "MAX_RETRIES",
+            )
+            if is_setting and not name.startswith("DESKBELL_TEST_"):
+                patch.delenv(name)
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public test data."""
+    folder = os.environ.get("DESKBELL_TEST_DATA")
+    if not folder:
+        pytest.skip("DESKBELL_TEST_DATA does not name the folder of public test data")
+    return Path(folder)
+
+
+@pytest.fixture
+def model():
+    with ScriptedModel() as scripted:
+        yield scripted
+    assert not scripted.violations
+
+
+@pytest.fixture
+def site(tmp_path, model):
+    """An empty site that talks to the scripted model. Add a theme and functions, then start what you need."""
+    under_test = SiteUnderTest(tmp_path / "site", OPENAI_BASE_URL=model.url, OPENAI_API_KEY=model.api_key)
+    yield under_test
+    under_test.close()

@@ -1,0 +1,22 @@
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from deskbell.records.conversation import Call, Message
+from deskbell.runs.prompt import calendar_note, latest_turns
+
+
+def test_the_calendar_note_on_a_weekday_and_a_sunday():
+    berlin = ZoneInfo("Europe/Berlin")
+    assert calendar_note(datetime(2026, 12, 31, tzinfo=berlin)) == (
+        "Today is Thursday, 2026-12-31 (Europe/Berlin). Tomorrow is 2027-01-01. "
+        "This weekend is 2027-01-02 to 2027-01-03."
+    )
+    assert calendar_note(datetime(2027, 1, 3, tzinfo=berlin)).endswith("2027-01-03 to 2027-01-03.")
+
+
+def test_history_is_cut_at_whole_turns():
+    call = Call("1", "1", "f", "{}", output="x" * 50)
+    turn = [Message("visitor", "ask"), Message("bot", "", calls=(call,)), Message("bot", "answer")]
+    assert latest_turns(turn * 3, 130) == turn * 2
+    assert latest_turns(turn * 3, 120) == turn
+    assert latest_turns(turn * 3, 1) == turn

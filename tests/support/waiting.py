@@ -1,0 +1,10 @@
+import time
+
+
+def wait_for(condition, seconds=60, what=None):
+    """The condition's first truthy value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"Waited in vain for {what() if what else condition}"
+        time.sleep(0.02)
+    return value
