@@ -52,9 +52,7 @@ def test_every_fault_is_found_at_once_and_listed_once(site_with):
         ("themes/c/conf.json", "line 1, column 2"),
         ("themes/my theme", ""),
     ]
-    assert [(fault.tool, fault.file) for fault in theme_faults(site, "b")] == [
-        ("broken", "functions/broken.py")
-    ]
+    assert [(fault.tool, fault.file) for fault in theme_faults(site, "b")] == [("broken", "functions/broken.py")]
 
 
 def test_a_switched_off_tool_needs_no_function_yet(site_with):

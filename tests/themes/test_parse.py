@@ -57,9 +57,7 @@ def test_the_published_schema_agrees_with_the_record_and_the_docs():
     assert all(getattr(Theme("t"), name) == key["default"] for name, key in KEYS.items() if "default" in key)
     assert Limits(**{name: key["default"] for name, key in KEYS["limits"]["properties"].items()}) == Limits()
     manual = (Path(__file__).parents[2] / "docs/themes.md").read_text(encoding="utf-8")
-    assert [
-        key for key in [*KEYS, *SCHEMA["$defs"]["flat_tool"]["properties"]] if f"`{key}`" not in manual
-    ] == []
+    assert [key for key in [*KEYS, *SCHEMA["$defs"]["flat_tool"]["properties"]] if f"`{key}`" not in manual] == []
 
 
 @pytest.mark.parametrize("api", ["responses", "chat", "assistants"])
@@ -225,9 +223,7 @@ def test_parse_tools_takes_both_forms_and_lists_every_fault():
 
 def test_all_mcp_tools_load(shared):
     rows = [json.loads(line) for line in (shared / "data/mcp-tools/tools.jsonl").read_bytes().splitlines()]
-    entries = [
-        {"name": r["name"], "description": r["description"], "parameters": r["inputSchema"]} for r in rows
-    ]
+    entries = [{"name": r["name"], "description": r["description"], "parameters": r["inputSchema"]} for r in rows]
     theme, faults = parse({"extend_responses_tools": entries})
     assert faults == [] and len(theme.tools) == 78
     assert [tool.parameters for tool in theme.tools.values()] == [row["inputSchema"] for row in rows]

@@ -1,10 +1,13 @@
 import json
+import re
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deskbell.records.theme import Tool
+from deskbell.service.calls import call_tool
+from deskbell.service.inline import inline_consumer
 from deskbell.tools.arguments import InvalidArguments, describe_arguments, parse_arguments
 
 
@@ -46,10 +49,16 @@ def test_malformed_arguments_are_refused(raw, words):
         ({"format": "date-time"}, "2028-02-29T10:00:00Z", "tomorrow"),
         ({"format": "time"}, "10:00:00Z", "25:00:00Z"),
         ({"format": "duration"}, "PT1H", "an hour"),
+        ({"format": "duration"}, "P1D", "PT1E1000000H"),
+        ({"format": "date-time"}, "2028-02-29T10:00:00Z", "2028-02-29T10:00:00Z\n"),
+        ({"format": "regex"}, "a{2}", "a{99999999999999999999}"),
+        ({"format": "iri"}, "https://example.org/größe", "a b"),
         ({"format": "email"}, "a@example.org", "nobody"),
         ({"format": "hostname"}, "example.org", "a b"),
         ({"format": "uri"}, "https://example.org", "a b"),
         ({"pattern": "^[0-9$]+\\$?$"}, "1$2", "12\n"),
+        ({"multipleOf": 0.01}, 19.99, 19.995),
+        ({"uniqueItems": True}, [1, True, "1", {"a": 1}], [{"a": 1, "b": 2}, {"b": 2.0, "a": 1}]),
         ({"type": "integer"}, 1, True),
         ({"type": "integer"}, 1, 1.5),
     ],
@@ -120,3 +129,33 @@ def test_sound_arguments_arrive_unchanged_and_can_be_shown(arguments):
     rows = describe_arguments(tool(), arguments)
     assert len({row["label"] for row in rows}) == len(arguments)
     assert all("".join(f"{row['label']}{row['value']}".split()).isprintable() for row in rows)
+
+
+def test_every_bfcl_case_gets_its_known_verdict(site, shared):
+    cases = [json.loads(line) for line in (shared / "data/bfcl/cases.jsonl").read_bytes().splitlines()]
+    names = {entry["name"].replace(".", "_") for case in cases for entry in case["tools"]}
+    # The cases hold shell commands and addresses, so they are bound to stubs that only echo.
+    site.functions("".join(f"def {name}(arguments): return arguments\n" for name in names))
+    verdicts, renamed = {}, 0
+    with inline_consumer(site.inside) as consumer:
+        for number, case in enumerate(cases):
+            theme = f"case{number}"
+            site.theme(theme, extend_responses_tools=case["tools"])
+            errors = [fault for fault in site.inside.themes.faults(theme) if fault.severity == "error"]
+            legal = {fault.tool: re.fullmatch(r'Rename it to "(\w+)".', fault.fix)[1] for fault in errors}
+            assert set(legal) == {entry["name"] for entry in case["tools"] if "." in entry["name"]}
+            renamed += bool(legal)
+            entries = [{**entry, "name": legal.get(entry["name"], entry["name"])} for entry in case["tools"]]
+            site.theme(theme, extend_responses_tools=entries)
+
+            verdicts[case["id"]] = True
+            for expected in case["expected"]:
+                name = legal.get(expected["name"], expected["name"])
+                call = call_tool(consumer, theme, name, json.dumps(expected["arguments"]))
+                if call.state == "done":
+                    assert json.loads(call.output) == expected["arguments"]
+                else:
+                    assert call.output.startswith("Invalid arguments") and call.started_at is None
+                    verdicts[case["id"]] = False
+    assert verdicts == {case["id"]: case["valid"] for case in cases}
+    assert (len(verdicts), renamed) == (185, 67)

@@ -69,9 +69,7 @@ def test_only_a_declared_name_may_not_repeat(scan):
     assert "functions/a.py" in str(fault) and "functions/b.py" in str(fault) and index.file_faults == []
 
 
-@pytest.mark.parametrize(
-    "source", [GOOD.encode("utf-16"), "x = " + "-" * 100_000 + "1", "#" * 2_000_001], ids=len
-)
+@pytest.mark.parametrize("source", [GOOD.encode("utf-16"), "x = " + "-" * 100_000 + "1", "#" * 2_000_001], ids=len)
 def test_an_unreadable_file_is_a_fault(scan, source):
     assert [fault.file for fault in scan({"a.py": source}).file_faults] == ["functions/a.py"]
 

@@ -13,9 +13,7 @@ def find_faults(site: Site) -> list[Fault]:
     faults = site.themes.faults()
     if not names:
         fix = "Add themes/default/conf.json, run deskbell init, or point --site at your site."
-        faults.append(
-            Fault("themes/", "", "There is no theme, so there is no chat to embed.", fix, "warning")
-        )
+        faults.append(Fault("themes/", "", "There is no theme, so there is no chat to embed.", fix, "warning"))
     for name in names:
         faults += _function_faults(site, name)
     faults += [*site.functions.scan().file_faults, *site.settings_faults()]

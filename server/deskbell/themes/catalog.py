@@ -74,9 +74,7 @@ class Themes:
         serving = self._serve(name)
         theme = self._variant(name, serving, overrides) if overrides and serving.theme else serving.theme
         if theme is None:
-            raise Refused(
-                "theme_unavailable", "This chat is not available right now. Please try again later."
-            )
+            raise Refused("theme_unavailable", "This chat is not available right now. Please try again later.")
         return theme
 
     def conf(self, name: str) -> Json:

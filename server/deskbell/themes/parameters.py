@@ -84,9 +84,7 @@ def _check_keywords(schema: Json, place: Place, report: Report, *, is_root: bool
     if "format" in schema and schema["format"] not in formats:
         near = nearest(str(schema["format"]), formats)
         problem = f"The format {quote(schema['format'])} is unknown, so it is not checked."
-        report.warning(
-            (*place, "format"), problem, f"Did you mean {quote(near)}?" if near else "Use a pattern."
-        )
+        report.warning((*place, "format"), problem, f"Did you mean {quote(near)}?" if near else "Use a pattern.")
     if "properties" in schema:
         for name in schema.get("required", ()):
             if name not in schema["properties"]:

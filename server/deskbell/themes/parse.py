@@ -18,9 +18,7 @@ _AS_GIVEN = ("title", "greeting", "instructions", "api", "params", "retention_da
 _UNSET_IF_EMPTY = ("model", "base_url", "api_key_env", "assistant_id", "queue")
 
 
-def parse_theme(
-    name: str, chatbot: Json, file: str, folder: Path | None = None
-) -> tuple[Theme | None, list[Fault]]:
+def parse_theme(name: str, chatbot: Json, file: str, folder: Path | None = None) -> tuple[Theme | None, list[Fault]]:
     """The theme, or None if any of the faults is an error."""
     report = Report(file)
     theme = draft_theme(name, chatbot, report, folder)

@@ -37,9 +37,7 @@ class Report:
 
 
 def json_path(place: Place) -> str:
-    steps = (
-        f".{s}" if isinstance(s, str) and s.lstrip("$").isidentifier() else f"[{quote(s)}]" for s in place
-    )
+    steps = (f".{s}" if isinstance(s, str) and s.lstrip("$").isidentifier() else f"[{quote(s)}]" for s in place)
     return "".join(steps).removeprefix(".")
 
 

@@ -1,14 +1,15 @@
 """A call's arguments: validated before any function sees them, and spelt out for the visitor."""
 
 import json
-import math
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from fractions import Fraction
 from functools import lru_cache
 from itertools import islice
 from typing import Any
+from urllib.parse import quote
 
 from jsonschema import Draft202012Validator, ValidationError, validators
 from jsonschema.exceptions import best_match
@@ -27,9 +28,7 @@ _MAX_PROBLEMS = 8
 _TOO_DEEP = f"they are nested more than {MAX_DEPTH} levels deep"
 _FORMAT_EXAMPLES = {"date": "2030-01-31", "time": "19:30:00+01:00", "date-time": "2030-01-31T19:30:00+01:00"}
 # Letters and marks that draw nothing. Other invisible characters are known by their category.
-_BLANK = re.compile(
-    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
-)
+_BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
 
 
 class InvalidArguments(DeskbellError):
@@ -41,9 +40,7 @@ def parse_arguments(tool: Tool, raw: str | None) -> Json:
         arguments = _decode(raw or "")
         _validate(json.dumps(tool.parameters), arguments)
     except ValueError as problem:
-        message = (
-            f"Invalid arguments for {tool.name}: {problem}. Nothing was run. Correct them and call again."
-        )
+        message = f"Invalid arguments for {tool.name}: {problem}. Nothing was run. Correct them and call again."
         raise InvalidArguments(message.encode(errors="backslashreplace").decode()) from None
     except (Unresolvable, RecursionError):
         raise InvalidArguments(f"{tool.name} cannot be used: a $ref in its schema leads nowhere.") from None
@@ -95,7 +92,7 @@ def _check_values(value: object, depth: int) -> None:
             _check_values(item, depth + 1)
     elif isinstance(value, str) and re.search("[\0\ud800-\udfff]", value):
         raise ValueError("a string holds a NUL or a lone surrogate")
-    elif isinstance(value, int | float) and not (abs(value) < 1e308 and math.isfinite(value)):
+    elif isinstance(value, int | float) and not abs(value) < 1e308:  # NaN compares false
         raise ValueError("every number must be finite")
 
 
@@ -116,15 +113,33 @@ def _validators(schema_text: str) -> tuple[Validator, Validator]:
     dialect = validators.validator_for(schema, default=Draft202012Validator)
     schema.pop("$schema", None)  # or a `$ref` to the root would switch back to the stock validator
     exact_types = dialect.TYPE_CHECKER.redefine("integer", lambda _, value: type(value) is int)
+    keywords = {"format": _format, "pattern": _pattern, "multipleOf": _multiple_of, "uniqueItems": _unique_items}
     usual, exact = (
-        validators.extend(dialect, {"pattern": _pattern}, type_checker=types)(  # type: ignore[no-untyped-call]
+        validators.extend(dialect, keywords, type_checker=types)(  # type: ignore[no-untyped-call]
             schema,
             registry=Registry(),  # empty, so that no `$ref` is ever fetched
-            format_checker=Draft202012Validator.FORMAT_CHECKER,
         )
         for types in (dialect.TYPE_CHECKER, exact_types)
     )
     return usual, exact
+
+
+def _format(_: Validator, name: str, value: object, schema: Json) -> Iterator[ValidationError]:
+    if isinstance(value, str) and not _has_format(value, name):
+        example = f" such as {_FORMAT_EXAMPLES[name]}" if name in _FORMAT_EXAMPLES else ""
+        yield ValidationError(f"{value!r} is not a {name!r}{example}")
+
+
+def _has_format(text: str, name: str) -> bool:
+    if name in ("iri", "iri-reference"):  # as the URI it stands for: the stock check stalls on long text
+        text, name = re.sub(r"[^\0-\x7f]+", lambda match: quote(match[0]), text), f"u{name[1:]}"
+    checker = Draft202012Validator.FORMAT_CHECKER
+    if name in checker.checkers and name != "regex" and "\n" in text:  # stock checks overlook a final one
+        return False
+    try:
+        return checker.conforms(text, name)
+    except (ArithmeticError, RecursionError, ValueError):
+        return False
 
 
 def _pattern(_: Validator, pattern: str, value: object, schema: Json) -> Iterator[ValidationError]:
@@ -132,6 +147,24 @@ def _pattern(_: Validator, pattern: str, value: object, schema: Json) -> Iterato
     exact = re.sub(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\$", lambda m: r"\Z" if m[0] == "$" else m[0], pattern)
     if isinstance(value, str) and not re.search(exact, value):
         yield ValidationError(f"{value!r} does not match {pattern!r}")
+
+
+def _multiple_of(_: Validator, step: float, value: object, schema: Json) -> Iterator[ValidationError]:
+    # In binary floats, 19.99 is no multiple of 0.01.
+    if type(value) in (int, float) and Fraction(str(value)) % Fraction(str(step)):
+        yield ValidationError(f"{value!r} is not a multiple of {step}")
+
+
+def _unique_items(_: Validator, unique: bool, value: object, schema: Json) -> Iterator[ValidationError]:
+    # The stock check compares every pair of objects, which takes minutes for a long list.
+    if unique and isinstance(value, list):
+        items = json.loads(json.dumps(value), parse_float=_number)
+        if len({json.dumps(item, sort_keys=True) for item in items}) < len(items):
+            yield ValidationError(f"{value!r} has repeated items")
+
+
+def _number(text: str) -> float:
+    return int(number) if (number := float(text)).is_integer() else number
 
 
 def _make_integers(errors: Iterable[ValidationError], arguments: Json) -> None:
@@ -149,8 +182,6 @@ def _make_integers(errors: Iterable[ValidationError], arguments: Json) -> None:
 def _explain(error: ValidationError) -> str:
     shown = repr(error.instance)
     message = error.message.replace(shown, shown[:60] + "…") if len(shown) > 60 else error.message
-    if error.validator == "format" and (example := _FORMAT_EXAMPLES.get(str(error.validator_value))):
-        message += f" such as {example}"
     place = error.json_path.removeprefix("$").removeprefix(".")[:200]
     return f"{place}: {message[:1000]}" if place else message[:1000]
 

@@ -106,9 +106,7 @@ class Functions:
                 for path, stamp in stamps.items()
             }
             self._stamps = {
-                path: stamp
-                for path, stamp in stamps.items()
-                if files[path].digest and now - stamp[0] > _SETTLE_NS
+                path: stamp for path, stamp in stamps.items() if files[path].digest and now - stamp[0] > _SETTLE_NS
             }
             if files != self._files:
                 self._files, self._index = files, FunctionIndex(files)
@@ -127,9 +125,7 @@ class Functions:
         return known if known and known.digest == digest else _parse(source, file, digest)
 
 
-def _python_files(
-    directory: str, prefix: str, seen: set[str]
-) -> Iterator[tuple[str, tuple[int, int, int, int]]]:
+def _python_files(directory: str, prefix: str, seen: set[str]) -> Iterator[tuple[str, tuple[int, int, int, int]]]:
     try:
         with os.scandir(directory) as listing:
             entries = [entry for entry in listing if not entry.name.startswith((".", "__pycache__"))]
@@ -168,9 +164,7 @@ def _parse(source: bytes, file: str, digest: bytes) -> _File:
             return _File(digest, tuple(_definitions(tree, module, file)))
     # What a broken file seems to define, so that its tools show this fault and not "missing".
     names = dict.fromkeys(re.findall(rb"(?m)^(?:\xef\xbb\xbf)?(?:async +)?def +(\w+)", source))
-    return _File(
-        digest, tuple(_Definition(Function(n.decode(), module, file, 1, False), fault) for n in names), fault
-    )
+    return _File(digest, tuple(_Definition(Function(n.decode(), module, file, 1, False), fault) for n in names), fault)
 
 
 def _syntax_fault(error: Exception, source: bytes, file: str) -> Fault:
@@ -194,9 +188,7 @@ def _definitions(scope: ast.AST, module: str, file: str) -> Iterator[_Definition
             fault = None
             if problem := _signature_problem(node):
                 fix = f'Write "def {node.name}(arguments, context):" (context is optional).'
-                fault = Fault(
-                    file, f"line {node.lineno}", f"{node.name} has the wrong signature: {problem}.", fix
-                )
+                fault = Fault(file, f"line {node.lineno}", f"{node.name} has the wrong signature: {problem}.", fix)
             yield _Definition(Function(node.name, module, file, node.lineno, takes_context), fault)
 
 

@@ -8,10 +8,12 @@ from playwright.sync_api import expect
 from werkzeug.serving import make_server
 
 from deskbell.errors import DeskbellError
+from deskbell.service.calls import call_tool
+from deskbell.service.inline import inline_consumer
 from deskbell.site import Site
 from deskbell.web import create_app
 from deskbell.web.admin import ensure_password, reset_password
-from tests.support.browser import PHONE, axe_violations, browser, new_page  # noqa: F401
+from tests.support.browser import PHONE, axe_violations
 
 PASSWORD = "korrekt Pferd Größe"
 COOKIE = {"key": "deskbell_admin", "path": "/admin"}
@@ -46,7 +48,8 @@ def save(tmp_path, monkeypatch):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(content if isinstance(content, str) else json.dumps({"chatbot": content}), "utf-8")
 
-    save({"extend_tools": [EVENTS]})
+    flat = {"type": "function", "name": "get_events", "description": "Finds events.", "parameters": PARAMETERS}
+    save({"extend_tools": [EVENTS], "extend_responses_tools": [flat]})
     return save
 
 
@@ -112,9 +115,7 @@ def test_attempts_are_throttled_across_processes_by_address(start):
 
 def test_cookie_and_headers_are_strict(start):
     response = log_in(start(), headers={"X-Forwarded-Proto": "https"})
-    assert {"HttpOnly", "Secure", "SameSite=Lax", "Path=/admin"} <= {
-        *response.headers["Set-Cookie"].split("; ")
-    }
+    assert {"HttpOnly", "Secure", "SameSite=Lax", "Path=/admin"} <= {*response.headers["Set-Cookie"].split("; ")}
     policy = response.headers["Content-Security-Policy"]
     assert "default-src 'none'" in policy and "unsafe" not in policy
     assert response.headers["Cache-Control"] == "no-store"
@@ -163,12 +164,15 @@ def test_the_list_shows_each_tool(editor, path):
     assert "No faults" in page
 
 
-def test_a_cms_file_works_unchanged(editor, save, shared):
+def test_a_cms_file_works_unchanged(editor, save, shared, tmp_path):
     document = next((shared / "seeds").glob("002_*")).read_text(encoding="utf-8")
     text = document[document.index("{") :]
     save(text[: json.JSONDecoder().raw_decode(text)[1]])
     page = editor.get("/admin").text
     assert "Event-Suche" in page and "die aktuellsten 5 Events" in page and "No faults" in page
+    with inline_consumer(Site(tmp_path)) as consumer:
+        call = call_tool(consumer, "default", "get_events", '{"query": "Jazz", "start": "*", "end": "*"}')
+    assert (call.label, call.output) == ("Event-Suche", "Jazz")
 
 
 def test_broken_themes_show_their_tools_and_faults(editor, save):
@@ -199,7 +203,7 @@ def test_editors_text_stays_text(editor, save):
 
 
 @pytest.mark.parametrize("options", [{}, {**PHONE, "color_scheme": "dark"}], ids=["desktop", "dark phone"])
-def test_an_editor_in_a_browser(start, save, new_page, options):  # noqa: F811
+def test_an_editor_in_a_browser(start, save, new_page, options):
     save({"titel": "x", "extend_tools": [{"function": {"name": "a" * 70}, "enabled": False}]}, "broken")
     server = make_server("127.0.0.1", 0, start().application, threaded=True)
     threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()

@@ -14,9 +14,7 @@ __all__ = ["ensure_password", "register", "reset_password"]
 def register(app: Flask, site: Site) -> None:
     if password := ensure_password(site):
         print(f"The password for /admin, shown only this once: {password}", file=sys.stderr, flush=True)
-    backend = Blueprint(
-        "admin", __name__, url_prefix="/admin", template_folder="templates", static_folder="static"
-    )
+    backend = Blueprint("admin", __name__, url_prefix="/admin", template_folder="templates", static_folder="static")
     access.protect(app, backend, site)
     tool_list.add_routes(backend, site)
     app.register_blueprint(backend)

@@ -68,9 +68,7 @@ def protect(app: Flask, backend: Blueprint, site: Site) -> None:
 
     @backend.errorhandler(StoreUnavailable)
     def database_is_away(_: StoreUnavailable) -> ResponseReturnValue:
-        return _notice(
-            "The database is out of reach", "Try again shortly. The server's log has the cause.", 503
-        )
+        return _notice("The database is out of reach", "Try again shortly. The server's log has the cause.", 503)
 
     @backend.route("/login", methods=["GET", "POST"])
     def login() -> ResponseReturnValue:
@@ -87,9 +85,7 @@ def protect(app: Flask, backend: Blueprint, site: Site) -> None:
 
 def _log_in(site: Site, attempt: str) -> ResponseReturnValue:
     hit = site.store.rates.hit
-    wait = hit(f"admin_login:{address_key(site)}", *ATTEMPTS_PER_ADDRESS) or hit(
-        "admin_login", *ATTEMPTS_IN_ALL
-    )
+    wait = hit(f"admin_login:{address_key(site)}", *ATTEMPTS_PER_ADDRESS) or hit("admin_login", *ATTEMPTS_IN_ALL)
     if seconds := math.ceil(wait):
         page, status = _login_form(f"Too many attempts. Try again in {seconds} seconds.", 429)
         return page, status, {"Retry-After": str(seconds)}
