@@ -137,7 +137,7 @@ def _has_format(text: str, name: str) -> bool:
     if name in checker.checkers and name != "regex" and "\n" in text:  # stock checks overlook a final one
         return False
     try:
-        return checker.conforms(text, name)
+        return bool(checker.conforms(text, name))
     except (ArithmeticError, RecursionError, ValueError):
         return False
 
