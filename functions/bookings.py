@@ -52,9 +52,7 @@ def book_seat(arguments: dict[str, Any], context: Context) -> ToolResult:
                 [event.id, str(day)],
             ).fetchone()
             if taken + seats > event.seats:
-                raise ToolError(
-                    f"Not booked. Seats left for {title} on {day}: {max(0, event.seats - taken)}."
-                )
+                raise ToolError(f"Not booked. Seats left for {title} on {day}: {max(0, event.seats - taken)}.")
             number = db.execute(
                 "INSERT INTO bookings (call_id, event, day, name, seats) VALUES (?, ?, ?, ?, ?)",
                 [context.call_id, event.id, str(day), name, seats],

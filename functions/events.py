@@ -45,9 +45,7 @@ def get_events(arguments: dict[str, Any], context: Context) -> ToolResult:
     unstated = (min(mentioned, default=date.min), max(mentioned, default=date.max))
     first, last = sorted((_day(arguments["start"], unstated[0]), _day(arguments["end"], unstated[1])))
     events = programme.load()
-    dates = [
-        (e, day) for day in days if first <= day <= last for e in events if e.is_ahead_on(day, context.now)
-    ]
+    dates = [(e, day) for day in days if first <= day <= last for e in events if e.is_ahead_on(day, context.now)]
     if not dates:
         return ToolResult(phrases["none"])
 
@@ -70,9 +68,7 @@ def _named_periods(today: date) -> dict[str, tuple[date, date]]:
         for weekday, name in enumerate(names):
             ahead = (weekday - today.weekday()) % 7
             spans[name.lower()] = (ahead, ahead)
-    return {
-        word: (today + timedelta(first), today + timedelta(last)) for word, (first, last) in spans.items()
-    }
+    return {word: (today + timedelta(first), today + timedelta(last)) for word, (first, last) in spans.items()}
 
 
 def _day(text: str, unstated: date) -> date:

@@ -1,9 +1,10 @@
 """The recurring events in events.json, and the days they fall on."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import date, datetime, time
 from pathlib import Path
+from typing import Any
 
 from deskbell import ToolError
 
@@ -44,26 +45,31 @@ class Event:
 
 def load() -> list[Event]:
     """Every event, earliest in the day first. Read on each call, so that edits apply at once."""
-    rows = json.loads(Path(__file__).with_name("events.json").read_text(encoding="utf-8-sig"))
-    events = [
-        Event(
-            id=row["id"],
-            weekdays=tuple(_weekday(name) for name in row["weekdays"]),
-            weeks_of_month=tuple(row.get("weeks_of_month", range(1, 6))),
-            time=time.fromisoformat(row["time"].zfill(5)),
-            price_eur=row["price_eur"],
-            seats=row["seats"],
-            wording={language: Wording(**row[language]) for language in WEEKDAYS},
-        )
-        for row in rows
-    ]
-    return sorted(events, key=lambda event: event.time)
+    text = Path(__file__).with_name("events.json").read_text(encoding="utf-8-sig")
+    try:
+        return sorted(map(_event, json.loads(text)), key=lambda event: event.time)
+    except KeyError as error:
+        raise ValueError(f"functions/events.json: an event lacks the key {error}. Add it.") from error
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"functions/events.json: {error}") from error
+
+
+def _event(row: dict[str, Any]) -> Event:
+    return Event(
+        id=row["id"],
+        weekdays=tuple(_weekday(name.strip().capitalize()) for name in row["weekdays"]),
+        weeks_of_month=tuple(map(int, row.get("weeks_of_month", range(1, 6)))),
+        time=time.fromisoformat(row["time"].strip().zfill(5)),
+        price_eur=float(row["price_eur"]),
+        seats=None if row["seats"] is None else int(row["seats"]),
+        wording={language: Wording(*(row[language][field.name] for field in fields(Wording))) for language in WEEKDAYS},
+    )
 
 
 def _weekday(name: str) -> int:
-    if name.capitalize() not in WEEKDAYS["en"]:
-        raise ValueError(f"events.json: {name!r} is no weekday. Use one of {', '.join(WEEKDAYS['en'])}.")
-    return WEEKDAYS["en"].index(name.capitalize())
+    if name not in WEEKDAYS["en"]:
+        raise ValueError(f"{name!r} is no weekday. Use one of {', '.join(WEEKDAYS['en'])}.")
+    return WEEKDAYS["en"].index(name)
 
 
 def language_for(theme_language: str) -> str:

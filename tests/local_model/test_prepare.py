@@ -30,9 +30,7 @@ def hub():
     @app.get("/acme/<repo>/resolve/<revision>/<name>")
     def resolve(repo, revision, name):
         content = app.repos[repo][name] or abort(403)
-        return Response(
-            content, headers={"ETag": hashlib.sha256(content).hexdigest(), "X-Repo-Commit": "a" * 40}
-        )
+        return Response(content, headers={"ETag": hashlib.sha256(content).hexdigest(), "X-Repo-Commit": "a" * 40})
 
     server = make_server("127.0.0.1", 0, app, threaded=True)
     threading.Thread(target=server.serve_forever, args=(0.01,)).start()
@@ -46,9 +44,7 @@ def fetch(hub, tmp_path):
     """In a process of its own, because the client reads its settings once, on import."""
     env = {"HF_ENDPOINT": hub.url, "HF_HOME": str(tmp_path / "hf"), "XDG_CACHE_HOME": str(tmp_path)}
     code = "from deskbell.local_model import prepare; print(prepare('acme/tiny', print))"
-    return lambda: subprocess.run(
-        [sys.executable, "-c", code], env=os.environ | env, capture_output=True, text=True
-    )
+    return lambda: subprocess.run([sys.executable, "-c", code], env=os.environ | env, capture_output=True, text=True)
 
 
 @pytest.fixture
@@ -57,11 +53,12 @@ def files(tiny_weights):
 
 
 def test_the_publishers_gguf_is_announced_downloaded_and_then_used_offline(hub, fetch, files, tmp_path):
-    hub.repos = {"tiny": files, "tiny-GGUF": {"t-q4_k_m.gguf": b"no", "t-Q8_0.gguf": b"GGUF" * 500_000}}
+    hub.repos = {"tiny": files, "tiny-GGUF": {"t-q4_k_m.gguf": b"no", "t-Q8_0.gguf": b"GGUF" * 6_000_000}}
     announcement, *progress, path = fetch().stdout.splitlines()
-    assert "acme/tiny-GGUF (t-Q8_0.gguf, 2 MB)" in announcement
-    assert progress[-1] == "  100% of 2 MB"
-    assert (tmp_path / path).read_bytes() == b"GGUF" * 500_000
+    assert "acme/tiny-GGUF (t-Q8_0.gguf, 24 MB)" in announcement
+    assert len(progress) > 1
+    assert progress[-1] == "  100% of 24 MB"
+    assert (tmp_path / path).read_bytes() == b"GGUF" * 6_000_000
     hub.repos = {}
     assert fetch().stdout == f"{path}\n"
 

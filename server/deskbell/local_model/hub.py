@@ -35,9 +35,7 @@ def weights(repo: str, report: Callable[[str], None]) -> Path:
     try:
         sizes = _file_sizes(repo)
         if missing := [name for name in (*convert.SETTINGS, convert.WEIGHTS) if name not in sizes]:
-            raise DeskbellError(
-                f"{repo} has neither a Q8_0 or Q4_K_M GGUF file nor {missing[0]}. {convert.USE_GGUF}"
-            )
+            raise DeskbellError(f"{repo} has neither a Q8_0 or Q4_K_M GGUF file nor {missing[0]}. {convert.USE_GGUF}")
         folder = [Path(hf_hub_download(repo, name)) for name in convert.SETTINGS][-1].parent
         convert.check_supported(folder)  # before gigabytes are spent on it
         return _download(repo, convert.WEIGHTS, sizes[convert.WEIGHTS], report).parent

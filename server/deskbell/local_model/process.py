@@ -51,9 +51,7 @@ class LocalModel:
             if address := live_address(self._state):
                 return address
             time.sleep(POLL_SECONDS)
-        raise DeskbellError(
-            f"The local model did not start. {self._cause(child.returncode)} See {self._log}."
-        )
+        raise DeskbellError(f"The local model did not start. {self._cause(child.returncode)} See {self._log}.")
 
     def _cause(self, exit_code: int) -> str:
         if exit_code < 0:
