@@ -72,8 +72,12 @@ export class Answer {
     this.element.classList.remove("running");
   }
 
-  finish({ status = "completed", text, blocks, code, rating, cards = this.#cards, sources = this.#sources }, retry) {
+  /** Takes a `done` event, or a message of the transcript, which brings its own steps, cards and sources. */
+  finish(ending, retry) {
+    const { status = "completed", text, blocks, code, rating } = ending;
+    const { tools = [], cards = this.#cards, sources = this.#sources } = ending;
     const { strings } = this;
+    for (const step of tools) this.#showStep(step);
     show(this.#text, blocks);
     this.settle();
     this.outcome = status === "failed" ? this.view.explain(code) : strings[status];

@@ -82,11 +82,14 @@ export async function mount(context) {
     });
   }
 
-  chat.identify().then(() => {
-    if (!description.problem) return;
-    view.showProblem(description.problem);
-    emit("error", { code: description.problem.code });
-  });
+  const { problem } = description;
+  if (problem) {
+    for (const control of panel.querySelectorAll(".composer, .notice, .restart, .more")) control.remove();
+    view.showProblem(problem);
+    emit("error", { code: problem.code });
+    return { open, close, identify() {}, send: () => open() ?? false };
+  }
+  chat.identify();
   return {
     open,
     close,

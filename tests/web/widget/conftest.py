@@ -1,0 +1,108 @@
+import threading
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.site import tool
+
+FUNCTIONS = """
+    from deskbell import ToolResult
+
+    def get_events(arguments):
+        card = {"title": "Jazz night", "subtitle": "Saturday", "text": "A trio.", "url": "https://x.test/jazz"}
+        trap = {"title": "<b>Puppets</b>", "url": "javascript:alert(1)"}
+        return ToolResult("Two events.", cards=[card, trap], sources=[{"title": "Programme", "url": "/all"}])
+
+    def book_seat(arguments, context):
+        with open(context.data_dir / "ledger", "a") as ledger:
+            print(arguments["seats"], file=ledger)
+        return "Booked."
+"""
+SEATS = {
+    "seats": {"type": "integer", "title": "Seats"},
+    "aisle": {"type": "boolean", "title": "On the aisle"},
+}
+THEME = {
+    "title": "Front desk",
+    "greeting": "Welcome **in**!",
+    "starters": ["What is on?"],
+    "tools": [
+        tool("get_events", label="Event search", read_only=True),
+        tool("book_seat", SEATS, label="Seat booking", confirm=True),
+    ],
+}
+
+
+class Widget:
+    """The widget on a page of another origin, as a visitor uses it."""
+
+    def __init__(self, page, site, host):
+        self.page, self.site, self.host = page, site, host
+        self.launcher = page.locator(".launcher")
+        self.field = page.locator("textarea")
+        self.answers = page.locator(".bot .text")
+        self.questions = page.locator(".visitor p")
+        self.alert = page.get_by_role("alert")
+
+    def visit(self, theme="default", **page_options):
+        self.page.goto(self.host.embed(self.site.url, theme, **page_options))
+        self.page.locator("deskbell-chat").wait_for(state="attached")
+        return self
+
+    def open(self):
+        self.launcher.click()
+        expect(self.field).to_be_visible()
+        return self
+
+    def reload(self):
+        self.page.reload()
+        return self.open()
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name, exact=True)
+
+    def send(self, text):
+        self.field.fill(text)
+        self.field.press("Enter")
+
+    def wait_for_answers(self, count=1):
+        expect(self.page.locator(".bot:not(.running)")).to_have_count(count)
+
+    def ask(self, text):
+        before = self.page.locator(".bot").count()
+        self.send(text)
+        self.wait_for_answers(before + 1)
+
+    def bookings(self):
+        return [line for path in self.site.directory.rglob("ledger") for line in path.read_text().split()]
+
+
+@pytest.fixture
+def add_theme(site, host_page):
+    return lambda name, **keys: site.theme(name, **THEME | {"origins": [host_page.origin]} | keys)
+
+
+@pytest.fixture
+def desk(site, add_theme):
+    """A site that is ready to start."""
+    site.set(DESKBELL_IDENTITY_SECRET="s" * 40)
+    return add_theme("default", widget={"privacy_url": "https://x.test/privacy"}).functions(FUNCTIONS)
+
+
+@pytest.fixture
+def new_widget(desk, new_page, host_page):
+    return lambda **options: Widget(new_page(**options), desk, host_page)
+
+
+@pytest.fixture
+def widget(desk, new_widget):
+    desk.start()
+    return new_widget()
+
+
+@pytest.fixture
+def hold():
+    """Keeps the model silent in mid-answer until it is set."""
+    event = threading.Event()
+    yield event
+    event.set()

@@ -1,0 +1,130 @@
+"""Asking, confirming, stopping and coming back."""
+
+import base64
+import hmac
+import json
+import time
+
+from playwright.sync_api import expect
+
+from tests.doubles.model import Call, Reply
+
+BOOKING = Reply(calls=[Call("book_seat", {"seats": 2, "aisle": True})])
+
+
+def test_a_tool_call_and_a_streamed_answer_from_real_processes(desk, new_widget, model, hold):
+    desk.serve()
+    model.script(
+        Reply(calls=[Call("get_events")]), Reply("Try **jazz** on Saturday.", hold=hold, hold_after=2)
+    )
+    widget = new_widget().visit().open()
+    page = widget.page
+    widget.button("What is on?").click()
+
+    expect(page.locator(".step")).to_contain_text("Event search")
+    expect(widget.answers.locator("strong")).to_have_text("jazz")
+    expect(page.get_by_role("status")).to_be_empty()
+    hold.set()
+    expect(page.get_by_role("status")).to_have_text("Try jazz on Saturday.")
+    for _ in ("as streamed", "as restored"):
+        expect(widget.answers).to_have_text("Try jazz on Saturday.")
+        expect(page.locator(".step.done")).to_contain_text("Event search")
+        expect(page.locator(".card strong")).to_have_text(["Jazz night", "<b>Puppets</b>"])
+        expect(page.locator(".card a")).to_have_text(["Jazz night"])
+        widget.reload()
+
+
+def test_the_conversation_continues_on_another_page(widget, model):
+    widget.visit().open().ask("First")
+    widget.visit().open()
+    expect(widget.answers).to_have_text(["Hello."])
+    widget.ask("Second")
+    expect(widget.questions).to_have_text(["First", "Second"])
+    assert "First" in json.dumps(model.requests[1].body)
+
+
+def test_a_reload_in_mid_answer_loses_and_repeats_nothing(widget, model, hold):
+    model.script(Reply("one two three four", hold=hold, hold_after=2))
+    widget.visit().open().send("Count")
+    expect(widget.answers).to_have_text("one two")
+    widget.reload()
+    expect(widget.answers).to_have_text("one two")
+    hold.set()
+    widget.wait_for_answers()
+    expect(widget.answers).to_have_text("one two three four")
+    assert len(model.requests) == 1
+
+
+def test_a_confirmation_survives_a_reload_and_books_once(widget, model):
+    model.script(BOOKING, Reply("Booked."))
+    widget.visit().open().send("Book")
+    expect(widget.button("Approve")).to_be_visible()
+    widget.reload()
+    expect(widget.page.locator(".confirmation :is(dt, dd)")).to_have_text(
+        ["Seats", "2", "On the aisle", "Yes"]
+    )
+    assert widget.bookings() == []
+    widget.button("Approve").dblclick()
+    widget.wait_for_answers()
+    expect(widget.button("Approve")).to_have_count(0)
+    assert widget.bookings() == ["2"]
+
+
+def test_declining_books_nothing(widget, model):
+    model.script(BOOKING)
+    widget.visit().open().send("Book")
+    widget.button("Decline").click()
+    widget.wait_for_answers()
+    expect(widget.page.locator(".step")).to_contain_text("not carried out")
+    assert widget.bookings() == []
+
+
+def test_stop_keeps_the_text_so_far_and_the_next_message_works(widget, model, hold):
+    model.script(Reply("one two three", hold=hold, hold_after=2))
+    widget.visit().open().send("Count")
+    expect(widget.answers).to_have_text("one two")
+    widget.button("Stop").click()
+    expect(widget.page.locator(".bot .note")).to_have_text("Stopped.")
+    widget.ask("Again")
+    expect(widget.answers).to_have_text(["one two", "Hello."])
+
+
+def test_download_delete_and_start_over(widget):
+    widget.visit().open().ask("Grüß Gott")
+    widget.button("More options").click()
+    with widget.page.expect_download() as download:
+        widget.button("Download conversation").click()
+    assert "You\nGrüß Gott\n\nAI assistant\nHello." in download.value.path().read_text(encoding="utf-8")
+
+    widget.button("More options").click()
+    widget.button("Delete conversation").click()
+    with widget.page.expect_response(lambda response: response.request.method == "DELETE") as erased:
+        widget.button("Yes, delete it for good").click()
+    assert erased.value.status == 204
+    expect(widget.questions).to_have_count(0)
+
+    widget.ask("Again")
+    widget.button("New conversation").click()
+    expect(widget.questions).to_have_count(0)
+    assert widget.page.evaluate("localStorage.length") == 0
+
+
+def signed(user):
+    def encoded(data):
+        return base64.urlsafe_b64encode(data).rstrip(b"=")
+
+    claims = {"sub": user, "iat": int(time.time()), "exp": int(time.time()) + 300}
+    body = b".".join(encoded(json.dumps(part).encode()) for part in ({"alg": "HS256", "typ": "JWT"}, claims))
+    return (body + b"." + encoded(hmac.digest(b"s" * 40, body, "sha256"))).decode()
+
+
+def test_the_conversation_is_gone_when_the_user_changes_or_logs_out(widget):
+    widget.visit(attributes=f'data-identity="{signed("first")}"').open().ask("Mine")
+    widget.reload()
+    expect(widget.questions).to_have_text(["Mine"])
+    widget.page.evaluate("token => deskbell.identify(async () => token)", signed("second"))
+    expect(widget.questions).to_have_count(0)
+
+    widget.ask("Also private")
+    widget.visit().open().ask("Anonymous")
+    expect(widget.questions).to_have_text(["Anonymous"])

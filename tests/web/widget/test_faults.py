@@ -1,0 +1,130 @@
+"""The widget when the page, the network or the model lets it down."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.doubles.model import Reply
+
+READABLE = {"Access-Control-Allow-Origin": "*"}
+
+
+def test_an_origin_that_is_not_allowed_gets_a_clear_failure(widget, add_theme, model):
+    add_theme("closed", origins=[], language="de")
+    widget.visit("closed").launcher.click()
+    expect(widget.alert).to_have_text("Dieser Chat ist für diese Website nicht freigegeben.")
+    assert widget.page.evaluate("deskbell.send('Hallo')") is False
+    expect(widget.page.locator(".waiting, textarea")).to_have_count(0)
+    assert not model.requests
+
+
+@pytest.mark.parametrize("lost", ["**/api/v1/themes/default", "**/panel.js*", "**/chat.js*", "**/panel.css"])
+def test_a_chat_that_cannot_load_says_so_and_opens_later(widget, lost):
+    widget.visit().page.route(lost, lambda route: route.abort())
+    widget.launcher.click()
+    expect(widget.alert).to_contain_text("not available")
+    widget.page.unroute(lost)
+    widget.open().ask("Hi")
+
+
+def test_a_message_sent_while_another_tab_is_answered_is_kept(widget, model, hold):
+    model.script(Reply("First."), Reply("Second answer.", hold=hold, hold_after=1))
+    widget.visit().open().ask("One")
+    other_tab = widget.page.context.new_page()
+    other_tab.goto(widget.page.url)
+    other_tab.locator(".launcher").wait_for()
+    assert other_tab.evaluate("deskbell.send('Two')")
+    widget.send("Three")
+    expect(widget.alert).to_contain_text("was not sent")
+    expect(widget.field).to_have_value("Three")
+    hold.set()
+    expect(widget.answers).to_have_text(["First.", "Second answer."])
+
+
+def test_a_message_that_is_too_long_is_explained_and_kept(widget):
+    widget.visit().open().send("x" * 4001)
+    expect(widget.alert).to_contain_text("4,000 characters")
+    expect(widget.field).to_have_value("x" * 4001)
+
+
+def test_a_failed_answer_can_be_tried_again(widget, model):
+    model.script(Reply(status=400))
+    widget.visit().open().ask("Hi")
+    expect(widget.page.locator(".bot .problem")).to_contain_text("Something went wrong")
+    widget.button("Try again").click()
+    expect(widget.answers.last).to_have_text("Hello.")
+
+
+def test_a_broken_stream_is_retried_with_growing_pauses_and_starts_no_second_run(widget, model):
+    faults = [
+        {"content_type": "text/html", "body": "<h1>Log in to this network</h1>"},
+        {"content_type": "text/event-stream", "body": "id: 1\nevent: text\ndata: {broken\n\nid: 2\nev"},
+        {"status": 502, "body": "Bad gateway"},
+    ]
+    widget.page.add_init_script("""
+        window.pauses = [];
+        const wait = setTimeout;
+        window.setTimeout = (action, ms) => (action.name || pauses.push(ms), wait(action, ms));""")
+    widget.page.route(
+        "**/events",
+        lambda route: route.fulfill(headers=READABLE, **faults.pop(0)) if faults else route.fallback(),
+    )
+    widget.visit().open().send("Hi")
+    expect(widget.page.locator(".bot")).to_contain_text("Reconnecting")
+    widget.wait_for_answers()
+    expect(widget.answers).to_have_text("Hello.")
+    first, second, third = widget.page.evaluate("pauses")
+    assert first * 1.5 < second < third / 1.5
+    assert len(model.requests) == 1
+
+
+def test_a_stream_that_is_cut_resumes_after_its_last_event(widget, model):
+    model.script(Reply("one **two** three four", delay=0.1))
+    resumed_from = []
+
+    def one_event_only(route):
+        resumed_from.append(route.request.headers.get("last-event-id"))
+        frames = [frame for frame in route.fetch().text().split("\n\n") if frame.startswith("id:")]
+        if "event: done" in frames[0]:
+            expect(widget.answers).to_have_text("one two three four")
+        route.fulfill(headers=READABLE, content_type="text/event-stream", body=frames[0] + "\n\n")
+
+    widget.page.route("**/events", one_event_only)
+    widget.visit().open().ask("Count")
+    assert len(set(resumed_from)) == len(resumed_from) > 1
+
+
+def test_a_lost_acknowledgement_starts_no_second_run(widget, model):
+    def deliver_but_lose_the_reply(route):
+        route.fetch()
+        route.abort()
+
+    widget.page.route("**/messages", deliver_but_lose_the_reply)
+    widget.visit().open().send("Hi")
+    expect(widget.alert).to_contain_text("cannot be reached")
+    widget.page.unroute("**/messages")
+    widget.button("Try again").click()
+    widget.wait_for_answers()
+    assert len(model.requests) == 1
+
+
+def test_it_works_where_storage_and_cookies_throw(widget):
+    widget.page.add_init_script("""
+        const blocked = { get() { throw new DOMException("blocked", "SecurityError"); } };
+        Object.defineProperties(window, { localStorage: blocked, sessionStorage: blocked });
+        Object.defineProperty(document, "cookie", blocked);""")
+    widget.visit().open().ask("One")
+    widget.button("Close chat").click()
+    widget.open().ask("Two")
+    expect(widget.questions).to_have_text(["One", "Two"])
+
+
+def test_a_conversation_that_has_expired_gives_way_to_a_new_one(widget):
+    widget.visit().open().ask("One")
+    saved = widget.page.evaluate("JSON.parse(Object.values(localStorage)[0])")
+    headers = {"Authorization": f"Bearer {saved['token']}"}
+    widget.site.http.delete(f"/api/v1/conversations/{saved['id']}", headers=headers).raise_for_status()
+    widget.send("Two")
+    expect(widget.alert).to_contain_text("no longer exists")
+    widget.button("Try again").click()
+    widget.wait_for_answers()
+    expect(widget.questions).to_have_text(["Two"])
