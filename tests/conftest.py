@@ -6,7 +6,7 @@ import pytest
 from tests.doubles.model import ScriptedModel
 from tests.support.site import SiteUnderTest
 
-pytest_plugins = ["tests.support.browser"]
+pytest_plugins = ["tests.support.browser", "tests.support.local"]
 
 
 @pytest.hookimpl(wrapper=True)

@@ -59,3 +59,15 @@ def test_the_sites_key_never_goes_to_a_themes_own_server(site, model):
     assert site.visitor("own").ask("Hi")["status"] == "completed"
     assert site.visitor("keyless").ask("Hi")["status"] == "failed"
     assert site.inside.endpoint(site.inside.theme("keyless")).api_key is None
+
+
+def test_streams_captured_from_llama_cpp_are_read_rightly(site, model, shared):
+    captured = (shared / f"data/captures/llamacpp-b8224-responses-{name}.sse" for name in ("tool-call", "text"))
+    model.script(*(Reply.raw(path.read_bytes()) for path in captured))
+    site.theme(tools=[tool("get_events")]).functions("def get_events(arguments):\n    return arguments")
+    assert site.start().visitor().ask("Hi")["text"] == "Welcome to the city."
+    assert json.loads(model.requests[1].tool_outputs[0]) == {
+        "query": "concerts",
+        "start": "2023-05-01",
+        "end": "2023-05-02",
+    }

@@ -63,6 +63,12 @@ class SiteUnderTest:
         self.write(f"themes/{name}/conf.json", json.dumps({"chatbot": {"extend_tools": list(tools), **chatbot}}))
         return self
 
+    def amend(self, name="default", **chatbot):
+        """Change some keys of a theme that exists."""
+        conf = json.loads((self.directory / f"themes/{name}/conf.json").read_text())
+        self.write(f"themes/{name}/conf.json", json.dumps({"chatbot": conf["chatbot"] | chatbot}))
+        return self
+
     def functions(self, source, name="functions"):
         self.write(f"functions/{name}.py", source)
         return self
@@ -113,11 +119,11 @@ class SiteUnderTest:
         wait_for(is_healthy, 240, lambda: self.log)
         return self
 
-    def spawn(self, module, *arguments, **options):
+    def spawn(self, module, *arguments, python=sys.executable, **options):
         """Start `python -m MODULE` in the site. It is killed, with its children, when the test ends."""
         with self._log.open("ab") as log:
             options = {"cwd": self.directory, "stdout": log, "stderr": log, **options}
-            process = subprocess.Popen([sys.executable, "-m", module, *map(str, arguments)], **options)
+            process = subprocess.Popen([python, "-m", module, *map(str, arguments)], **options)
         self._cleanup.callback(kill_tree, process)
         return process
 

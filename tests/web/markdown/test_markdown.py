@@ -13,9 +13,7 @@ def apply(nodes, patch):
     nodes = nodes[: patch["keep"]]
     if last := patch.get("last"):
         old = nodes.pop()
-        nodes.append(
-            old + last if isinstance(last, str) else old | {"children": apply(old["children"], last)}
-        )
+        nodes.append(old + last if isinstance(last, str) else old | {"children": apply(old["children"], last)})
     return nodes + patch.get("add", [])
 
 

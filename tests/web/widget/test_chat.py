@@ -14,9 +14,7 @@ BOOKING = Reply(calls=[Call("book_seat", {"seats": 2, "aisle": True})])
 
 def test_a_tool_call_and_a_streamed_answer_from_real_processes(desk, new_widget, model, hold):
     desk.serve()
-    model.script(
-        Reply(calls=[Call("get_events")]), Reply("Try **jazz** on Saturday.", hold=hold, hold_after=2)
-    )
+    model.script(Reply(calls=[Call("get_events")]), Reply("Try **jazz** on Saturday.", hold=hold, hold_after=2))
     widget = new_widget().visit().open()
     page = widget.page
     widget.button("What is on?").click()
@@ -60,9 +58,7 @@ def test_a_confirmation_survives_a_reload_and_books_once(widget, model):
     widget.visit().open().send("Book")
     expect(widget.button("Approve")).to_be_visible()
     widget.reload()
-    expect(widget.page.locator(".confirmation :is(dt, dd)")).to_have_text(
-        ["Seats", "2", "On the aisle", "Yes"]
-    )
+    expect(widget.page.locator(".confirmation :is(dt, dd)")).to_have_text(["Seats", "2", "On the aisle", "Yes"])
     assert widget.bookings() == []
     widget.button("Approve").dblclick()
     widget.wait_for_answers()

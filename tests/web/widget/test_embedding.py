@@ -86,9 +86,7 @@ def test_every_language_has_every_string():
 
 
 def test_inline_mode_fills_its_element_and_takes_no_focus(widget):
-    widget.visit(
-        attributes='data-inline="#here"', body='<div id="here"></div>', css="#here { height: 500px }"
-    )
+    widget.visit(attributes='data-inline="#here"', body='<div id="here"></div>', css="#here { height: 500px }")
     expect(widget.page.locator("#here .panel")).to_have_css("height", "500px")
     expect(widget.launcher).to_have_count(0)
     expect(widget.field).not_to_be_focused()

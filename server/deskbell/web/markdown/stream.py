@@ -22,6 +22,8 @@ LONG_BLOCK_GROWTH = 1.03
 class MarkdownStream:
     """The same feeds always give the same patches, so a stream can be resumed by replaying it."""
 
+    _ends_in_prose: bool
+
     def __init__(self) -> None:
         self._clear()
 
