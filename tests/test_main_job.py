@@ -11,7 +11,7 @@ def test_a_visitor_asks_and_a_real_model_calls_the_function(starter, page, host_
     page.locator(".launcher").click()
     with page.expect_response("**/messages") as sent:
         page.get_by_role("button", name="What's on this weekend?").click()
-    expect(page.locator(".bot .card").first).to_be_visible(timeout=SLOW_MS)
+    expect(page.locator(".bot").get_by_text("Event search").first).to_be_visible(timeout=SLOW_MS)
     expect(page.get_by_role("button", name="Copy")).to_be_visible(timeout=SLOW_MS)
 
     store, run_id = starter.inside.store, sent.value.json()["run_id"]

@@ -47,7 +47,12 @@ def test_files_shadow_no_module_and_only_needed_ones_run(site, output_of):
 
 def test_functions_see_settings_and_no_gevent(site, output_of):
     site.set(SHOP_TOKEN="abc")
-    source = "import os, sys\ndef work(a):\n    print('noise')\n    return [os.environ['SHOP_TOKEN'], 'gevent' in sys.modules]"
+    source = """
+        import os, sys
+        def work(arguments):
+            print("noise")
+            return [os.environ["SHOP_TOKEN"], "gevent" in sys.modules]
+    """
     assert output_of(source) == '["abc", false]'
 
 
