@@ -1,4 +1,5 @@
 import os
+import threading
 from pathlib import Path
 
 import pytest
@@ -6,7 +7,7 @@ import pytest
 from tests.doubles.model import ScriptedModel
 from tests.support.site import SiteUnderTest
 
-pytest_plugins = ["tests.support.browser", "tests.support.local"]
+pytest_plugins = ["tests.support.browser", "tests.support.desk", "tests.support.local"]
 
 
 @pytest.hookimpl(wrapper=True)
@@ -53,3 +54,11 @@ def site(tmp_path, model):
     under_test = SiteUnderTest(tmp_path / "site", OPENAI_BASE_URL=model.url, OPENAI_API_KEY=model.api_key)
     yield under_test
     under_test.close()
+
+
+@pytest.fixture
+def hold():
+    """Keeps the model silent in mid-answer until it is set."""
+    event = threading.Event()
+    yield event
+    event.set()

@@ -1,5 +1,3 @@
-import threading
-
 import pytest
 from playwright.sync_api import expect
 
@@ -98,11 +96,3 @@ def new_widget(desk, new_page, host_page):
 def widget(desk, new_widget):
     desk.start()
     return new_widget()
-
-
-@pytest.fixture
-def hold():
-    """Keeps the model silent in mid-answer until it is set."""
-    event = threading.Event()
-    yield event
-    event.set()
