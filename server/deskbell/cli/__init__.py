@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from deskbell.cli import ask, call, check, consumer, init, serve
+from deskbell.cli import ask, call, check, consumer, import_assistant, init, serve
 from deskbell.errors import DeskbellError
 
 
@@ -18,7 +18,18 @@ class Commands(click.Group):
             raise click.ClickException(str(error)) from None
 
 
-@click.group(cls=Commands, commands=[init.init, serve.serve, consumer.consumer, check.check, call.call, ask.ask])
+@click.group(
+    cls=Commands,
+    commands=[
+        init.init,
+        serve.serve,
+        consumer.consumer,
+        check.check,
+        call.call,
+        ask.ask,
+        import_assistant.import_assistant,
+    ],
+)
 @click.option(
     "--site",
     type=click.Path(file_okay=False, path_type=Path),
