@@ -43,7 +43,7 @@ def import_(site, saved, *options):
     return run(site, "import-assistant", str(file), *options)
 
 
-def chatbot(site, name="café-desk"):
+def chatbot(site, name="cafe-desk"):
     return json.loads((site.directory / "themes" / name / "conf.json").read_bytes())["chatbot"]
 
 
@@ -102,7 +102,7 @@ def test_several_are_imported_and_nothing_is_overwritten(site):
     assert "3 assistants" in import_(site, saved, "--theme", "one").output
     result = import_(site, saved)
     assert (result.exit_code, chatbot(site, "shop")["title"]) == (1, "Mine")
-    assert chatbot(site) == chatbot(site, "café-desk-2") == CHATBOT
+    assert chatbot(site) == chatbot(site, "cafe-desk-2") == CHATBOT
     assert "shop was not imported" in result.output
     assert "shop is no longer the default" in result.output
 
@@ -121,6 +121,7 @@ def test_an_invalid_function_is_named_and_left_out(site):
         ({"data": []}, (), "no assistant"),
         (SAVED | {"object": "thread.run"}, (), "no assistant"),
         (SAVED | {"tools": [{"type": "function", "function": "@{name=book}"}]}, (), "-Depth"),
+        (SAVED | {"temperature": "0.2"}, (), "without quotes"),
         (SAVED, ("--theme", "../out"), "letters, digits"),
     ],
 )

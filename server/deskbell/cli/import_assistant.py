@@ -1,5 +1,6 @@
 import json
 import re
+import unicodedata
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -43,7 +44,8 @@ def import_assistant(file: BinaryIO, theme: str | None) -> None:
 
 
 def _name_for(assistant: Json) -> str:
-    return "-".join(re.findall(r"\w+", str(assistant.get("name") or "").lower()))[:60] or "assistant"
+    plain = unicodedata.normalize("NFKD", str(assistant.get("name", "")).casefold()).encode("ascii", "ignore")
+    return "-".join(re.findall(r"\w+", plain.decode()))[:60] or "assistant"
 
 
 def _import(site: "Site", name: str, assistant: Json) -> list[str]:

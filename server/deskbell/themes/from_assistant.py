@@ -90,6 +90,8 @@ def _params(assistant: Json, notes: list[str], *, is_default_model: bool) -> Jso
     for key in ("temperature", "top_p"):
         if (value := assistant.get(key, 1)) == 1:  # the API filled in its default
             continue
+        if not isinstance(value, int | float):
+            raise DeskbellError(f"Its {key} is {quote(value)}. Use a number without quotes.")
         if is_default_model and effort != "none":
             both = json.dumps({"reasoning": {"effort": "none"}, key: value})
             notes.append(f"{key}: left out, as gpt-6-luna reasons by default. To keep it, put in params: {both}")
