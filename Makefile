@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench requirements
+.PHONY: run test lint bench faults requirements
 
 run: .venv/run
 	$(BIN)/deskbell serve $(ARGS)
@@ -19,6 +19,9 @@ lint: .venv/dev node_modules
 
 bench: .venv/dev
 	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+faults: .venv/dev
+	$(BIN)/python -m tests.faults $(ARGS)
 
 # Keeps the pins that still fit pyproject.toml. ARGS=--upgrade moves them all.
 requirements: .venv/dev

@@ -1,0 +1,47 @@
+"""The booking office under test: its theme, its function with a ledger, and its model."""
+
+import json
+import secrets
+
+from tests.doubles.model import Call, Reply
+from tests.support.site import tool
+
+WORDS = 20
+FUNCTIONS = """
+    import json, os, time
+
+    def book(arguments, context):
+        entry = {"call_id": context.call_id, "arguments": arguments, "consumer": os.getppid()}
+        with open(context.data_dir / "ledger", "a") as ledger:
+            ledger.write(json.dumps(entry) + "\\n")
+        time.sleep(0.3)  # booked but not yet recorded: the worst moment to die
+        while (context.data_dir / "wait").exists():
+            time.sleep(0.02)
+        return "Booked."
+"""
+
+
+def open_office(site):
+    book = tool("book", {"name": {"type": "string"}}, ["name"], confirm=True)
+    return site.theme(tools=[book], limits={"messages_per_minute": 10_000}).functions(FUNCTIONS)
+
+
+def ledger(site):
+    path = site.directory / "var/data/ledger"
+    return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
+
+
+def words(step, attempt):
+    return [f"{step}-{attempt}-{position}" for position in range(WORDS)]
+
+
+def speech(step):
+    """Each word names its step, its attempt and its place, so lost, repeated or mixed text gives itself away."""
+    return " ".join(words(step, secrets.token_hex(3)))
+
+
+def respond(request):
+    verb, _, name = request.last_user_text.partition(" ")
+    if verb == "Book" and not request.tool_outputs:
+        return Reply(speech("offer"), calls=[Call("book", {"name": name})], delay=0.04)
+    return Reply(speech("answer"), delay=0.04)

@@ -1,0 +1,92 @@
+"""Conversations that book, on two consumers and two web processes, while faults strike."""
+
+import itertools
+import random
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from tests.faults import office, verdict
+from tests.faults.guest import PLANS, Guest, client
+from tests.faults.processes import Consumer, Web
+from tests.faults.schedule import FAULTS, LEASE_SECONDS, Schedule
+
+GUESTS_AT_ONCE = 16
+MOST_KILLS = 6  # in waiting for one that cuts a booking short
+# A trial in which one of these never happened has shown too little.
+EVIDENCE = [
+    *FAULTS,
+    "bookings",
+    "bookings cut short",
+    "calls declined",
+    "runs cancelled",
+    "takeovers",
+    "text resets",
+    "broken streams",
+]
+
+
+@dataclass
+class Findings:
+    figures: Counter
+    violations: list
+
+    @property
+    def never_happened(self):
+        return [name for name in EVIDENCE if not self.figures[name]]
+
+
+def run_trial(site, model, seed, conversations, fencing=True):
+    """At least so many conversations, and more until every kind of fault has struck."""
+    model.respond = office.respond
+    office.open_office(site).set(DESKBELL_LEASE_SECONDS=LEASE_SECONDS, DESKBELL_HEARTBEAT_SECONDS=1)
+    site.inside.store.database.now()  # migrates the store, before four processes try at once
+    consumers, webs = [Consumer(site, fencing), Consumer(site, fencing)], [Web(site), Web(site)]
+    schedule, numbers, guests = Schedule(site, seed), itertools.count(), []
+
+    def has_shown_enough():
+        return schedule.has_struck_all() and (_cut_short(guests) or schedule.struck["consumer killed"] >= MOST_KILLS)
+
+    def keep_visiting(_):
+        while (number := next(numbers)) < conversations or not has_shown_enough():
+            if any(fault.done() for fault in faults):  # the schedule has broken down
+                return
+            chance = random.Random(f"{seed} guest {number}")
+            urls = chance.sample([web.url for web in webs], len(webs))
+            guests.append(guest := Guest(http, urls, f"guest{number}", PLANS[number % len(PLANS)]))
+            guest.visit()
+
+    with client() as http, ThreadPoolExecutor(GUESTS_AT_ONCE + 3) as threads:
+        faults = [
+            threads.submit(schedule.strike_processes, "consumer", consumers),
+            threads.submit(schedule.strike_processes, "web", webs),
+            threads.submit(schedule.strike_queue, site.inside.queues["default"].huey.storage),
+        ]
+        try:
+            list(threads.map(keep_visiting, range(GUESTS_AT_ONCE)))
+        finally:
+            schedule.over.set()
+        for fault in faults:
+            fault.result()
+        for consumer in consumers:  # nothing may be written after the replay
+            consumer.kill()
+        list(threads.map(Guest.replay, guests))
+    ledger = office.ledger(site)
+    return Findings(_figures(site, guests, ledger) + schedule.struck, verdict.violations(guests, ledger))
+
+
+def _cut_short(guests):
+    """How many calls that nobody stopped ended unknown."""
+    return list(verdict.call_states([guest for guest in guests if guest.plan == "approve"]).values()).count("unknown")
+
+
+def _figures(site, guests, ledger):
+    exchanges = [exchange for guest in guests for exchange in guest.exchanges]
+    events = [event for exchange in exchanges for event in exchange.seen]
+    figures = Counter({"conversations": len(guests), "accepted messages": len(exchanges), "bookings": len(ledger)})
+    figures.update(f"runs {event.data['status']}" for event in events if event.kind == "done")
+    figures.update(f"calls {state}" for state in verdict.call_states(guests).values())
+    figures["bookings cut short"] = _cut_short(guests)
+    figures["takeovers"] = sum(site.inside.store.runs.get(exchange.run_id).takeovers for exchange in exchanges)
+    figures["text resets"] = sum(event.kind == "reset" for event in events)
+    return sum((guest.setbacks for guest in guests), figures)
