@@ -16,6 +16,10 @@ class RunFailed(DeskbellError):
     """A run ended without a whole answer."""
 
 
+class StillWaiting(RunFailed, TimeoutError):
+    """A program stopped waiting for a run that has not ended."""
+
+
 class StoreUnavailable(DeskbellError):
     """The database is locked, full or out of reach."""
 

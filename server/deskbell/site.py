@@ -23,9 +23,13 @@ WAYS_TO_A_MODEL = """Do one of these:
   3. Install the "local" extra (in a clone: pip install ".[local]"), to run a small demo model on this machine."""
 
 
+def site_directory(given: Path | str | None) -> Path:
+    return Path(given or os.environ.get("DESKBELL_SITE") or ".").resolve()
+
+
 class Site:
     def __init__(self, directory: Path | str | None = None, var_dir: Path | None = None) -> None:
-        self.directory = Path(directory or os.environ.get("DESKBELL_SITE") or ".").resolve()
+        self.directory = site_directory(directory)
         if not self.directory.is_dir():
             raise DeskbellError(f"The site {self.directory} is no directory. Create it with `deskbell init`.")
         self.var_dir = var_dir or self.directory / "var"
@@ -94,9 +98,12 @@ class Site:
             return problems
         faults = []
         for theme in self.serving_themes():
-            if theme.api_key_env and not self.settings.get(theme.api_key_env):
-                problem = f'The theme "{theme.name}" takes its key from {theme.api_key_env}, which is not set.'
-                faults.append(Fault(".env", theme.api_key_env, problem, "Set it."))
+            try:
+                hosted_endpoint(theme, self.settings)
+            except DeskbellError as error:
+                faults.append(
+                    Fault(".env", theme.api_key_env or "", f'The theme "{theme.name}" has no model.', str(error))
+                )
         if not local_model.is_installed() and any(map(self.uses_local_model, self.serving_themes())):
             faults.append(Fault(".env", "", NO_MODEL, WAYS_TO_A_MODEL, "warning"))
         return faults

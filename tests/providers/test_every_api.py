@@ -1,7 +1,10 @@
 """What must hold whichever API the theme speaks."""
 
+import json
+
 import pytest
 
+from deskbell import ask
 from tests.doubles.model import Call, Reply
 from tests.support.site import free_port
 from tests.support.waiting import wait_for
@@ -9,10 +12,10 @@ from tests.support.waiting import wait_for
 PLAIN_FAILURE = "The assistant could not answer just now. Please try again."
 
 
-@pytest.fixture(params=["responses"], autouse=True)
+@pytest.fixture(params=["responses", "chat", "assistants"], autouse=True)
 def api(request, desk, model):
     model.add_assistant("asst_1")
-    desk.site.amend(api=request.param, assistant_id="asst_1")
+    desk.site.amend(api=request.param, model="scripted", assistant_id="asst_1")
     yield request.param
     wait_for(lambda: not model.threads and not model.files, what=lambda: "the remote threads to be deleted")
 
@@ -159,3 +162,32 @@ def test_a_killed_consumer_repeats_no_call(desk, model, hold, api):
     assert visitor.finish()["text"] == "Half an answer"
     assert len(desk.ledger) == 1
     assert len(model.requests) == (2 if api == "assistants" else 3)  # a remote run is resumed, not repeated
+
+
+PARTS = {
+    "responses": {"application/pdf": "input_file", "image/png": "input_image"},
+    "chat": {"application/pdf": "file", "image/png": "image_url"},
+    "assistants": {"application/pdf": "file_search", "image/png": "image_file"},
+}
+
+
+@pytest.mark.parametrize(("content", "kind"), [(b"%PDF-1.7 ...", "application/pdf"), (b"\x89PNG\r\n...", "image/png")])
+def test_a_file_reaches_the_model_in_its_apis_form(desk, model, api, content, kind):
+    uploads = []
+    model.respond = lambda request: uploads.extend(file["content"] for file in model.files.values()) or Reply("Seen.")
+    desk.site.start_consumer()
+    assert ask("Look", file=content, site=desk.site.directory).wait(30) == "Seen."
+    sent = json.dumps(model.requests[0].body)
+    assert f'"type": "{PARTS[api][kind]}"' in sent
+    assert uploads == [content] if api == "assistants" else f"data:{kind};base64," in sent
+
+
+@pytest.mark.parametrize("other", ["responses", "chat", "assistants"])
+def test_a_conversation_carries_on_under_another_api_and_model(desk, model, other):
+    model.script(Reply(calls=[Call("work")], reasoning=True), Reply("Worked."))
+    visitor = desk.visitor()
+    visitor.ask("Work")
+    desk.site.amend(api=other, model="another")
+    assert visitor.ask("And?")["status"] == "completed"
+    assert model.requests[-1].api == other
+    assert "Booked." in json.dumps(model.requests[-1].body)

@@ -12,18 +12,21 @@ from deskbell.records.run import Event
 @click.command()
 @click.argument("text")
 @terminal.theme_option
-def ask(text: str, theme: str | None) -> None:
+@click.option("--file", help="A text, PDF or image file to send along.")
+def ask(text: str, theme: str | None, file: str | None) -> None:
     """Stream one answer to the terminal. Needs no server."""
     from deskbell.service.conversations import open_conversation, start_run
+    from deskbell.service.files import read_file
     from deskbell.service.inline import inline_consumer
 
     configure_logging(logging.WARNING)
     site = terminal.open_site()
     chosen = terminal.choose_theme(site, theme)
+    message = Message("visitor", text, file=read_file(file) if file else None)
     terminal.prepare_model(site, chosen)
     with inline_consumer(site) as consumer:
         conversation, _ = open_conversation(site, chosen.name, "terminal")
-        run = start_run(site, conversation, Message("visitor", text), queue=consumer.queue)
+        run = start_run(site, conversation, message, queue=consumer.queue)
         for event in consumer.events(run, terminal.confirm):
             _show(event)
 

@@ -9,14 +9,19 @@ from deskbell.settings import Settings
 
 OPENAI_URL = "https://api.openai.com/v1"
 DEFAULT_MODEL = "gpt-6-luna"
+ASSISTANTS_ARE_GONE = (
+    "OpenAI switched its Assistants API off on 2026-08-26. Turn the assistant into a theme on Responses with "
+    "`deskbell import-assistant FILE` and unset GPT_ASSISTANT_ID, or name a compatible server in OPENAI_BASE_URL."
+)
 
 
 @dataclass(frozen=True)
 class Endpoint:
     base_url: str
     api_key: str | None = field(repr=False)
-    model: str
+    model: str  # empty for an assistant that keeps its own
     is_local: bool = False
+    assistant_id: str | None = None
 
     @property
     def is_openai(self) -> bool:
@@ -39,4 +44,11 @@ def hosted_endpoint(theme: Theme, settings: Settings) -> Endpoint:
             raise DeskbellError(f"The key is to come from {theme.api_key_env}, which is not set. Set it in .env.")
     else:
         api_key = settings.api_key if base_url == site_url else None
-    return Endpoint(base_url, api_key, theme.model or settings.model or DEFAULT_MODEL)
+    if theme.api != "assistants":
+        return Endpoint(base_url, api_key, theme.model or settings.model or DEFAULT_MODEL)
+    endpoint = Endpoint(base_url, api_key, theme.model or "", assistant_id=theme.assistant_id or settings.assistant_id)
+    if endpoint.is_openai:
+        raise DeskbellError(ASSISTANTS_ARE_GONE)
+    if endpoint.assistant_id is None:
+        raise DeskbellError('No assistant is named. Set "assistant_id" in the theme, or GPT_ASSISTANT_ID.')
+    return endpoint

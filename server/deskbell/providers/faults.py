@@ -15,8 +15,11 @@ QUOTA_CODES = ("insufficient_quota", "billing_hard_limit_reached", "billing_not_
 
 
 class ModelFault(DeskbellError):
-    def __init__(self, message: str, curable: bool = False, retry_after: float = 0, billable: bool = True) -> None:
+    def __init__(
+        self, message: str, curable: bool = False, retry_after: float = 0, billable: bool = True, status: int = 0
+    ) -> None:
         super().__init__(message)
+        self.status = status
         self.curable = curable
         self.retry_after = retry_after
         self.billable = billable  # false if the model certainly did no work
@@ -27,6 +30,11 @@ def backoff(attempt: int) -> float:
     return min(0.25 * 2.0 ** min(attempt, 10), 11) * random.uniform(0.75, 1.25)
 
 
+def poll_pause(polls: int) -> float:
+    """Grows more gently, so that an answer is not left lying; sixty span about ten minutes too."""
+    return min(0.2 * 1.3 ** min(polls, 20), 13)
+
+
 def status_fault(endpoint: Endpoint, status: int, body: object, headers: Mapping[str, str]) -> ModelFault:
     message, code, param = _details(endpoint, body)
     curable = (status in CURABLE_STATUSES or status >= 500) and code not in QUOTA_CODES
@@ -35,6 +43,7 @@ def status_fault(endpoint: Endpoint, status: int, body: object, headers: Mapping
         curable,
         _retry_after(headers),
         billable=False,
+        status=status,
     )
 
 

@@ -1,6 +1,7 @@
 """OpenAI's Responses API, with nothing stored there: each request replays the history."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from deskbell.providers.faults import ModelFault, reported_fault
 from deskbell.providers.step import (
@@ -14,6 +15,7 @@ from deskbell.providers.step import (
 from deskbell.providers.wire import Wire
 from deskbell.records import Json
 from deskbell.records.conversation import Call, Message
+from deskbell.records.files import PDF
 
 TEXT_EVENTS = ("response.output_text.delta", "response.refusal.delta")
 
@@ -66,11 +68,13 @@ class Responses:
 
     def _items(self, message: Message) -> Iterator[Json]:
         if message.role == "visitor":
-            yield {"type": "message", "role": "user", "content": message.text}
+            yield {"type": "message", "role": "user", "content": _user_content(message)}
             return
-        if message.native and message.native["signature"] == self._signature:
+        if message.native and message.native.get("signature") == self._signature:
             yield from _replayed(message.native["items"], message.calls)
         else:
+            # Another server's call ids need not be unique, or of a form that this one takes.
+            message = replace(message, calls=tuple(replace(call, model_id=call.id) for call in message.calls))
             if message.text:
                 yield {"type": "message", "role": "assistant", "content": message.text}
             yield from map(_call_item, message.calls)
@@ -91,6 +95,17 @@ class Responses:
             if item.get("type") == "function_call":
                 calls.append(requested_call(item.get("call_id"), item.get("name"), item.get("arguments"), calls))
         return Step(text, calls, native={"signature": self._signature, "items": items}, usage=usage)
+
+
+def _user_content(message: Message) -> str | list[Json]:
+    file = message.binary_file
+    if file is None:
+        return message.full_text
+    if file.media_type == PDF:
+        part = {"type": "input_file", "filename": file.name, "file_data": file.data_url}
+    else:
+        part = {"type": "input_image", "image_url": file.data_url, "detail": "auto"}
+    return [{"type": "input_text", "text": message.text}, part]
 
 
 def _replayed(items: Sequence[Json], calls: Sequence[Call]) -> Iterator[Json]:

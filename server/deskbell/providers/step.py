@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Protocol
 
 from deskbell.records import Json
 from deskbell.records.conversation import Call, Message, new_id
@@ -20,6 +20,7 @@ class Prompt:
     tools: Sequence[Tool]
     may_call: bool  # false for the last answer after the step limit
     max_output_tokens: int
+    limit_name: str | None  # what the theme calls the output limit, if it sets one
     params: Json
 
 
@@ -30,6 +31,11 @@ class Step:
     ending: Literal["whole", "cut_off", "refused"] = "whole"
     native: Json | None = None
     usage: Usage | None = None
+
+
+class Provider(Protocol):
+    def step(self, prompt: Prompt, on_text: Callable[[str], None]) -> Step:
+        """Raises ModelFault or Interrupted."""
 
 
 class Interrupted(Exception):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from deskbell.records import Json
+from deskbell.records.files import TEXT, File
 
 Source = Literal["visitor", "program", "terminal", "backend", "experiment"]
 CallState = Literal["pending", "awaiting", "approved", "declined", "started", "done", "failed", "unknown"]
@@ -51,13 +52,6 @@ class Call:
 
 
 @dataclass(frozen=True)
-class File:
-    name: str
-    media_type: str
-    data: bytes
-
-
-@dataclass(frozen=True)
 class Message:
     """What a visitor or a member of staff wrote, or one step of the model."""
 
@@ -68,6 +62,17 @@ class Message:
     file: File | None = None
     native: Json | None = None  # the provider's own form of this step, untouched, for replay
     created_at: float = 0
+
+    @property
+    def full_text(self) -> str:
+        """With a text file's content, which every model takes this way."""
+        if self.file and self.file.media_type == TEXT:
+            return f"{self.text}\n\nAttached file {self.file.name}:\n{self.file.data.decode('utf-8-sig')}"
+        return self.text
+
+    @property
+    def binary_file(self) -> File | None:
+        return self.file if self.file and self.file.media_type != TEXT else None
 
     def in_run(self, run_id: str) -> "Message":
         return replace(self, run_id=run_id, calls=tuple(replace(call, run_id=run_id) for call in self.calls))

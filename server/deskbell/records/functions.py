@@ -20,6 +20,13 @@ class Context:
 
 
 @dataclass(frozen=True)
+class ToolCall:
+    id: str  # as Context.call_id
+    name: str
+    arguments: Json
+
+
+@dataclass(frozen=True)
 class ToolResult:
     """`text` goes to the model; the visitor sees the cards and sources.
 

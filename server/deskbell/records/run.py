@@ -17,6 +17,7 @@ class RunOptions:
     attended: bool = True  # somebody is there to answer a confirmation
     call_only: bool = False  # the run is one given call, with no model
     max_retries: int | None = None
+    parser: Json | None = None  # as `programs.parser.pack` packs it
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,26 @@ class Run:
     error_code: str | None
     error: str | None  # the cause, for the operator
     result: Any
+    notes: Json  # a provider's, on what it has started elsewhere
+    hook_error: str | None
     created_at: float
     ended_at: float | None
+
+    @property
+    def failure(self) -> str:
+        """Why a run that has ended is not complete, for the operator."""
+        if self.status == "incomplete":
+            return 'The answer was cut off at the output limit. Raise "max_output_tokens" in the theme\'s "params".'
+        return self.error or "The run was cancelled."
+
+
+@dataclass(frozen=True)
+class Chore:
+    id: int
+    kind: str
+    details: Json
+    run_id: str
+    failures: int
 
 
 class Event(NamedTuple):

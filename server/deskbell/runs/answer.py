@@ -22,11 +22,13 @@ class Answer:
         is_first, self._has_streamed = not self._has_streamed, True
         self._job.engine.writer.write(self._job.lease, self._separator * is_first + text, urgent=is_first)
 
-    def end_attempt(self) -> None:
-        self._unwritten = self._job.engine.writer.take_back(self._job.lease)
-
-    def start_over(self) -> None:
-        self._has_streamed, self._unwritten = False, ""
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        self._has_streamed = False
+        try:
+            yield
+        finally:
+            self._unwritten = self._job.engine.writer.take_back(self._job.lease)
 
     @contextmanager
     def committing(self, step: Step) -> Iterator[Run]:

@@ -14,10 +14,13 @@ from deskbell.errors import StoreUnavailable
 from deskbell.providers.step import Interrupted
 from deskbell.providers.wire import Lines
 from deskbell.runs import loop, reaper
+from deskbell.runs.chores import ChoreWorker
 from deskbell.runs.job import Engine
 from deskbell.runs.lease import Leases
 from deskbell.runs.writer import TextWriter
 from deskbell.site import Site
+from deskbell.store.chores import CHORES_BELL
+from deskbell.store.database import Listener
 from deskbell.store.runs import CONTROL_BELL
 from deskbell.tools.host import Hosts
 
@@ -26,6 +29,7 @@ RUNS_AT_ONCE = 1000
 BATCH_RUNS_AT_ONCE = 32  # on a queue that no theme and no setting names
 TICK_SECONDS = 1
 GRACE_SECONDS = 3
+CHORE_GRACE_SECONDS = 10
 
 
 class Consumer:
@@ -38,13 +42,20 @@ class Consumer:
         self._stopped = threading.Event()
         hosts = Hosts(site.directory, site.settings.environment)
         self._engine = Engine(site, hosts, Lines(), TextWriter(site.store), self._draining)
+        self._chores = ChoreWorker(self._engine, self._leases.seconds)
         control = site.store.database.listen(CONTROL_BELL)
+        chores = site.store.database.listen(CHORES_BELL)
 
         def watch_control() -> None:
             with contextlib.closing(control):
                 self._repeat(lambda: self._leases.interrupt_lost(control.wait(TICK_SECONDS) or None), 0)
 
+        def watch_chores() -> None:
+            with contextlib.closing(chores):
+                self._repeat(lambda: self._start_chores(chores), 0)
+
         _spawn(watch_control)
+        _spawn(watch_chores)
         _spawn(lambda: self._engine.writer.serve(self._stopped))
         _spawn(lambda: self._repeat(self._stay_alive, self._leases.seconds / 5))
         _spawn(lambda: self._repeat(self._reap, TICK_SECONDS))
@@ -76,6 +87,9 @@ class Consumer:
         for lease in self._leases.all():
             lease.interrupt.fire()
         self._leases.wait_until_none(None)
+        with contextlib.suppress(StoreUnavailable):  # a command may be the only consumer there ever is
+            self._chores.start_due(self.queues or [""])
+        self._chores.wait_until_idle(CHORE_GRACE_SECONDS)
         self._stopped.set()
         self._engine.hosts.close()
         with contextlib.suppress(StoreUnavailable):
@@ -96,9 +110,15 @@ class Consumer:
     def _stay_alive(self) -> None:
         with self.site.store.transaction():
             self._leases.renew()
+            self._chores.renew()
             if not self._stopped.is_set():
                 self.site.store.consumers.announce(self._id, self.queues, self._leases.seconds)
         self._leases.interrupt_lost()
+
+    def _start_chores(self, bell: Listener) -> None:
+        bell.wait(TICK_SECONDS)
+        if self.queues and not self._draining.is_set():
+            self._chores.start_due(self.queues)
 
     def _reap(self) -> None:
         if self.queues and not self._draining.is_set():

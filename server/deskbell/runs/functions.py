@@ -7,6 +7,7 @@ from deskbell.records import Json
 from deskbell.records.conversation import Call, CallState
 from deskbell.records.theme import Tool
 from deskbell.runs.job import Job
+from deskbell.runs.parsers import has_hook
 from deskbell.runs.transitions import OUTCOME_UNKNOWN
 from deskbell.tools.host import HostDied, NoAnswer
 
@@ -25,20 +26,23 @@ def run(job: Job, call: Call, tool: Tool, arguments: Json, on_start: Callable[[]
     """`on_start` is called when a host stands ready, just before the function is."""
     hosts, index = job.engine.hosts, job.site.functions.scan()
     function = index.find(tool.name)
-    if function is None:
+    parser = job.run.options.parser if has_hook(job.run.options.parser, "execute_functions") else None
+    if function is None and parser is None:
         on_start()
         return Outcome("failed", FAILED, " ".join(map(str, index.faults(tool.name))))
     request = {
-        "module": function.module,
-        "function": function.name,
-        "takes_context": function.takes_context,
+        "parser": parser,
+        "call": {"id": call.id, "name": call.name},
+        "module": function and function.module,
+        "function": function and function.name,
+        "takes_context": function and function.takes_context,
         "arguments": arguments,
         "context": _context(job, call),
     }
     is_private = tool.confirm or call.state == "approved"
     try:
         try:
-            with hosts.private() if is_private else hosts.shared(index.version) as host:
+            with hosts.private() if is_private else hosts.shared(index.version, parser) as host:
                 on_start()
                 return _outcome(host.request(request, tool.timeout))
         except HostDied:

@@ -5,17 +5,16 @@ It keeps no state of its own. Each turn starts from the database, so any consume
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 from deskbell.errors import DeskbellError, Refused, StoreUnavailable
 from deskbell.providers.step import Interrupted, Step
-from deskbell.records.conversation import Conversation, Message
+from deskbell.records.conversation import Message
 from deskbell.records.run import Run
-from deskbell.records.theme import Theme, Tool
-from deskbell.runs import calls, steps, transitions
+from deskbell.runs import calls, offer, parsers, steps, transitions
 from deskbell.runs.answer import Answer
 from deskbell.runs.job import Engine, Job
 from deskbell.runs.lease import Lease
-from deskbell.site import Site
 
 log = logging.getLogger(__name__)
 TOOL_STEPS = 8
@@ -48,16 +47,9 @@ def _job(engine: Engine, lease: Lease, run: Run) -> Job:
     except Refused as refusal:
         cause = f'The theme "{conversation.theme}" is missing or broken ({refusal}). Run `deskbell check`.'
         raise Refused("theme_unavailable", cause) from None
-    return Job(engine, lease, run, conversation, theme, _offered_tools(site, theme, conversation))
-
-
-def _offered_tools(site: Site, theme: Theme, conversation: Conversation) -> dict[str, Tool]:
-    functions = site.functions.scan()
-    return {
-        name: tool
-        for name, tool in theme.tools.items()
-        if tool.enabled and (conversation.visitor or not tool.requires_identity) and functions.find(name)
-    }
+    job = Job(engine, lease, run, conversation, theme, {})
+    job = replace(job, theme=replace(theme, tools=offer.declared_tools(job)))
+    return replace(job, tools=offer.offered_tools(job))
 
 
 def _turns(job: Job) -> None:
@@ -67,9 +59,10 @@ def _turns(job: Job) -> None:
         if own_steps and any(call.is_open for call in own_steps[-1].calls):
             if not calls.advance(job, own_steps[-1].calls, history):
                 return
-        elif job.run.options.call_only:
+        elif job.run.options.call_only or (own_steps and not own_steps[-1].calls):
+            result = parsers.parse_response(job, own_steps[-1].text)
             with job.lease.held() as run:
-                transitions.finish(job.site, run, "completed")
+                transitions.finish(job.site, run, "completed", result)
             return
         elif not _model_step(job, history, may_call=len(own_steps) < TOOL_STEPS):
             return
@@ -81,9 +74,12 @@ def _model_step(job: Job, history: Sequence[Message], may_call: bool) -> bool:
     answer = Answer(job, history)
     step = steps.ask_model(job, history, may_call, answer)
     with answer.committing(step) as run:
-        if not step.calls:
-            _conclude(job, run, step)
-    return bool(step.calls)
+        # An answer is stored before it is parsed, so a crash in the parser does not buy it again.
+        is_to_be_parsed = step.ending == "whole" and step.text.strip() and job.run.options.parser
+        if step.calls or is_to_be_parsed:
+            return True
+        _conclude(job, run, step)
+    return False
 
 
 def _conclude(job: Job, run: Run, step: Step) -> None:
@@ -92,7 +88,7 @@ def _conclude(job: Job, run: Run, step: Step) -> None:
     elif step.ending == "cut_off":
         job.log(logging.WARNING, 'The answer was cut off. If that is common, raise the output limit in "params".')
         transitions.finish(job.site, run, "incomplete")
-    elif not run.text.strip():
+    elif not (step if job.run.options.parser else run).text.strip():
         transitions.abort(job.site, run, "failed", "model_failed", "The model ended without a word.")
     else:
-        transitions.finish(job.site, run, "completed")
+        transitions.finish(job.site, run, "completed", step.text or run.text)

@@ -11,6 +11,7 @@ from deskbell.records.theme import Theme, Tool
 
 OUTPUT_TOKENS = 4096
 HISTORY_CHARACTERS = 100_000
+FILE_BYTES_PER_CHARACTER = 250  # the largest file leaves room for a few turns after it
 LOCAL_OUTPUT_TOKENS = 512
 # The rest of the local model's context goes to its template, the tools and the answer.
 LOCAL_HISTORY_CHARACTERS = local_model.CONTEXT_TOKENS
@@ -23,13 +24,15 @@ def build_prompt(
 ) -> Prompt:
     params = (local_model.request_params(theme.examples) if is_local else {}) | theme.params
     # Each API has its own name for the output limit; a theme may use any of them.
-    limits = [limit for name in OUTPUT_LIMIT_PARAMS if (limit := params.pop(name, None))]
+    limits = [(name, limit) for name in OUTPUT_LIMIT_PARAMS if (limit := params.pop(name, None))]
+    limit_name, limit = limits[0] if limits else (None, LOCAL_OUTPUT_TOKENS if is_local else OUTPUT_TOKENS)
     return Prompt(
         instructions=f"{theme.instructions}\n\n{calendar_note(datetime.now(ZoneInfo(theme.timezone)))}".strip(),
         messages=latest_turns(history, LOCAL_HISTORY_CHARACTERS if is_local else HISTORY_CHARACTERS),
         tools=tools,
         may_call=may_call,
-        max_output_tokens=limits[0] if limits else LOCAL_OUTPUT_TOKENS if is_local else OUTPUT_TOKENS,
+        max_output_tokens=limit,
+        limit_name=limit_name,
         params=params,
     )
 
@@ -50,7 +53,9 @@ def latest_turns(history: Sequence[Message], characters: int) -> Sequence[Messag
     start = None
     for position in reversed(range(len(history))):
         message = history[position]
-        characters -= len(message.text) + sum(len(call.arguments) + len(call.output) for call in message.calls)
+        characters -= len(message.full_text) + sum(len(call.arguments) + len(call.output) for call in message.calls)
+        if file := message.binary_file:
+            characters -= max(len(file.data) // FILE_BYTES_PER_CHARACTER, HISTORY_CHARACTERS // 20)
         if characters < 0 and start is not None:
             break
         if message.role == "visitor":

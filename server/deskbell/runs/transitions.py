@@ -15,6 +15,7 @@ VISITOR_ERRORS = {
     "model_failed": "The assistant could not answer just now. Please try again.",
     "refused": "The assistant cannot help with that. Please try asking in another way.",
     "interrupted": "The answer was interrupted. Please try again.",
+    "parser_failed": "The answer could not be processed.",
     "theme_unavailable": "The assistant is not available at the moment. Please try again later.",
 }
 NOT_RUN = "This call was not run, because the answer ended first."
@@ -71,6 +72,7 @@ def abort(site: Site, run: Run, status: Ending, code: str | None = None, cause: 
 
 def _end(site: Site, run: Run, status: Ending, text: str, result: Any, code: str | None, cause: str | None) -> None:
     site.store.runs.end(run.id, status, text, result, code, cause)
+    site.store.chores.release(run.id)
     site.store.events.add(run.id, "done", {"status": status, "text": text, **visitor_error(code)})
 
 

@@ -5,6 +5,7 @@ import gc
 import threading
 
 from deskbell.errors import DeskbellError
+from deskbell.providers.chat import Chat
 from deskbell.providers.responses import Responses
 from deskbell.providers.step import Interrupt
 from deskbell.providers.wire import Lines, Wire
@@ -27,4 +28,6 @@ def _fill_prompt_cache(site: Site, theme: Theme) -> None:
     tools = [tool for tool in theme.tools.values() if tool.enabled and not tool.requires_identity]
     prompt = build_prompt(theme, tools, [Message("visitor", "Hello")], may_call=True, is_local=True)
     with contextlib.suppress(DeskbellError):  # a visitor's run would report it
-        Responses(Wire(Lines(), site.endpoint(theme), Interrupt(), 300)).step(prompt, lambda _: None)
+        (Chat if theme.api == "chat" else Responses)(Wire(Lines(), site.endpoint(theme), Interrupt(), 300)).step(
+            prompt, lambda _: None
+        )

@@ -35,7 +35,7 @@ def start_run(
             return earlier
         if store.runs.active(conversation.id):
             raise Refused("run_active", "The last message is still being answered. Wait for it, or stop it.")
-        run = store.runs.create(new_id("run"), conversation.id, queue, options, client_id)
+        run = store.runs.create(message.run_id or new_id("run"), conversation.id, queue, options, client_id)
         store.conversations.add_message(conversation.id, message.in_run(run.id))
         site.queues.send(queue, run.id)
     return run

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from deskbell.store.calls import Calls
+from deskbell.store.chores import Chores
 from deskbell.store.consumers import Consumers
 from deskbell.store.conversations import Conversations
 from deskbell.store.database import Database
@@ -20,6 +21,7 @@ class Store:
         self.database = database
         self.transaction = database.transaction
         self.calls = Calls(database)
+        self.chores = Chores(database)
         self.consumers = Consumers(database)
         self.conversations = Conversations(database, self.calls)
         self.events = Events(database)

@@ -4,7 +4,8 @@ import hashlib
 import json
 from collections import defaultdict
 
-from deskbell.records.conversation import Call, Conversation, File, Message
+from deskbell.records.conversation import Call, Conversation, Message
+from deskbell.records.files import File
 from deskbell.store.calls import Calls
 from deskbell.store.database import Database, Row
 

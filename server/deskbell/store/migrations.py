@@ -27,6 +27,8 @@ CREATE TABLE runs (
     retries INTEGER NOT NULL DEFAULT 0,
     text TEXT NOT NULL DEFAULT '',
     result TEXT,
+    notes TEXT NOT NULL DEFAULT '{}',
+    hook_error TEXT,
     error_code TEXT,
     error TEXT,
     created_at DOUBLE PRECISION NOT NULL,
@@ -77,6 +79,18 @@ CREATE TABLE events (
     data TEXT NOT NULL
 );
 CREATE INDEX events_by_run ON events (run_id, id);
+
+CREATE TABLE chores (
+    id SERIAL_KEY,
+    kind TEXT NOT NULL,
+    details TEXT NOT NULL,
+    run_id TEXT,
+    queue TEXT,
+    failures INTEGER NOT NULL DEFAULT 0,
+    due_at DOUBLE PRECISION
+);
+CREATE INDEX chores_due ON chores (due_at);
+CREATE INDEX chores_by_run ON chores (run_id);
 
 CREATE TABLE consumers (
     id TEXT NOT NULL,

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from typing import Any
 
+from deskbell.records import Json
 from deskbell.records.run import Ending, Run, RunOptions
 from deskbell.store.database import Database, Row, marks
 
@@ -103,6 +104,12 @@ class Runs:
     def set_text(self, run_id: str, text: str) -> None:
         self._db.execute("UPDATE runs SET text = ? WHERE id = ?", text, run_id)
 
+    def set_notes(self, run_id: str, notes: Json) -> None:
+        self._db.execute("UPDATE runs SET notes = ? WHERE id = ?", json.dumps(notes), run_id)
+
+    def record_hook_error(self, run_id: str, error: str) -> None:
+        self._db.execute("UPDATE runs SET hook_error = coalesce(hook_error, ?) WHERE id = ?", error, run_id)
+
     def end(
         self, run_id: str, status: Ending, text: str, result: Any, error_code: str | None, error: str | None
     ) -> None:
@@ -132,4 +139,5 @@ def _run(row: Row) -> Run:
     values = {field.name: row[field.name] for field in fields(Run)}
     values["options"] = RunOptions(**json.loads(row["options"]))
     values["result"] = json.loads(row["result"] or "null")
+    values["notes"] = json.loads(row["notes"])
     return Run(**values)

@@ -110,12 +110,16 @@ class Hosts:
         self._start = functools.partial(Host, site_dir, environment)
         self._shared: Host | None = None
         self._version: Hashable = None
+        self._parser_edits: dict[str, float] = {}
         self._lock = threading.Lock()
         self._private_places = threading.Semaphore(PRIVATE_HOSTS)
 
     @contextlib.contextmanager
-    def shared(self, code_version: Hashable) -> Iterator[Host]:
+    def shared(self, code_version: Hashable, parser: Json | None = None) -> Iterator[Host]:
         with self._lock:
+            if parser and parser["edited_at"] > self._parser_edits.setdefault(parser["class"], parser["edited_at"]):
+                self._parser_edits[parser["class"]] = parser["edited_at"]
+                self._retire_shared()
             if self._shared is None or self._shared.is_retired or code_version != self._version:
                 self._retire_shared()
                 self._shared, self._version = self._start(), code_version

@@ -1,8 +1,10 @@
 """Calling the site's own code. Runs only inside the function host."""
 
+import copy
 import dataclasses
 import importlib
 import json
+import pkgutil
 import sys
 import types
 from collections.abc import Awaitable, Iterable
@@ -14,7 +16,7 @@ from uuid import UUID
 from zoneinfo import ZoneInfo
 
 from deskbell.records import Json
-from deskbell.records.functions import Context, ToolResult
+from deskbell.records.functions import Context, ToolCall, ToolResult
 
 PACKAGE = "deskbell_site_functions"
 OUTPUT_CHARACTERS = 20_000
@@ -32,6 +34,15 @@ def make_importable() -> None:
 
 
 def perform(request: Json) -> Any:
+    if "hook" in request:
+        hook = getattr(_parser(request["parser"]), request["hook"])
+        value = _finished(hook(*request["arguments"], **request["keywords"]))
+        # status_update may return anything, such as the row it wrote.
+        return json.loads(json.dumps(value, default=_as_json)) if request["hook"] == "parse_response" else None
+    if request["parser"] and (output := _parser_output(request)) is not None:
+        return _result(output)
+    if request["module"] is None:
+        raise LookupError(f"Neither the parser's execute_functions nor functions/ serves {request['call']['name']}.")
     function = getattr(importlib.import_module(f"{PACKAGE}.{request['module']}"), request["function"])
     extra = [_context(request["context"])] if request["takes_context"] else []
     return _result(_finished(function(request["arguments"], *extra)))
@@ -41,6 +52,29 @@ def within_limit(text: str) -> str:
     if len(text) <= OUTPUT_CHARACTERS:
         return text
     return f"{text[:OUTPUT_CHARACTERS]}\n[Cut: only {OUTPUT_CHARACTERS} of {len(text)} characters are shown.]"
+
+
+def _parser(packed: Json) -> Any:
+    if (site_dir := str(Path.cwd())) not in sys.path:
+        sys.path.append(site_dir)
+    importlib.invalidate_caches()
+    try:
+        kind = pkgutil.resolve_name(packed["class"])
+    except ImportError as error:
+        error.add_note(f"Put the parser's module in {site_dir}, or on the consumer's PYTHONPATH.")
+        raise
+    parser = kind.__new__(kind)
+    vars(parser).update(packed["attributes"])
+    return parser
+
+
+def _parser_output(request: Json) -> Any:
+    """None if the parser leaves the call to the function directory."""
+    call = ToolCall(**request["call"], arguments=copy.deepcopy(request["arguments"]))
+    output = _finished(_parser(request["parser"]).execute_functions(call.name, call.arguments, call))
+    if isinstance(output, dict) and "output" in output and output.keys() <= {"tool_call_id", "output"}:
+        return "" if output["output"] is None else output["output"]
+    return None if isinstance(output, str | list | tuple | dict) and not output else output
 
 
 def _context(values: Json) -> Context:
@@ -83,7 +117,7 @@ def _as_json(value: Any) -> Any:
         return str(value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return dataclasses.asdict(value)
-    raise TypeError(f"The function returned {type(value).__name__}. Return text, a dict, a list or a ToolResult.")
+    raise TypeError(f"It returned {type(value).__name__}. Return text, a dict, a list or, from a tool, a ToolResult.")
 
 
 def _shown(items: Iterable[Json], keys: tuple[str, ...]) -> list[Json]:

@@ -1,0 +1,99 @@
+"""What a program holds of a run."""
+
+import math
+import shlex
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+from deskbell.errors import RunFailed, StillWaiting
+from deskbell.records.run import Run
+from deskbell.runs.tailer import Tailer
+from deskbell.service import control
+from deskbell.site import Site
+
+QUIET_SECONDS = 0.25
+CONSUMER_GRACE_SECONDS = 8  # one may be starting, or restarting
+
+
+class Restart(str):
+    """A piece of the stream that says: what came before broke off, and the answer so far is `text`."""
+
+    @property
+    def text(self) -> str:
+        return self.removeprefix("\n\n")
+
+
+class RunHandle:
+    def __init__(self, site: Site, tailer: Tailer, run_id: str, thread_id: str) -> None:
+        self._site = site
+        self._tailer = tailer
+        self.id = run_id
+        self.thread_id = thread_id
+
+    def __repr__(self) -> str:
+        return f"<deskbell run {self.id}>"
+
+    @property
+    def hook_error(self) -> str | None:
+        """The first failure of the parser's `status_update` or `parse_response`."""
+        return self._run().hook_error
+
+    def wait(self, timeout: float | None = None) -> Any:
+        """The parsed response. Raises RunFailed if there is none."""
+        for _ in self.stream(timeout):
+            pass
+        return self._run().result
+
+    def stream(self, timeout: float | None = None) -> Iterator[str]:
+        """The answer's text, piece by piece and not parsed. Raises as `wait` does."""
+        patience = _Patience(self._site, self._run(), timeout)
+        answer = given = ""
+        with closing(self._tailer.follow(self.id, QUIET_SECONDS)) as batches:
+            for batch in batches:
+                for event in batch:
+                    answer = answer + event.data["delta"] if event.kind == "text" else event.data.get("text", answer)
+                is_over = bool(batch) and batch[-1].kind == "done"
+                # A new attempt is held back for as long as it repeats the broken one.
+                if answer != given and (is_over or not given.startswith(answer)):
+                    yield answer.removeprefix(given) if answer.startswith(given) else Restart(f"\n\n{answer}")
+                    given = answer
+                if not is_over and (reason := patience.why_give_up()):
+                    raise StillWaiting(reason)
+        # So that the program finds its final status written, and no remote thread left.
+        while self._site.store.chores.has_untried(self.id) and not patience.why_give_up():
+            time.sleep(0.01)
+        if (run := self._run()).status != "completed":
+            raise RunFailed(run.failure)
+
+    def cancel(self) -> None:
+        control.cancel(self._site, self.id)
+
+    def _run(self) -> Run:
+        run = self._site.store.runs.get(self.id)
+        if run is None:
+            raise RunFailed("The conversation was erased.")
+        return run
+
+
+class _Patience:
+    def __init__(self, site: Site, run: Run, timeout: float | None) -> None:
+        self._site = site
+        self._run = run
+        self._timeout = math.inf if timeout is None else timeout
+        self._started = self._served_at = time.monotonic()
+
+    def why_give_up(self) -> str | None:
+        now, queue = time.monotonic(), self._run.queue
+        if queue in self._site.store.consumers.served_queues():
+            self._served_at = now
+        is_late = now - self._started >= self._timeout
+        if now - self._served_at > (0 if is_late else CONSUMER_GRACE_SECONDS):
+            command = shlex.join(["deskbell", "--site", str(self._site.directory), "consumer", "--queue", queue])
+            return f'No consumer serves the queue "{queue}". The message stays queued until you start one: {command}'
+        return (
+            f"No answer within {self._timeout:g} seconds. The run goes on: wait again, or cancel it."
+            if is_late
+            else None
+        )

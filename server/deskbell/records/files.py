@@ -1,0 +1,56 @@
+"""A file that comes with a message, and which ones a model can be given."""
+
+import base64
+import re
+from dataclasses import dataclass
+
+from deskbell.errors import Refused
+
+FILE_BYTES = 20 << 20
+TEXT_BYTES = 1 << 20
+TEXT = "text/plain"
+PDF = "application/pdf"
+# Told by content, since a name can say anything.
+SIGNATURES = {
+    PDF: rb"%PDF-",
+    "image/png": rb"\x89PNG\r\n",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"RIFF....WEBP",
+}
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    media_type: str
+    data: bytes
+
+    @property
+    def data_url(self) -> str:
+        return f"data:{self.media_type};base64,{base64.b64encode(self.data).decode()}"
+
+
+def checked_file(name: str, data: bytes, limit: int = FILE_BYTES) -> File:
+    name = re.sub(r"[\x00-\x1f\x7f\ud800-\udfff]", "", re.split(r"[/\\]", name)[-1])[-200:] or "file"
+    media_type = next((kind for kind, start in SIGNATURES.items() if re.match(start, data, re.DOTALL)), TEXT)
+    if len(data) > limit:
+        raise Refused("file_too_large", f"{name} is larger than {limit >> 20} MB. Send a part of it.")
+    if not data:
+        raise Refused("bad_file", f"{name} is empty.")
+    if media_type == PDF and not name.lower().endswith(".pdf"):
+        name += ".pdf"  # servers go by the name
+    if media_type == TEXT:
+        _check_text(name, data)
+    return File(name, media_type, data)
+
+
+def _check_text(name: str, data: bytes) -> None:
+    try:
+        is_text = "\0" not in data.decode()
+    except UnicodeDecodeError:
+        is_text = False
+    if not is_text:
+        raise Refused("bad_file", f"{name} is not UTF-8 text, PDF, PNG, JPEG, GIF or WebP. Save it as one of these.")
+    if len(data) > TEXT_BYTES:
+        raise Refused("file_too_large", f"{name} has more than {TEXT_BYTES >> 20} MB of text. Send a part of it.")

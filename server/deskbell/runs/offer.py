@@ -1,0 +1,27 @@
+"""Which tools a run knows of, and which of them the model may use."""
+
+from deskbell.records.theme import Tool
+from deskbell.runs.assistants import remote_tools
+from deskbell.runs.job import Job
+from deskbell.runs.parsers import has_hook
+from deskbell.themes import parse_tools
+
+
+def declared_tools(job: Job) -> dict[str, Tool]:
+    """The theme comes last, so that nobody can declare its `confirm` away."""
+    tools = remote_tools(job) if job.theme.api == "assistants" and not job.run.options.call_only else {}
+    if parser := job.run.options.parser:
+        tools |= parse_tools(parser["tools"], parser["class"])
+    return tools | job.theme.tools
+
+
+def offered_tools(job: Job) -> dict[str, Tool]:
+    functions = job.site.functions.scan()
+    has_parser = has_hook(job.run.options.parser, "execute_functions")
+    return {
+        name: tool
+        for name, tool in job.theme.tools.items()
+        if tool.enabled
+        and (job.conversation.visitor or not tool.requires_identity)
+        and (has_parser or functions.find(name))
+    }

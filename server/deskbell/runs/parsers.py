@@ -1,0 +1,73 @@
+"""Calls the hooks of a program's parser, in the function host."""
+
+import logging
+from typing import Any
+
+from deskbell.errors import DeskbellError, Refused
+from deskbell.records import Json
+from deskbell.records.run import Chore
+from deskbell.runs.job import Engine, Job
+from deskbell.tools.host import NoAnswer
+
+log = logging.getLogger(__name__)
+HOOK_SECONDS = 60
+
+
+class HookFailed(DeskbellError):
+    pass
+
+
+def has_hook(parser: Json | None, name: str) -> bool:
+    return parser is not None and name in parser["hooks"]
+
+
+def parse_response(job: Job, response: str) -> Any:
+    parser = job.run.options.parser
+    if parser is None or not has_hook(parser, "parse_response"):
+        return response
+    try:
+        return _call(job.engine, job.run.id, parser, "parse_response", [response], {})
+    except HookFailed as error:
+        raise Refused("parser_failed", str(error)) from None
+
+
+def report_waiting(engine: Engine, chore: Chore) -> None:
+    try:
+        _report(engine, chore, "waiting", None)
+    except HookFailed as error:  # not tried again, since the final status would have to wait for it
+        log.error("%s: %s", chore.run_id, error)
+
+
+def report_ending(engine: Engine, chore: Chore) -> None:
+    run = engine.site.store.runs.get(chore.run_id)
+    if run and run.status == "completed":
+        _report(engine, chore, "completed", run.result)
+    else:
+        _report(engine, chore, "error", run.failure if run else "The conversation was erased.")
+
+
+def _report(engine: Engine, chore: Chore, status: str, response: Any) -> None:
+    parser, thread_id = chore.details["parser"], chore.details["thread_id"]
+    messages = engine.site.store.conversations.messages(thread_id)
+    question = next((message for message in messages if message.run_id == chore.run_id), None)
+    keywords = {
+        "message": question.text if question else None,
+        "file_path": parser["file_path"],
+        "file_name": question.file.name if question and question.file else None,
+        "response": response,
+    }
+    _call(engine, chore.run_id, parser, "status_update", [status, chore.run_id, thread_id], keywords)
+
+
+def _call(engine: Engine, run_id: str, parser: Json, hook: str, arguments: list[Any], keywords: Json) -> Any:
+    request = {"parser": parser, "hook": hook, "arguments": arguments, "keywords": keywords}
+    try:
+        with engine.hosts.shared(engine.site.functions.scan().version, parser) as host:
+            reply = host.request(request, HOOK_SECONDS)
+    except NoAnswer as error:
+        reply = {"traceback": str(error)}
+    if "value" in reply:
+        return reply["value"]
+    cause = f"{parser['class']}.{hook} failed: {reply.get('traceback') or reply.get('tool_error')}".strip()
+    engine.site.store.runs.record_hook_error(run_id, cause)
+    raise HookFailed(cause)

@@ -1,0 +1,14 @@
+"""Against llama.cpp with a real model, where the other provider tests have a scripted one."""
+
+from tests.support.site import tool
+
+
+def test_a_tool_round_trip_on_responses_and_on_chat(starter):
+    example = {"question": "Is it cold in Oslo?", "tool": "get_weather", "arguments": {"city": "Oslo"}}
+    weather = tool("get_weather", {"city": {"type": "string"}}, ["city"], label="Weather")
+    starter.functions("def get_weather(arguments):\n    return 'It is 25 degrees and sunny.'")
+    for api in ("responses", "chat"):
+        starter.theme(api=api, tools=[weather], examples=[example], params={"max_output_tokens": 64})
+        asked = starter.run("ask", "Is it warm in Rome?")
+        assert "[Weather: done]" in asked.stderr
+        assert "25" in asked.stdout
