@@ -155,6 +155,14 @@ def test_a_strict_tool_may_have_no_parameters():
         (taking(nest(10), strict=True), "parameters", "10 levels"),
         (taking({"enum": [*range(1001)]}, strict=True), "parameters", "1,000 enum"),
         (taking({"allOf": [TEXT]}, strict=True), "a.allOf", "refuses"),
+        (taking({**TEXT, "format": "uri"}, strict=True), "a.format", "date-time"),
+        (taking({"type": "array", "items": TEXT, "uniqueItems": True}, strict=True), "a.uniqueItems", "refuses"),
+        (taking({**closed(), "propertyNames": TEXT}, strict=True), "a.propertyNames", "refuses"),
+        (taking({**TEXT, "pattern": "^(?!x)"}, strict=True), "a.pattern", "lookaround"),
+        (taking({**TEXT, "pattern": r"[a]\\(?<=.)[b]"}, strict=True), "a.pattern", "lookaround"),
+        (taking({"enum": [f"{n:060}" for n in range(251)]}, strict=True), "a.enum", "15,060"),
+        (taking(True, strict=True), "properties.a", "true as a schema"),
+        (taking({"type": "array", "items": True}, strict=True), "a.items", "true as a schema"),
         (taking({"type": "array"}, strict=True), "properties.a", '"items"'),
         (taking({"type": ["object", "null"]}, strict=True), "properties.a", "additionalProperties"),
         (flat(parameters={**closed(a=TEXT), "required": []}, strict=True), "required", '["a"]'),
@@ -191,6 +199,8 @@ def test_a_warning_leaves_the_theme_serving(chatbot, words):
         {**closed(a={"$ref": "#/$defs/a"}), "$defs": {"a": {"anyOf": [TEXT, {"type": "null"}]}}},
         {**closed(a=TEXT), "$schema": "http://json-schema.org/draft-07/schema#"},
         nest(10),
+        closed(a={**TEXT, "pattern": r"\(?=[(?!](?:a)"}, format={**TEXT, "format": "uuid"}, pattern=TEXT),
+        closed(a={"enum": [f"{n:070}" for n in range(250)]}, b={"enum": [f"{n:050}" for n in range(300)]}),
     ],
 )
 def test_sound_strict_schemas_pass(parameters):

@@ -1,20 +1,27 @@
-"""What OpenAI asks of a schema in strict mode, from its Structured Outputs guide."""
+"""What OpenAI asks of a schema in strict mode, from its Structured Outputs guide and its error messages."""
+
+import re
 
 from deskbell.records import Json
 from deskbell.themes.report import Place, Report, quote
-from deskbell.themes.subschemas import subschemas
+from deskbell.themes.subschemas import slots, subschemas
 
 MAX_LEVELS = 10
 MAX_PROPERTIES = 5_000
 MAX_ENUM_VALUES = 1_000
 MAX_CHARACTERS = 120_000
+LONG_ENUM_VALUES = 250
+MAX_LONG_ENUM_CHARACTERS = 15_000
 
-_REFUSED = ("allOf", "oneOf", "not", "if", "then", "else", "dependentRequired", "dependentSchemas")
-# The guide lists these neither as supported nor as refused.
-_UNLISTED = (
-    *("uniqueItems", "contains", "unevaluatedItems", "unevaluatedProperties", "propertyNames"),
-    *("minProperties", "maxProperties", "dependencies"),
+_REFUSED = (
+    *("allOf", "oneOf", "not", "if", "then", "else", "dependentRequired", "dependentSchemas"),
+    *("uniqueItems", "propertyNames"),
 )
+# The guide lists these neither as supported nor as refused.
+_UNLISTED = ("contains", "unevaluatedItems", "unevaluatedProperties", "minProperties", "maxProperties", "dependencies")
+_DESCRIBE_VALUES = ("properties", "items", "prefixItems", "anyOf", "$defs", "definitions")
+# Escapes and character classes are matched too, so that a "(?=" inside them is passed over.
+_LOOKAROUND = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|(\(\?<?[=!])", re.DOTALL)
 _FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
 _OR_RELAX = ', or set "strict": false.'
 
@@ -26,6 +33,8 @@ def check_strict(schema: Json, place: Place, report: Report) -> None:
     parts = list(subschemas(schema, place))
     for at, part in parts:
         _check_keywords(part, at, report)
+        _check_types(part, at, report)
+        _check_strings(part, at, report)
         if _has_type(part, "object") or "properties" in part:
             _check_object(part, at, report)
     _check_size(parts, place, report)
@@ -41,16 +50,39 @@ def _check_keywords(schema: Json, place: Place, report: Report) -> None:
         if keyword in _REFUSED:
             fix = 'Use "anyOf"' if keyword == "oneOf" else "Remove it"
             report.error((*place, keyword), f"Strict mode refuses {quote(keyword)}.", fix + _OR_RELAX)
-        elif keyword in _UNLISTED or (keyword == "format" and schema[keyword] not in _FORMATS):
+        elif keyword in _UNLISTED:
             problem = f"Strict mode is not known to support {quote(keyword)}: {quote(schema[keyword])}."
             report.warning((*place, keyword), problem, "If OpenAI refuses it, remove it" + _OR_RELAX)
     if "$ref" in schema and len(schema) > 1:
         fix = "Move the other keys into the definition"
         report.error(place, 'Strict mode refuses other keys next to "$ref".', fix + _OR_RELAX)
+
+
+def _check_types(schema: Json, place: Place, report: Report) -> None:
+    for steps, child in slots(schema):
+        if isinstance(child, bool) and steps[0] in _DESCRIBE_VALUES:
+            problem = f"Strict mode refuses {quote(child)} as a schema."
+            report.error((*place, *steps), problem, 'Write an object with a "type"' + _OR_RELAX)
     if not any(keyword in schema for keyword in ("type", "$ref", "anyOf", "enum", "const", *_REFUSED)):
         report.error(place, "Strict mode needs a type for every value.", 'Add "type"' + _OR_RELAX)
     if _has_type(schema, "array") and "items" not in schema:
         report.error(place, "Strict mode needs to know what a list holds.", 'Add "items"' + _OR_RELAX)
+
+
+def _check_strings(schema: Json, place: Place, report: Report) -> None:
+    if "format" in schema and schema["format"] not in _FORMATS:
+        problem = f"Strict mode refuses the format {quote(schema['format'])}. It knows {', '.join(_FORMATS)}."
+        report.error((*place, "format"), problem, "Remove it" + _OR_RELAX)
+    if any(_LOOKAROUND.findall(schema.get("pattern", ""))):
+        problem = "Strict mode refuses lookaround in a pattern."
+        report.error((*place, "pattern"), problem, "Write it without (?=, (?!, (?<= and (?<!" + _OR_RELAX)
+    choices = [value for value in schema.get("enum", ()) if isinstance(value, str)]
+    if len(choices) > LONG_ENUM_VALUES and (characters := sum(map(len, choices))) > MAX_LONG_ENUM_CHARACTERS:
+        problem = (
+            f"Strict mode allows {MAX_LONG_ENUM_CHARACTERS:,} characters in an enum of more than "
+            f"{LONG_ENUM_VALUES} strings, and this one has {characters:,}."
+        )
+        report.error((*place, "enum"), problem, "Make it smaller" + _OR_RELAX)
 
 
 def _check_object(schema: Json, place: Place, report: Report) -> None:

@@ -14,7 +14,8 @@ _OTHER_VALUE = (
 _BY_NAME = ("properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions")
 
 
-def children(schema: Json) -> Iterator[tuple[Place, Json]]:
+def slots(schema: Json) -> Iterator[tuple[Place, object]]:
+    """Whatever stands where a schema may, `true` and `false` included."""
     for keyword, value in schema.items():
         if keyword not in SAME_VALUE and keyword not in _OTHER_VALUE:
             continue
@@ -25,7 +26,11 @@ def children(schema: Json) -> Iterator[tuple[Place, Json]]:
             found = [((keyword, name), item) for name, item in value.items()]
         else:
             found = [((keyword,), value)]
-        yield from ((steps, item) for steps, item in found if isinstance(item, dict))
+        yield from found
+
+
+def children(schema: Json) -> Iterator[tuple[Place, Json]]:
+    return ((steps, item) for steps, item in slots(schema) if isinstance(item, dict))
 
 
 def subschemas(schema: Json, place: Place) -> Iterator[tuple[Place, Json]]:

@@ -3,6 +3,8 @@
 import re
 
 UNSUPPORTED_IN_STRICT = {"allOf", "not", "if", "then", "else", "dependentRequired", "dependentSchemas"}
+UNSUPPORTED_IN_STRICT |= {"uniqueItems", "propertyNames"}
+STRICT_FORMATS = {"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
 
 
 class Refusal(Exception):
@@ -75,6 +77,20 @@ def is_object(schema):
     return "properties" in schema or "object" in schema.get("type", "")
 
 
+def value_faults(schema):
+    if schema.get("format", "date") not in STRICT_FORMATS:
+        yield f"'{schema['format']}' is not a valid format"
+    syntax = re.sub(r"\[.+?\]", "_", re.sub(r"\\.", "_", schema.get("pattern", "")))
+    if any(opening in syntax for opening in ("(?=", "(?!", "(?<=", "(?<!")):
+        yield "regex lookaround is not supported"
+    words = [value for value in schema.get("enum", []) if isinstance(value, str)]
+    if len(words) > 250 and len("".join(words)) > 15_000:
+        yield "more than 15000 characters in an enum of more than 250 values"
+    named = [child for key in ("properties", "$defs", "definitions") for child in schema.get(key, {}).values()]
+    if any(isinstance(child, bool) for child in (*named, *schema.get("anyOf", []), schema.get("items"))):
+        yield "a schema must be an object, not a boolean"
+
+
 def strict_faults(root):
     if root.get("type") != "object" or "anyOf" in root:
         yield "the root must be of type 'object', without 'anyOf'"
@@ -83,6 +99,7 @@ def strict_faults(root):
         properties = schema.get("properties", {})
         for keyword in UNSUPPORTED_IN_STRICT & schema.keys():
             yield f"'{keyword}' is not permitted"
+        yield from value_faults(schema)
         if is_object(schema) and schema.get("additionalProperties") is not False:
             yield "'additionalProperties' is required to be supplied and to be false"
         for name in properties.keys() - set(schema.get("required", [])):
