@@ -1,13 +1,25 @@
 """A site's settings: its .env file under the real environment."""
 
+import difflib
+import io
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import urlsplit
 
-from dotenv import dotenv_values
+from dotenv.parser import parse_stream
 
 from deskbell.errors import DeskbellError, Fault
+
+NAMES = (
+    *("OPENAI_API_KEY", "OPENAI_BASE_URL", "GPT_ASSISTANT_ID", "QUEUE_NAME", "MAX_RETRIES"),
+    *("DESKBELL_SITE", "DESKBELL_MODEL", "DESKBELL_LOCAL_MODEL", "DESKBELL_DATABASE_URL", "DESKBELL_TRUSTED_PROXIES"),
+    *("DESKBELL_LEASE_SECONDS", "DESKBELL_STALL_SECONDS", "DESKBELL_HEARTBEAT_SECONDS", "DESKBELL_CONFIRM_SECONDS"),
+    *("DESKBELL_ADMIN_PASSWORD", "DESKBELL_SECRET_KEY", "DESKBELL_IDENTITY_SECRET", "DESKBELL_METRICS_TOKEN"),
+)
+MIN_SECRET_CHARACTERS = 32
 
 
 class BadSetting(DeskbellError):
@@ -22,15 +34,19 @@ class Settings:
 
     @classmethod
     def load(cls, site_dir: Path) -> "Settings":
-        try:
-            from_file = dotenv_values(site_dir / ".env", encoding="utf-8-sig")
-        except UnicodeDecodeError:
-            raise DeskbellError(".env is not UTF-8 text. Save it as UTF-8.") from None
-        pairs = [*from_file.items(), *os.environ.items()]
+        pairs = [*_parse_env(_read_env(site_dir)).items(), *os.environ.items()]
         return cls({name: value for name, value in pairs if value and value.strip()})
 
     def get(self, name: str) -> str | None:
         return self.environment.get(name, "").strip() or None
+
+    def key(self, name: str) -> str | None:
+        """A setting that travels in an HTTP header."""
+        value = self.get(name)
+        if value and not (value.isascii() and value.isprintable()):
+            problem = "This has a character that no key has, such as a curly quote or an invisible one."
+            raise BadSetting(name, problem, "Paste it again, without quotes.")
+        return value
 
     def _whole_number(self, name: str, default: int, minimum: int) -> int:
         value = self.get(name)
@@ -51,18 +67,27 @@ class Settings:
                     found.append(error.fault)
         return found
 
+    def near_misses(self, in_use: Collection[str]) -> list[Fault]:
+        """Only warnings, as the site's functions may have settings of their own."""
+        return [
+            Fault(".env", name, "deskbell reads no setting of this name.", f"Did you mean {near}?", "warning")
+            for name in self.environment
+            if name not in NAMES and name not in in_use
+            for near in difflib.get_close_matches(name.upper(), NAMES, n=1, cutoff=0.85)
+        ]
+
     def check(self) -> None:
         if faults := self.faults():
             raise DeskbellError("\n".join(map(str, faults)))
 
     @property
     def api_key(self) -> str | None:
-        return self.get("OPENAI_API_KEY")
+        return self.key("OPENAI_API_KEY")
 
     @property
     def base_url(self) -> str | None:
         url = self.get("OPENAI_BASE_URL")
-        if url and not url.startswith(("http://", "https://")):
+        if url and not _is_web_address(url):
             raise BadSetting("OPENAI_BASE_URL", "This is no web address.", "Write it like http://127.0.0.1:11434/v1.")
         return url
 
@@ -114,3 +139,67 @@ class Settings:
     def trusted_proxies(self) -> int | None:
         name = "DESKBELL_TRUSTED_PROXIES"
         return self._whole_number(name, 0, minimum=0) if self.get(name) else None
+
+    @property
+    def identity_secret(self) -> str | None:
+        name = "DESKBELL_IDENTITY_SECRET"
+        secret = self.get(name)
+        if secret and len(secret) < MIN_SECRET_CHARACTERS:
+            raise BadSetting(name, "This is too short.", f"Use at least {MIN_SECRET_CHARACTERS} random characters.")
+        return secret
+
+    @property
+    def metrics_token(self) -> str | None:
+        return self.key("DESKBELL_METRICS_TOKEN")
+
+    @property
+    def database_url(self) -> str | None:
+        name = "DESKBELL_DATABASE_URL"
+        url = self.get(name)
+        if url and not url.startswith(("postgresql://", "postgres://")):
+            fix = "Write it like postgresql://user:password@host/name, or leave it empty for SQLite."
+            raise BadSetting(name, "This is no PostgreSQL address.", fix)
+        return url
+
+
+def _read_env(site_dir: Path) -> str:
+    try:
+        return (site_dir / ".env").read_text(encoding="utf-8-sig")
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):  # some call their virtual environment .env
+        return ""
+    except OSError as error:
+        raise DeskbellError(f".env cannot be read: {error.strerror}. Let this user read it.") from None
+    except UnicodeDecodeError:
+        raise DeskbellError(".env is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def _parse_env(text: str) -> dict[str, str]:
+    """Raises rather than skip a line, which may hold the key. No message repeats a value."""
+    values: dict[str, str] = {}
+    lines: dict[str, int] = {}
+    faults = []
+    for name, value, original, is_broken in parse_stream(io.StringIO(text)):
+        if name is None and not is_broken:
+            continue
+        # dotenv counts from the empty lines before an entry.
+        line = original.line + original.string.removesuffix(original.string.lstrip()).count("\n")
+        if name is None or value is None or not re.fullmatch(r"[\w.-]+", name) or "\0" in value:
+            fix = "Write NAME=value, close any quote, or begin a comment with #."
+            faults.append(Fault(".env", f"line {line}", "This line cannot be read.", fix))
+        elif value.strip():
+            lines.setdefault(name, line)
+            if values.setdefault(name, value) != value:
+                problem = f"{name} has another value in line {lines[name]}."
+                faults.append(Fault(".env", f"line {line}", problem, "Keep one."))
+    if faults:
+        raise DeskbellError("\n".join(map(str, faults)))
+    return values
+
+
+def _is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        has_server = bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+    return has_server and url.startswith(("http://", "https://")) and url.isprintable() and " " not in url

@@ -68,3 +68,49 @@ def test_settings_are_checked(site_with):
 def test_a_site_without_themes_says_so(site_with):
     [fault] = find_faults(site_with({}))
     assert fault.severity == "warning" and "deskbell init" in fault.fix
+
+
+@pytest.mark.parametrize("name", ["openai_api_key", "OPENAI_APIKEY"])
+def test_a_near_miss_of_a_setting_warns_and_stops_nothing(site_with, name):
+    theme = '{"chatbot": {"api_key_env": "OPENAI_API_KEY_2"}}'
+    site = site_with({"themes/a/conf.json": theme, ".env": f"{name}=a\nOPENAI_API_KEY_2=b\nMAIL_API_KEY=c"})
+    [fault] = find_faults(site)
+    assert (fault.place, fault.severity) == (name, "warning") and "OPENAI_API_KEY?" in fault.fix
+    site.settings.check()
+
+
+@pytest.mark.parametrize(
+    ("env", "chatbot", "expected"),
+    [
+        ("http://127.0.0.1:11434/v1", {}, [("DESKBELL_MODEL", "warning")]),
+        ("http://127.0.0.1:11434/v1", {"model": "m"}, []),
+        ("http://127.0.0.1:11434/v1\nDESKBELL_MODEL=m", {}, []),
+        ("https://api.openai.com/v1", {}, []),
+        ("http://127.0.0.1:port/v1", {}, [("OPENAI_BASE_URL", "error")]),
+    ],
+)
+def test_another_server_needs_a_model_named(site_with, env, chatbot, expected):
+    site = site_with({"themes/a/conf.json": json.dumps({"chatbot": chatbot}), ".env": f"OPENAI_BASE_URL={env}"})
+    assert [(fault.place, fault.severity) for fault in find_faults(site)] == expected
+
+
+@pytest.mark.parametrize(
+    ("signature", "is_wrong"),
+    [
+        ("query, start", True),
+        ("query, start=None", True),
+        ("arguments, start", True),
+        ("arguments, context", False),
+        ("args", False),
+    ],
+)
+def test_parameters_named_after_the_schema_are_a_wrong_signature(site_with, signature, is_wrong):
+    properties = {name: {"type": "string"} for name in ("query", "start", "arguments", "context")}
+    tool = {"function": {"name": "get_events", "parameters": {"type": "object", "properties": properties}}}
+    theme = json.dumps({"chatbot": {"extend_tools": [tool]}})
+    site = site_with({"themes/a/conf.json": theme, "functions/a.py": f"def get_events({signature}): ..."})
+    faults = find_faults(site)
+    assert [(f.tool, f.severity, "wrong signature" in f.problem) for f in faults] == is_wrong * [
+        ("get_events", "error", True)
+    ]
+    assert theme_faults(site, "a") == faults

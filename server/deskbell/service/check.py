@@ -1,8 +1,10 @@
 """Every fault in a site's themes, functions and settings. Works offline and runs none of the site's code."""
 
+from contextlib import suppress
 from dataclasses import replace
 
-from deskbell.errors import Fault
+from deskbell.errors import DeskbellError, Fault
+from deskbell.providers.endpoint import DEFAULT_MODEL, hosted_endpoint
 from deskbell.site import Site
 from deskbell.tools.finder import DIRECTORY, python_name
 
@@ -16,7 +18,7 @@ def find_faults(site: Site) -> list[Fault]:
         faults.append(Fault("themes/", "", "There is no theme, so there is no chat to embed.", fix, "warning"))
     for name in names:
         faults += _function_faults(site, name)
-    faults += [*site.functions.scan().file_faults, *site.settings_faults()]
+    faults += [*site.functions.scan().file_faults, *site.settings_faults(), *_settings_warnings(site)]
 
     unique: dict[str, Fault] = {}
     for fault in _errors_first(faults):
@@ -35,11 +37,25 @@ def _function_faults(site: Site, theme: str) -> list[Fault]:
     for tool in site.themes.declared_tools(theme).values():
         if not python_name(tool.name).isidentifier():
             continue  # the name is reported as illegal, and no function could have it
-        for fault in index.faults(tool.name):
+        properties = tool.parameters.get("properties")  # any JSON at all, in a broken theme
+        for fault in index.faults(tool.name, properties if isinstance(properties, dict) else ()):
             if fault.file == DIRECTORY:  # a missing function has no line, but its declaration has
                 file, place = site.themes.declaration(theme, tool.name)
                 fault = replace(fault, file=file, place=place)
             faults.append(fault if tool.enabled else replace(fault, severity="warning"))
+    return faults
+
+
+def _settings_warnings(site: Site) -> list[Fault]:
+    themes = site.serving_themes()
+    faults = site.settings.near_misses(in_use={theme.api_key_env for theme in themes if theme.api_key_env})
+    for theme in themes:
+        if theme.base_url or theme.model or site.settings.model or theme.api == "assistants":
+            continue
+        with suppress(DeskbellError):  # reported as an error of its own
+            if not hosted_endpoint(theme, site.settings).is_openai:
+                problem = f'No model is named for the server in OPENAI_BASE_URL, so it is asked for "{DEFAULT_MODEL}".'
+                faults.append(Fault(".env", "DESKBELL_MODEL", problem, "Name one that it has.", "warning"))
     return faults
 
 

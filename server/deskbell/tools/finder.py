@@ -8,7 +8,7 @@ import os
 import re
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -36,6 +36,7 @@ class Function:
 class _Definition:
     function: Function
     fault: Fault | None
+    receivers: tuple[str, ...] = ()  # the parameters that get the dict and the context, unless named for that
 
 
 @dataclass(frozen=True)
@@ -70,12 +71,14 @@ class FunctionIndex:
         found = self._definitions.get(python_name(name), [])
         return found[0].function if len(found) == 1 and not found[0].fault else None
 
-    def faults(self, tool_name: str) -> list[Fault]:
+    def faults(self, tool_name: str, properties: Collection[str] = ()) -> list[Fault]:
+        """`properties` are the names in the tool's schema."""
         name = python_name(tool_name)
         found = self._definitions.get(name)
         if not found:
             return [self._missing(name, tool_name)]
-        faults = [replace(definition.fault, tool=tool_name) for definition in found if definition.fault]
+        own = (definition.fault or _spread_fault(definition, properties) for definition in found)
+        faults = [replace(fault, tool=tool_name) for fault in own if fault]
         first, *others = (definition.function for definition in found)
         for other in others:
             problem = f"{name} is defined twice: here and in {first.file}, line {first.line}."
@@ -185,11 +188,24 @@ def _definitions(scope: ast.AST, module: str, file: str) -> Iterator[_Definition
             takes_context = len(positional) > 1 and (
                 len(positional) - len(node.args.defaults) > 1 or _is_context(positional[1])
             )
-            fault = None
-            if problem := _signature_problem(node):
-                fix = f'Write "def {node.name}(arguments, context):" (context is optional).'
-                fault = Fault(file, f"line {node.lineno}", f"{node.name} has the wrong signature: {problem}.", fix)
-            yield _Definition(Function(node.name, module, file, node.lineno, takes_context), fault)
+            function = Function(node.name, module, file, node.lineno, takes_context)
+            problem = _signature_problem(node)
+            filled = positional[: 1 + takes_context]
+            receivers = tuple(p.arg for p in filled if p.arg != "arguments" and not _is_context(p))
+            yield _Definition(function, _signature_fault(function, problem) if problem else None, receivers)
+
+
+def _signature_fault(function: Function, problem: str) -> Fault:
+    fix = f'Write "def {function.name}(arguments, context):" (context is optional).'
+    return Fault(function.file, f"line {function.line}", f"{function.name} has the wrong signature: {problem}.", fix)
+
+
+def _spread_fault(definition: _Definition, properties: Collection[str]) -> Fault | None:
+    for name in definition.receivers:
+        if name in properties:
+            problem = f"{name} is named after a property of the schema, but all arguments come in one dict"
+            return _signature_fault(definition.function, problem)
+    return None
 
 
 def _is_context(parameter: ast.arg) -> bool:
