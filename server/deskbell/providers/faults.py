@@ -2,6 +2,7 @@
 
 import contextlib
 import random
+import re
 import time
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
@@ -71,6 +72,14 @@ def _advice(endpoint: Endpoint, status: int, code: str, param: str) -> str:
         return f'Replace "{endpoint.model}": set "model" in the configuration, or DESKBELL_MODEL.'
     if status == 404:
         return f'Check the base URL, that the server has "{endpoint.model}", and that it speaks the chosen "api".'
+    if code == "context_length_exceeded":
+        return "The request is too long for this model's context. Shorten the instructions, tools or tool results."
+    if re.match(r"tools\[\d+\](\.function)?\.parameters", param) or code == "invalid_function_parameters":
+        return 'Correct that tool\'s schema, or set "strict": false.'
+    if re.match(r"tools\b", param):
+        return "Correct the theme's tools; `deskbell check` may say how."
+    if re.match(r"(input|messages)\b", param):
+        return "It refused the conversation itself. Check that this model takes such content, and this much of it."
     if status in (400, 422):
         return f'Set or remove "{param}" in "params".' if param else 'Check "params" against what this model takes.'
     return ""
