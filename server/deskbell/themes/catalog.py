@@ -22,7 +22,7 @@ from deskbell.themes.tool_lists import place_of_name
 log = logging.getLogger(__name__)
 
 _LOCATIONS = ("conf.json", "site/chatbot/admin/conf.json")
-_NAME = re.compile(r"\w[\w.-]{0,63}")
+THEME_NAME = re.compile(r"\w[\w.-]{0,63}")
 # File times are coarse: a file this fresh can change again and keep its stamp, so its bytes are compared.
 _SETTLE_NS = 2_000_000_000
 _MAX_VARIANTS = 32
@@ -61,7 +61,7 @@ class Themes:
         self._lock = threading.RLock()
 
     def names(self) -> list[str]:
-        return [name for name in self._folders() if _NAME.fullmatch(name) and self._stamps(name)]
+        return [name for name in self._folders() if THEME_NAME.fullmatch(name) and self._stamps(name)]
 
     def default_name(self) -> str | None:
         if self._stamps("default"):
@@ -99,7 +99,7 @@ class Themes:
             report = Report(f"themes/{folder}")
             if not self._stamps(folder):
                 report.warning("", "This folder has no conf.json, so it is no theme.", "Add one, so named.")
-            elif not _NAME.fullmatch(folder):
+            elif not THEME_NAME.fullmatch(folder):
                 report.error("", "This name cannot stand in a URL.", "Use up to 64 letters, digits, _ and -.")
             else:
                 report = self._read(folder).report
@@ -120,7 +120,7 @@ class Themes:
         return stamps
 
     def _read(self, name: str) -> _Reading:
-        stamps = self._stamps(name) if _NAME.fullmatch(name) else {}
+        stamps = self._stamps(name) if THEME_NAME.fullmatch(name) else {}
         if not stamps:
             raise Refused("not_found", "There is no chat by this name.")
         known = self._readings.get(name)

@@ -19,21 +19,27 @@ class _RepeatedKeys(dict[str, Any]):
 
 
 def read_chatbot(content: bytes, report: Report) -> Json | None:
+    known = len(report.errors)
+    document = read_json(content, report, if_empty='start with {"chatbot": {}}')
+    return _chatbot_of(document, report) if len(report.errors) == known else None
+
+
+def read_json(content: bytes, report: Report, *, if_empty: str) -> object:
+    """The document, or None and an error in `report`. `if_empty` is the advice for an empty file."""
     if len(content) > MAX_BYTES:
         report.error("", "The file is larger than 2 MB.", "Shorten it; long texts belong in knowledge/.")
         return None
     try:
-        document = json.loads(content, object_pairs_hook=_build_object)
+        return json.loads(content, object_pairs_hook=_build_object)
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         report.error(f"line {line}", "The file is not UTF-8.", "Save it with the encoding UTF-8.")
     except json.JSONDecodeError as error:
         problem = f"This is not valid JSON: {error.msg.removesuffix(' at').removesuffix(' starting')}."
-        report.error(f"line {error.lineno}, column {error.colno}", problem, _syntax_fix(error))
+        fix = _syntax_fix(error) if error.doc.strip() else f"The file is empty; {if_empty}."
+        report.error(f"line {error.lineno}, column {error.colno}", problem, fix)
     except (RecursionError, ValueError):
         report.error("", "A value is nested too deeply, or a number is too long.", "Simplify it.")
-    else:
-        return _chatbot_of(document, report)
     return None
 
 
@@ -87,8 +93,6 @@ def _chatbot_of(document: object, report: Report) -> Json | None:
 
 def _syntax_fix(error: json.JSONDecodeError) -> str:
     before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
-    if not error.doc.strip():
-        return 'The file is empty; start with {"chatbot": {}}.'
     if "trailing comma" in error.msg or (before.endswith(",") and after.startswith(("}", "]"))):
         return "Remove the comma before the closing bracket."
     if after.startswith("```"):

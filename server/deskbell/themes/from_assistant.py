@@ -5,7 +5,7 @@ import re
 
 from deskbell.errors import DeskbellError
 from deskbell.records import Json
-from deskbell.themes.conf_file import MAX_BYTES, check_values, read_chatbot
+from deskbell.themes.conf_file import check_values, read_json
 from deskbell.themes.parse import parse_theme
 from deskbell.themes.report import Report, quote
 
@@ -23,15 +23,10 @@ _INSTEAD = {
 def read_assistants(content: bytes, file: str) -> list[Json]:
     """The assistants in a file: one object, a list of them, or the API's list reply."""
     report = Report(file)
-    try:
-        document = json.loads(content if len(content) <= MAX_BYTES else b"")
-    except (ValueError, RecursionError):
-        read_chatbot(content, report)  # for its account of the place and the fix
-    else:
-        check_values(document, (), report)
+    document = read_json(content, report, if_empty="save it again")
+    check_values(document, (), report)
     if report.errors:
-        example = '{"chatbot": {}}'
-        raise DeskbellError("\n".join(map(str, report.errors)).replace(f"start with {example}", "save it again"))
+        raise DeskbellError("\n".join(map(str, report.errors)))
     found = document.get("data", [document]) if isinstance(document, dict) else document
     if not (found and isinstance(found, list) and all(map(_is_assistant, found))):
         raise DeskbellError(f'{file} holds no assistant. Save the JSON object with its "model" and "tools".')
