@@ -127,7 +127,7 @@ def test_exhausted_retries_end_in_error_with_the_providers_reason(site, hooks, m
 def test_cancelling_ends_in_error(site, hooks, model, hold):
     model.script(Reply("Never", hold=hold))
     run = ask("Hi", hooks())
-    with pytest.raises(StillWaiting, match="No answer within 0.1 seconds"):
+    with pytest.raises(StillWaiting, match="No answer within"):
         run.wait(0.1)
     run.cancel()
     with pytest.raises(RunFailed, match="cancelled"):
@@ -220,3 +220,24 @@ def test_another_key_for_one_call(site, model):
     site.set(OPENAI_API_KEY="sk-wrong", BATCH_KEY=model.api_key)
     site.start_consumer()
     assert ask("Hi", api_key_env="BATCH_KEY").wait(30) == "Hello."
+
+
+def test_a_follow_up_still_has_a_large_file(site, model):
+    site.start_consumer()
+    file = io.BytesIO()
+    file.write(b"word " * 40_000)
+    (first := ask("Read this", file=file)).wait(30)
+    ask("And?", thread_id=first.thread_id).wait(30)
+    assert model.requests[1].input_tokens > model.requests[0].input_tokens > 40_000
+
+
+def test_an_async_hook_hears_every_status(site, hooks):
+    site.write(f"{hooks.__module__}.py", PARSERS.replace("def status_update", "async def status_update"))
+    ask("Hi", importlib.reload(sys.modules[hooks.__module__]).Hooks()).wait(30)
+    assert statuses(site) == ["new", "waiting", "completed"]
+
+
+def test_a_parser_whose_host_died_is_called_again(site, hooks):
+    once = "HEARD.with_name('died').exists() or (HEARD.with_name('died').touch(), os._exit(1))"
+    site.write(f"{hooks.__module__}.py", PARSERS.replace('assert self.fails != "parse", "Parsing broke"', once))
+    assert ask("Hi", hooks()).wait(30) == {"said": "Hello."}

@@ -19,10 +19,11 @@ if TYPE_CHECKING:
 @click.option("--theme", help="The new theme's name. Default: made from the assistant's name.")
 def import_assistant(file: BinaryIO, theme: str | None) -> None:
     """Turn each assistant saved in FILE (JSON) into a theme on Responses. Overwrites nothing."""
+    from deskbell.themes import THEME_NAME
     from deskbell.themes.conf_file import MAX_BYTES
     from deskbell.themes.from_assistant import read_assistants
 
-    if theme is not None and not re.fullmatch(r"\w[\w.-]{0,63}", theme):
+    if theme is not None and not THEME_NAME.fullmatch(theme):
         raise DeskbellError("This name cannot stand in a URL. Give --theme up to 64 letters, digits, _ and -.")
     assistants = read_assistants(file.read(MAX_BYTES + 1), file.name)
     if theme and len(assistants) > 1:

@@ -1,9 +1,12 @@
 """`ask()`: from a program's arguments to a queued run."""
 
+import asyncio
+import contextvars
 import functools
 import logging
 import os
 import traceback
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -43,6 +46,8 @@ def ask(
         raise DeskbellError(f"The message must be text of 1 to {MESSAGE_CHARACTERS:,} characters.")
     if max_retries is not None and not (isinstance(max_retries, int) and max_retries >= 0):
         raise DeskbellError("max_retries must be a whole number of at least 0.")
+    if not all(isinstance(name, str | None) for name in (assistant_id, queue_name, theme, thread_id, api_key_env)):
+        raise DeskbellError("assistant_id, queue_name, theme, thread_id and api_key_env must be text, or None.")
     directory = site_directory(site)
     opened, tailer = _open(directory, os.getpid(), frozenset(Settings.load(directory).environment.items()))
     conversation, overrides = _choose_bot(opened, assistant_id, theme, thread_id)
@@ -111,15 +116,17 @@ def _submit(
     parser: Parser | None,
     file_path: str | None,
 ) -> None:
+    run_id = question.run_id or ""
+
     def report(status: str, response: Any = None) -> str | None:
         """Returns the hook's failure, which does not stop the run."""
         file_name = question.file.name if question.file else None
         details = {"message": question.text, "file_path": file_path, "file_name": file_name}
         try:
             if parser:
-                parser.status_update(status, question.run_id or "", conversation.id, response=response, **details)
+                _finish(parser.status_update(status, run_id, conversation.id, response=response, **details))
         except Exception:
-            log.exception("%s: status_update failed.", question.run_id)
+            log.exception("%s: status_update failed.", run_id)
             return f"status_update failed: {traceback.format_exc()}"
         return None
 
@@ -140,6 +147,13 @@ def _submit(
                 details = {"parser": packed, "thread_id": conversation.id}
                 store.chores.add("report_waiting", details, run.id, queue)
                 store.chores.add("report_ending", details, run.id, queue, is_due=False)
-    except DeskbellError as error:
+    except Exception as error:
         report("error", str(error))
         raise
+
+
+def _finish(result: object) -> None:
+    """An async hook gets a loop of its own, since a notebook's or an async view's is busy calling us."""
+    if asyncio.iscoroutine(result):
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(contextvars.copy_context().run, asyncio.run, result).result()

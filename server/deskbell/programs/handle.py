@@ -91,7 +91,10 @@ class _Patience:
         is_late = now - self._started >= self._timeout
         if now - self._served_at > (0 if is_late else CONSUMER_GRACE_SECONDS):
             command = shlex.join(["deskbell", "--site", str(self._site.directory), "consumer", "--queue", queue])
-            return f'No consumer serves the queue "{queue}". The message stays queued until you start one: {command}'
+            return (
+                f'No consumer serves the queue "{queue}". The message stays queued until you start one: {command}\n'
+                "If that is not your site, name it with site= or DESKBELL_SITE."
+            )
         return (
             f"No answer within {self._timeout:g} seconds. The run goes on: wait again, or cancel it."
             if is_late

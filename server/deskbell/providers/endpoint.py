@@ -39,7 +39,7 @@ def hosted_endpoint(theme: Theme, settings: Settings) -> Endpoint:
     site_url = (settings.base_url or OPENAI_URL).rstrip("/")
     base_url = (theme.base_url or site_url).rstrip("/")
     if theme.api_key_env:
-        api_key = settings.get(theme.api_key_env)
+        api_key = settings.key(theme.api_key_env)
         if api_key is None:
             raise DeskbellError(f"The key is to come from {theme.api_key_env}, which is not set. Set it in .env.")
     else:

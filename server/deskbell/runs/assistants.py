@@ -44,11 +44,11 @@ class RunKeeper:
 
     def pause(self, polls: int) -> None:
         job, waited = self._job, time.monotonic() - self._started
-        still_working = ModelFault(f"The remote run is still working after {waited:.0f} seconds.")
+        still_working = ModelFault("The remote run is still working.")
         if job.conversation.has_person_waiting and waited > job.site.settings.stall_seconds * PATIENCE_IN_STALLS:
-            raise still_working
-        retries.count(job, still_working)
-        job.lease.interrupt.sleep(poll_pause(polls))
+            raise ModelFault(f"{still_working} Gave up, so as not to keep the visitor waiting.")
+        # Each step starts with quick polls, but less so as the run uses them up.
+        job.lease.interrupt.sleep(poll_pause(max(polls, retries.count(job, still_working) * 2 // 3)))
 
 
 def remote_tools(job: Job) -> dict[str, Tool]:
@@ -56,7 +56,11 @@ def remote_tools(job: Job) -> dict[str, Tool]:
     assistant_id = job.site.endpoint(job.theme).assistant_id or ""
     if "tools" not in job.run.notes:
         assistant = retries.persist(job, lambda: Remote(job.wire()).assistant(assistant_id))
-        RunKeeper(job).note(tools=assistant.get("tools") or [], instructions=assistant.get("instructions") or "")
+        RunKeeper(job).note(
+            tools=assistant.get("tools") or [],
+            instructions=assistant.get("instructions") or "",  # these two count towards the cap
+            model=assistant.get("model") or "",
+        )
     functions = [tool for tool in job.run.notes["tools"] if tool["type"] == "function"]
     return parse_tools(functions, f"The assistant {assistant_id}")
 

@@ -16,7 +16,7 @@ KINDS: dict[str, Callable[[Engine, Chore], None]] = {
     "report_waiting": parsers.report_waiting,
     "report_ending": parsers.report_ending,
 }
-AT_ONCE = 32
+AT_ONCE = 32  # for each queue
 TRIES = 36  # with pauses that double up to an hour: about a day
 LONGEST_PAUSE_SECONDS = 3600
 
@@ -31,9 +31,11 @@ class ChoreWorker:
 
     def start_due(self, queues: Sequence[str]) -> None:
         with self._changed:
-            for chore in self._store.chores.claim(queues, AT_ONCE - len(self._held), self._lease_seconds):
-                if self._held.setdefault(chore.id, chore) is chore:
-                    threading.Thread(target=self._do, args=[chore], daemon=True).start()
+            for queue in ("", *queues):
+                places = AT_ONCE - sum(chore.queue == queue for chore in self._held.values())
+                for chore in self._store.chores.claim(queue, places, self._lease_seconds):
+                    if self._held.setdefault(chore.id, chore) is chore:
+                        threading.Thread(target=self._do, args=[chore], daemon=True).start()
 
     def renew(self) -> None:
         self._store.chores.renew(list(self._held.values()), self._lease_seconds)

@@ -7,7 +7,7 @@ from deskbell.errors import DeskbellError, Refused
 from deskbell.records import Json
 from deskbell.records.run import Chore
 from deskbell.runs.job import Engine, Job
-from deskbell.tools.host import NoAnswer
+from deskbell.tools.host import HostDied, NoAnswer
 
 log = logging.getLogger(__name__)
 HOOK_SECONDS = 60
@@ -62,8 +62,12 @@ def _report(engine: Engine, chore: Chore, status: str, response: Any) -> None:
 def _call(engine: Engine, run_id: str, parser: Json, hook: str, arguments: list[Any], keywords: Json) -> Any:
     request = {"parser": parser, "hook": hook, "arguments": arguments, "keywords": keywords}
     try:
-        with engine.hosts.shared(engine.site.functions.scan().version, parser) as host:
-            reply = host.request(request, HOOK_SECONDS)
+        try:
+            with engine.hosts.shared(engine.site.functions.scan().version, parser) as host:
+                reply = host.request(request, HOOK_SECONDS)
+        except HostDied:  # the crash may have been another run's
+            with engine.hosts.private() as host:
+                reply = host.request(request, HOOK_SECONDS)
     except NoAnswer as error:
         reply = {"traceback": str(error)}
     if "value" in reply:

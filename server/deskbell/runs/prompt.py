@@ -11,7 +11,7 @@ from deskbell.records.theme import Theme, Tool
 
 OUTPUT_TOKENS = 4096
 HISTORY_CHARACTERS = 100_000
-FILE_BYTES_PER_CHARACTER = 250  # the largest file leaves room for a few turns after it
+FILE_CHARACTERS = 10_000  # whatever its size, so that the questions that follow a file still have it
 LOCAL_OUTPUT_TOKENS = 512
 # The rest of the local model's context goes to its template, the tools and the answer.
 LOCAL_HISTORY_CHARACTERS = local_model.CONTEXT_TOKENS
@@ -53,9 +53,8 @@ def latest_turns(history: Sequence[Message], characters: int) -> Sequence[Messag
     start = None
     for position in reversed(range(len(history))):
         message = history[position]
-        characters -= len(message.full_text) + sum(len(call.arguments) + len(call.output) for call in message.calls)
-        if file := message.binary_file:
-            characters -= max(len(file.data) // FILE_BYTES_PER_CHARACTER, HISTORY_CHARACTERS // 20)
+        characters -= len(message.text) + sum(len(call.arguments) + len(call.output) for call in message.calls)
+        characters -= FILE_CHARACTERS * bool(message.file)
         if characters < 0 and start is not None:
             break
         if message.role == "visitor":

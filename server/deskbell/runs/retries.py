@@ -33,8 +33,8 @@ def persist(job: Job, request: Callable[[], T]) -> T:
             job.lease.interrupt.sleep(pause)
 
 
-def count(job: Job, reason: ModelFault) -> None:
-    """Count a retry or a poll, or raise its reason for good."""
+def count(job: Job, reason: ModelFault) -> int:
+    """Count a retry or a poll and say how many came before it, or raise its reason for good."""
     limit = job.run.options.max_retries
     if limit is None:
         limit = job.site.settings.max_retries
@@ -42,3 +42,4 @@ def count(job: Job, reason: ModelFault) -> None:
         job.site.store.runs.count_retry(run.id)
     if run.retries >= limit:
         raise ModelFault(f"{reason} Gave up after {limit} retries (MAX_RETRIES).")
+    return run.retries

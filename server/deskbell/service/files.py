@@ -21,7 +21,12 @@ def read_file(source: FileSource) -> File:
             raise Refused("bad_file", f"Cannot read the file: {str(error)[:300]}. Pass a path, or bytes.") from None
     if not hasattr(source, "read"):
         raise Refused("bad_file", f"The file must be a path, bytes or a file object, not {type(source).__name__}.")
-    content: bytes | str = source.read(FILE_BYTES + 1)
+    try:
+        if source.seekable():
+            source.seek(0)
+        content: bytes | str = source.read(FILE_BYTES + 1)
+    except (OSError, ValueError) as error:
+        raise Refused("bad_file", f'Cannot read the file: {error}. Pass it open, in mode "rb".') from None
     # A Flask upload's `name` is that of its form field.
     name = getattr(source, "filename", None) or getattr(source, "name", None) or "file"
     return checked_file(str(name), content.encode() if isinstance(content, str) else content)

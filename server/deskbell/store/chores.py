@@ -1,7 +1,7 @@
 """Work that must happen at least once, whatever becomes of the run or conversation that asked for it."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from deskbell.records import Json
 from deskbell.records.run import Chore
@@ -14,9 +14,7 @@ class Chores:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def add(
-        self, kind: str, details: Json, run_id: str | None = None, queue: str | None = None, is_due: bool = True
-    ) -> int:
+    def add(self, kind: str, details: Json, run_id: str = "", queue: str = "", is_due: bool = True) -> int:
         """One that is not due yet waits for `release`. With no queue, any consumer may do it."""
         with self._db.transaction():
             self._db.ring(CHORES_BELL)
@@ -35,14 +33,14 @@ class Chores:
         if self._db.execute("UPDATE chores SET due_at = 0 WHERE run_id = ? AND due_at IS NULL", run_id):
             self._db.ring(CHORES_BELL)
 
-    def claim(self, queues: Sequence[str], most: int, seconds: float) -> list[Chore]:
-        """Chores that are due, held for so many seconds. Those of one run and queue come one after the other."""
+    def claim(self, queue: str, most: int, seconds: float) -> list[Chore]:
+        """Chores that are due, held for so many seconds. A run's on a named queue come one after the other."""
         due = self._db.query(
-            f"SELECT id FROM chores WHERE due_at <= ? AND (queue IS NULL OR queue IN ({marks(queues)})) AND NOT EXISTS "
+            "SELECT id FROM chores WHERE due_at <= ? AND queue = ? AND NOT EXISTS "
             "(SELECT 1 FROM chores AS earlier WHERE earlier.run_id = chores.run_id AND earlier.queue = chores.queue "
-            "AND earlier.id < chores.id) ORDER BY due_at LIMIT ?",
+            "AND chores.queue <> '' AND earlier.id < chores.id) ORDER BY due_at LIMIT ?",
             self._db.now(),
-            *queues,
+            queue,
             most,
         )
         if not (ids := [row["id"] for row in due]):
@@ -53,7 +51,7 @@ class Chores:
                 seconds,
                 *ids,
             )
-        return [Chore(r["id"], r["kind"], json.loads(r["details"]), r["run_id"] or "", r["failures"]) for r in rows]
+        return [Chore(r["id"], r["kind"], json.loads(r["details"]), r["run_id"], queue, r["failures"]) for r in rows]
 
     def renew(self, chores: Iterable[Chore], seconds: float) -> None:
         self._db.execute_many(
