@@ -21,6 +21,7 @@ def create_huey(site: Site) -> Huey:
             if not consumers:
                 consumers.append(Consumer(site))
                 consumers[0].serve(queue.name, own_worker=False)
+                consumers[0].keep_house()
 
     def stop() -> None:
         for consumer in consumers:

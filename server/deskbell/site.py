@@ -8,6 +8,7 @@ from pathlib import Path
 from deskbell import local_model
 from deskbell.errors import DeskbellError, Fault, Refused
 from deskbell.providers.endpoint import Endpoint, hosted_endpoint, is_hosted
+from deskbell.providers.prices import UNKNOWN_PRICES, tariff
 from deskbell.queues import Queues
 from deskbell.records import Json
 from deskbell.records.theme import Theme
@@ -99,11 +100,19 @@ class Site:
         faults = []
         for theme in self.serving_themes():
             try:
-                hosted_endpoint(theme, self.settings)
+                endpoint = hosted_endpoint(theme, self.settings)
             except DeskbellError as error:
                 faults.append(
                     Fault(".env", theme.api_key_env or "", f'The theme "{theme.name}" has no model.', str(error))
                 )
+                continue
+            if endpoint.model and not self.uses_local_model(theme) and not tariff(endpoint, theme.prices).is_known:
+                problem = (
+                    f'The price of "{endpoint.model}" is unknown, so the daily cap counts it at '
+                    f"${UNKNOWN_PRICES.input} for a million input tokens and ${UNKNOWN_PRICES.output} for output."
+                )
+                fix = 'State them, as "prices": {"input": 0, "output": 0} if it is free.'
+                faults.append(Fault(f"themes/{theme.name}", "chatbot.prices", problem, fix, "warning"))
         if not local_model.is_installed() and any(map(self.uses_local_model, self.serving_themes())):
             faults.append(Fault(".env", "", NO_MODEL, WAYS_TO_A_MODEL, "warning"))
         return faults

@@ -2,6 +2,7 @@ import pytest
 
 from deskbell import RunFailed, ask
 from deskbell.runs.loop import TOOL_STEPS
+from deskbell.service.conversations import erase
 from tests.doubles.model import Call, Reply
 from tests.support.site import tool
 from tests.support.waiting import wait_for
@@ -72,8 +73,6 @@ def test_the_step_limit_holds(assistant, desk, model):
 
 
 def test_nothing_is_left_after_a_crash_and_an_erasure(assistant, desk, model, hold):
-    from deskbell.service.conversations import erase
-
     model.script(Reply("Never", hold=hold))
     consumer = desk.site.spawn("deskbell", "consumer")
     run = assistant(file=PDF)

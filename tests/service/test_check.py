@@ -91,7 +91,7 @@ def test_a_near_miss_of_a_setting_warns_and_stops_nothing(site_with, name):
 )
 def test_another_server_needs_a_model_named(site_with, env, chatbot, expected):
     site = site_with({"themes/a/conf.json": json.dumps({"chatbot": chatbot}), ".env": f"OPENAI_BASE_URL={env}"})
-    assert [(fault.place, fault.severity) for fault in find_faults(site)] == expected
+    assert [(f.place, f.severity) for f in find_faults(site) if f.place != "chatbot.prices"] == expected
 
 
 @pytest.mark.parametrize(

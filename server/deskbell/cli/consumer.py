@@ -30,6 +30,7 @@ def consumer(queues: tuple[str, ...]) -> None:
         signal.signal(number, lambda number, _: signals.append(number))
     warm_up(site)
     running = Consumer(site)
+    running.keep_house()
     while not signals:
         for queue in queues or site.named_queues():
             running.serve(queue)

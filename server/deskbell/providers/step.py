@@ -98,9 +98,12 @@ def usage_from(reported: object, input_key: str, output_key: str) -> Usage | Non
     if not isinstance(reported, dict):
         return None
     counts = reported.get(input_key), reported.get(output_key)
-    if isinstance(counts[0], int) and isinstance(counts[1], int) and counts[0] > 0 <= counts[1]:
-        return Usage(counts[0], counts[1])
-    return None
+    if not (isinstance(counts[0], int) and isinstance(counts[1], int) and counts[0] > 0 <= counts[1]):
+        return None
+    details = reported.get(f"{input_key}_details") or {}
+    parts = [details.get(key) or 0 for key in ("cached_tokens", "cache_write_tokens")]
+    is_plausible = all(isinstance(part, int) and part >= 0 for part in parts) and sum(parts) <= counts[0]
+    return Usage(counts[0], counts[1], *(parts if is_plausible else ()))
 
 
 def function_schema(tool: Tool) -> Json:

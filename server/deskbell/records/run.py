@@ -17,6 +17,9 @@ class RunOptions:
     attended: bool = True  # somebody is there to answer a confirmation
     call_only: bool = False  # the run is one given call, with no model
     max_retries: int | None = None
+    max_usd: float | None = None  # a limit of the run's own, in place of the daily caps
+    really_run: list[str] | None = None  # makes it a rehearsal, in which only these and read_only tools run
+    fixed_outputs: dict[str, list[str]] = field(default_factory=dict)  # by tool, for its calls in turn
     parser: Json | None = None  # as `programs.parser.pack` packs it
 
 
@@ -36,7 +39,14 @@ class Run:
     result: Any
     notes: Json  # a provider's, on what it has started elsewhere
     hook_error: str | None
+    payer: str | None  # stands for the visitor's address until the run ends
+    cost_usd: float
+    input_tokens: int
+    output_tokens: int
+    rating: Literal["up", "down"] | None
+    comment: str
     created_at: float
+    first_text_at: float | None
     ended_at: float | None
 
     @property
@@ -53,6 +63,7 @@ class Chore:
     kind: str
     details: Json
     run_id: str
+    queue: str  # empty if any consumer may do it
     failures: int
 
 
@@ -66,3 +77,21 @@ class Event(NamedTuple):
 class Usage:
     input_tokens: int
     output_tokens: int
+    cached_tokens: int = 0  # these two are parts of the input
+    cache_write_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class Charge:
+    usd: float = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __sub__(self, other: "Charge") -> "Charge":
+        return Charge(
+            self.usd - other.usd, self.input_tokens - other.input_tokens, self.output_tokens - other.output_tokens
+        )

@@ -1,5 +1,6 @@
 """The text of one model step, from its first token to its commit."""
 
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,16 +16,17 @@ class Answer:
         self._job = job
         follows_text = any(m.text for m in history if m.run_id == job.run.id and m.role == "bot")
         self._separator = "\n\n" if follows_text else ""
-        self._has_streamed = False
+        self._streaming_since: float | None = None
         self._unwritten = ""
 
     def stream(self, text: str) -> None:
-        is_first, self._has_streamed = not self._has_streamed, True
+        if is_first := self._streaming_since is None:
+            self._streaming_since = time.monotonic()
         self._job.engine.writer.write(self._job.lease, self._separator * is_first + text, urgent=is_first)
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
-        self._has_streamed = False
+        self._streaming_since = None
         try:
             yield
         finally:
@@ -40,10 +42,12 @@ class Answer:
         )
         job.lease.interrupt.check()  # the writer may have lost some of the text
         with job.lease.held() as run:
-            if rest := self._unwritten if self._has_streamed else text:
+            if rest := self._unwritten if self._streaming_since else text:
                 store.events.add(run.id, "text", {"delta": rest})
             if step.text or calls:
                 message = Message("bot", step.text, calls=calls, native=step.native).in_run(run.id)
                 store.conversations.add_message(run.conversation_id, message)
-                store.runs.set_text(run.id, run.text + text)
+            if text:
+                now = time.monotonic()
+                store.runs.set_text(run.id, run.text + text, now - (self._streaming_since or now))
             yield replace(run, text=run.text + text)

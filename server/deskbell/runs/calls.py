@@ -13,7 +13,7 @@ from deskbell.providers.step import Interrupted
 from deskbell.records import Json
 from deskbell.records.conversation import Call, CallState, Message
 from deskbell.records.theme import Tool
-from deskbell.runs import functions, transitions
+from deskbell.runs import functions, rehearsal, transitions
 from deskbell.runs.functions import Outcome
 from deskbell.runs.job import Job
 from deskbell.tools.arguments import InvalidArguments, describe_arguments, parse_arguments
@@ -56,8 +56,10 @@ def _advance(job: Job, call: Call, is_in_doubt: bool) -> None:
     except InvalidArguments as error:
         return _close(job, call, "failed", str(error))
     is_repeat = is_in_doubt and not tool.read_only
-    if call.state == "pending" and (tool.confirm or is_repeat):
+    if call.state == "pending" and (tool.confirm or is_repeat) and not rehearsal.skips_confirmation(job):
         return _ask(job, call, tool, arguments, is_repeat)
+    if (stand_in := rehearsal.stand_in_output(job, call, tool)) is not None:
+        return _close(job, call, "done", stand_in)
     return _record(job, call, functions.run(job, call, tool, arguments, lambda: _start(job, call, tool)))
 
 
@@ -67,7 +69,8 @@ def _why_not_offered(job: Job, name: str) -> str:
         return ""
     if not tool.enabled:
         return f"{name} is switched off."
-    return " ".join(map(str, job.site.functions.scan().faults(name))) or f"{name} needs a signed-in visitor."
+    faults = job.site.functions.scan().faults(name, tool.parameters.get("properties", ()))
+    return " ".join(map(str, faults)) or f"{name} needs a signed-in visitor."
 
 
 def _ask(job: Job, call: Call, tool: Tool, arguments: Json, is_repeat: bool) -> None:

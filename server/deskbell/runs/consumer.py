@@ -4,6 +4,7 @@ The code is plain and blocking. Under gevent its threads are greenlets.
 """
 
 import contextlib
+import itertools
 import logging
 import secrets
 import threading
@@ -13,7 +14,7 @@ from collections.abc import Callable
 from deskbell.errors import StoreUnavailable
 from deskbell.providers.step import Interrupted
 from deskbell.providers.wire import Lines
-from deskbell.runs import loop, reaper
+from deskbell.runs import loop, reaper, retention
 from deskbell.runs.chores import ChoreWorker
 from deskbell.runs.job import Engine
 from deskbell.runs.lease import Leases
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 RUNS_AT_ONCE = 1000
 BATCH_RUNS_AT_ONCE = 32  # on a queue that no theme and no setting names
 TICK_SECONDS = 1
+SWEEP_SECONDS = 600
 GRACE_SECONDS = 3
 CHORE_GRACE_SECONDS = 10
 
@@ -60,6 +62,10 @@ class Consumer:
         _spawn(lambda: self._repeat(self._stay_alive, self._leases.seconds / 5))
         _spawn(lambda: self._repeat(self._reap, TICK_SECONDS))
 
+    def keep_house(self) -> None:
+        """For a consumer that is there to stay: see to retention, now and from now on."""
+        _spawn(lambda: self._repeat(lambda: retention.sweep(self.site), SWEEP_SECONDS, first_pause=0))
+
     def serve(self, name: str, at_once: int | None = None, own_worker: bool = True) -> None:
         """Take this queue's runs from now on. Under `huey_consumer`, Huey brings the worker."""
         if name in self.queues:
@@ -88,7 +94,7 @@ class Consumer:
             lease.interrupt.fire()
         self._leases.wait_until_none(None)
         with contextlib.suppress(StoreUnavailable):  # a command may be the only consumer there ever is
-            self._chores.start_due(self.queues or [""])
+            self._chores.start_due(self.queues)
         self._chores.wait_until_idle(CHORE_GRACE_SECONDS)
         self._stopped.set()
         self._engine.hosts.close()
@@ -124,8 +130,9 @@ class Consumer:
         if self.queues and not self._draining.is_set():
             reaper.reap(self.site, self.queues)
 
-    def _repeat(self, action: Callable[[], None], pause: float) -> None:
-        while not self._stopped.wait(pause):
+    def _repeat(self, action: Callable[[], None], pause: float, first_pause: float | None = None) -> None:
+        pauses = itertools.chain([pause if first_pause is None else first_pause], itertools.repeat(pause))
+        while not self._stopped.wait(next(pauses)):
             try:
                 action()
             except StoreUnavailable as error:

@@ -5,6 +5,7 @@ from deskbell.runs.assistants import remote_tools
 from deskbell.runs.job import Job
 from deskbell.runs.parsers import has_hook
 from deskbell.themes import parse_tools
+from deskbell.tools.finder import FunctionIndex
 
 
 def declared_tools(job: Job) -> dict[str, Tool]:
@@ -23,5 +24,9 @@ def offered_tools(job: Job) -> dict[str, Tool]:
         for name, tool in job.theme.tools.items()
         if tool.enabled
         and (job.conversation.visitor or not tool.requires_identity)
-        and (has_parser or functions.find(name))
+        and (has_parser or name in job.run.options.fixed_outputs or _is_served(functions, tool))
     }
+
+
+def _is_served(functions: FunctionIndex, tool: Tool) -> bool:
+    return bool(functions.find(tool.name)) and not functions.faults(tool.name, tool.parameters.get("properties", ()))

@@ -9,7 +9,7 @@ from deskbell.providers.responses import Responses
 from deskbell.providers.step import Provider, Step
 from deskbell.records.conversation import Message
 from deskbell.records.theme import Api
-from deskbell.runs import retries
+from deskbell.runs import budget, retries
 from deskbell.runs.answer import Answer
 from deskbell.runs.assistants import RunKeeper
 from deskbell.runs.job import Job
@@ -28,7 +28,8 @@ def ask_model(job: Job, history: Sequence[Message], may_call: bool, answer: Answ
 
     def attempt() -> Step:
         with answer.attempt():
-            return PROVIDERS[job.theme.api](job).step(prompt, answer.stream)
+            provider = PROVIDERS[job.theme.api](job)
+            return budget.paid(job, prompt, lambda: provider.step(prompt, answer.stream))
 
     step = retries.persist(job, attempt)
     if step.calls and not may_call:

@@ -15,6 +15,7 @@ VISITOR_ERRORS = {
     "model_failed": "The assistant could not answer just now. Please try again.",
     "refused": "The assistant cannot help with that. Please try asking in another way.",
     "interrupted": "The answer was interrupted. Please try again.",
+    "cap_reached": "The assistant has reached its limit for today. Please come back tomorrow.",
     "parser_failed": "The answer could not be processed.",
     "theme_unavailable": "The assistant is not available at the moment. Please try again later.",
 }

@@ -1,4 +1,4 @@
-"""Opening a conversation, writing to it, and erasing it."""
+"""Opening a conversation, and writing to it."""
 
 import secrets
 
@@ -6,7 +6,8 @@ from deskbell.errors import Refused
 from deskbell.records import Json
 from deskbell.records.conversation import Conversation, Message, Source, new_id
 from deskbell.records.run import Run, RunOptions
-from deskbell.runs import transitions
+from deskbell.runs import retention
+from deskbell.service import limits
 from deskbell.site import Site
 
 
@@ -24,10 +25,15 @@ def start_run(
     options: RunOptions | None = None,
     queue: str | None = None,
     client_id: str | None = None,
+    payer: str | None = None,
 ) -> Run:
-    """Store the message with its run, then queue the run. A repeated `client_id` gives the earlier run."""
+    """Store the message with its run, then queue the run. A repeated `client_id` gives the earlier run.
+
+    `payer` stands for a visitor's address, and brings the visitors' limits with it.
+    """
     store, options = site.store, options or RunOptions()
-    queue = queue or site.queue_of(site.theme(conversation.theme, options.overrides))
+    theme = site.theme(conversation.theme, options.overrides)
+    queue = queue or site.queue_of(theme)
     with store.transaction():
         if not store.conversations.touch(conversation.id):
             raise Refused("not_found", "There is no such conversation.")
@@ -35,16 +41,13 @@ def start_run(
             return earlier
         if store.runs.active(conversation.id):
             raise Refused("run_active", "The last message is still being answered. Wait for it, or stop it.")
-        run = store.runs.create(message.run_id or new_id("run"), conversation.id, queue, options, client_id)
+        if payer:
+            limits.admit_message(site, theme, conversation, message, payer)
+        run = store.runs.create(message.run_id or new_id("run"), conversation.id, queue, options, client_id, payer)
         store.conversations.add_message(conversation.id, message.in_run(run.id))
         site.queues.send(queue, run.id)
     return run
 
 
 def erase(site: Site, conversation_id: str) -> None:
-    store = site.store
-    with store.transaction():
-        store.conversations.touch(conversation_id)
-        if (active := store.runs.active(conversation_id)) and (run := store.runs.lock(active.id)):
-            transitions.abort(site, run, "cancelled")
-        store.conversations.delete(conversation_id)
+    retention.erase(site, [conversation_id])

@@ -11,6 +11,7 @@ from deskbell.store.events import Events
 from deskbell.store.migrations import migrate
 from deskbell.store.rates import Rates
 from deskbell.store.runs import Runs
+from deskbell.store.spending import Spending
 from deskbell.store.sqlite import SqliteDatabase
 from deskbell.store.values import Values
 
@@ -27,6 +28,7 @@ class Store:
         self.events = Events(database)
         self.rates = Rates(database)
         self.runs = Runs(database)
+        self.spending = Spending(database)
         self.values = Values(database)
 
     @classmethod

@@ -3,7 +3,9 @@
 import hashlib
 import json
 from collections import defaultdict
+from collections.abc import Iterator
 
+from deskbell.records import Json
 from deskbell.records.conversation import Call, Conversation, Message
 from deskbell.records.files import File
 from deskbell.store.calls import Calls
@@ -17,13 +19,14 @@ class Conversations:
 
     def create(self, conversation: Conversation, token: str | None = None) -> None:
         self._db.execute(
-            "INSERT INTO conversations (id, theme, source, token_hash, visitor, created_at, updated_at) "
-            "VALUES (?, ?, ?, ?, ?, clock(), clock())",
+            "INSERT INTO conversations (id, theme, source, token_hash, visitor, visitor_id, created_at, updated_at) "
+            "VALUES (?, ?, ?, ?, ?, ?, clock(), clock())",
             conversation.id,
             conversation.theme,
             conversation.source,
             token and _hashed(token),
             conversation.visitor and json.dumps(conversation.visitor),
+            (conversation.visitor or {}).get("sub"),
         )
 
     def get(self, conversation_id: str) -> Conversation | None:
@@ -42,6 +45,23 @@ class Conversations:
 
     def delete(self, conversation_id: str) -> None:
         self._db.execute("DELETE FROM conversations WHERE id = ?", conversation_id)
+
+    def identify(self, conversation_id: str, claims: Json) -> None:
+        self._db.execute("UPDATE conversations SET visitor = ? WHERE id = ?", json.dumps(claims), conversation_id)
+
+    def themes(self) -> Iterator[str]:
+        """Hopping through the index, where DISTINCT would read all of it."""
+        name = self._db.value("SELECT min(theme) FROM conversations")
+        while name is not None:
+            yield name
+            name = self._db.value("SELECT min(theme) FROM conversations WHERE theme > ?", name)
+
+    def idle_for(self, theme: str, seconds: float, most: int) -> list[str]:
+        sql = "SELECT id FROM conversations WHERE theme = ? AND updated_at < ? LIMIT ?"
+        return [row["id"] for row in self._db.query(sql, theme, self._db.now() - seconds, most)]
+
+    def count_files(self, conversation_id: str) -> int:
+        return int(self._db.value("SELECT count(file_type) FROM messages WHERE conversation_id = ?", conversation_id))
 
     def add_message(self, conversation_id: str, message: Message) -> None:
         file = message.file

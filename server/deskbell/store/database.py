@@ -47,6 +47,10 @@ class Database(ABC):
     def listen(self, bell: str) -> Listener: ...
 
     @abstractmethod
+    def scrub(self) -> None:
+        """Remove what traces of deleted rows can be removed. Never inside a transaction."""
+
+    @abstractmethod
     def close(self) -> None: ...
 
     @contextmanager

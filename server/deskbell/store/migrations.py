@@ -10,9 +10,12 @@ CREATE TABLE conversations (
     source TEXT NOT NULL,
     token_hash TEXT,
     visitor TEXT,
+    visitor_id TEXT,
     created_at DOUBLE PRECISION NOT NULL,
     updated_at DOUBLE PRECISION NOT NULL
 );
+CREATE INDEX conversations_by_age ON conversations (theme, updated_at);
+CREATE INDEX conversations_by_visitor ON conversations (visitor_id) WHERE visitor_id IS NOT NULL;
 
 CREATE TABLE runs (
     id TEXT PRIMARY KEY,
@@ -31,12 +34,20 @@ CREATE TABLE runs (
     hook_error TEXT,
     error_code TEXT,
     error TEXT,
+    payer TEXT,
+    cost_usd DOUBLE PRECISION NOT NULL DEFAULT 0,
+    input_tokens BIGINT NOT NULL DEFAULT 0,
+    output_tokens BIGINT NOT NULL DEFAULT 0,
+    rating TEXT,
+    comment TEXT NOT NULL DEFAULT '',
     created_at DOUBLE PRECISION NOT NULL,
+    first_text_at DOUBLE PRECISION,
     ended_at DOUBLE PRECISION
 );
 CREATE UNIQUE INDEX runs_by_client ON runs (conversation_id, client_id);
 CREATE UNIQUE INDEX runs_one_active ON runs (conversation_id) WHERE ended_at IS NULL;
 CREATE INDEX runs_due ON runs (due_at) WHERE ended_at IS NULL;
+CREATE INDEX runs_in_queue ON runs (queue, status) WHERE ended_at IS NULL;
 
 CREATE TABLE messages (
     id SERIAL_KEY,
@@ -84,12 +95,12 @@ CREATE TABLE chores (
     id SERIAL_KEY,
     kind TEXT NOT NULL,
     details TEXT NOT NULL,
-    run_id TEXT,
-    queue TEXT,
+    run_id TEXT NOT NULL,
+    queue TEXT NOT NULL,
     failures INTEGER NOT NULL DEFAULT 0,
     due_at DOUBLE PRECISION
 );
-CREATE INDEX chores_due ON chores (due_at);
+CREATE INDEX chores_due ON chores (queue, due_at);
 CREATE INDEX chores_by_run ON chores (run_id);
 
 CREATE TABLE consumers (
@@ -97,6 +108,17 @@ CREATE TABLE consumers (
     queue TEXT NOT NULL,
     alive_until DOUBLE PRECISION NOT NULL,
     PRIMARY KEY (id, queue)
+);
+
+CREATE TABLE spending (
+    theme TEXT NOT NULL,
+    payer TEXT NOT NULL,
+    day TEXT NOT NULL,
+    usd DOUBLE PRECISION NOT NULL DEFAULT 0,
+    tokens BIGINT NOT NULL DEFAULT 0,
+    reserved_usd DOUBLE PRECISION NOT NULL DEFAULT 0,
+    reserved_tokens BIGINT NOT NULL DEFAULT 0,
+    PRIMARY KEY (payer, theme, day)
 );
 
 CREATE TABLE rates (

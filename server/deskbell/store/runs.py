@@ -10,7 +10,7 @@ from dataclasses import fields
 from typing import Any
 
 from deskbell.records import Json
-from deskbell.records.run import Ending, Run, RunOptions
+from deskbell.records.run import Charge, Ending, Run, RunOptions
 from deskbell.store.database import Database, Row, marks
 
 QUEUE_PATIENCE_SECONDS = 3
@@ -21,14 +21,23 @@ class Runs:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def create(self, run_id: str, conversation_id: str, queue: str, options: RunOptions, client_id: str | None) -> Run:
+    def create(
+        self,
+        run_id: str,
+        conversation_id: str,
+        queue: str,
+        options: RunOptions,
+        client_id: str | None,
+        payer: str | None,
+    ) -> Run:
         with self._db.transaction():
             return self._many(
-                "INSERT INTO runs (id, conversation_id, client_id, queue, options, status, due_at, created_at) "
-                "VALUES (?, ?, ?, ?, ?, 'queued', clock() + ?, clock()) RETURNING *",
+                "INSERT INTO runs (id, conversation_id, client_id, payer, queue, options, status, due_at, created_at) "
+                "VALUES (?, ?, ?, ?, ?, ?, 'queued', clock() + ?, clock()) RETURNING *",
                 run_id,
                 conversation_id,
                 client_id,
+                payer,
                 queue,
                 json.dumps(vars(options)),
                 QUEUE_PATIENCE_SECONDS,
@@ -49,6 +58,14 @@ class Runs:
 
     def in_conversation(self, conversation_id: str) -> list[Run]:
         return self._many("SELECT * FROM runs WHERE conversation_id = ? ORDER BY created_at", conversation_id)
+
+    def count_in_conversation(self, conversation_id: str) -> int:
+        return int(self._db.value("SELECT count(*) FROM runs WHERE conversation_id = ?", conversation_id))
+
+    def depth(self, queue: str) -> int:
+        """How many runs wait for a consumer or are being worked on."""
+        sql = "SELECT count(*) FROM runs WHERE ended_at IS NULL AND queue = ? AND status IN ('queued', 'running')"
+        return int(self._db.value(sql, queue))
 
     def claim(self, run_id: str, lease_seconds: float) -> Run | None:
         """Take a queued run. A repeated queue entry finds it taken."""
@@ -101,8 +118,24 @@ class Runs:
     def count_retry(self, run_id: str) -> None:
         self._db.execute("UPDATE runs SET retries = retries + 1 WHERE id = ?", run_id)
 
-    def set_text(self, run_id: str, text: str) -> None:
-        self._db.execute("UPDATE runs SET text = ? WHERE id = ?", text, run_id)
+    def set_text(self, run_id: str, text: str, seconds_since_first_text: float | None) -> None:
+        self._db.execute(
+            "UPDATE runs SET text = ?, first_text_at = coalesce(first_text_at, clock() - ?) WHERE id = ?",
+            text,
+            seconds_since_first_text,
+            run_id,
+        )
+
+    def charge(self, run_id: str, charge: Charge) -> None:
+        self._db.execute(
+            "UPDATE runs SET cost_usd = cost_usd + ?, input_tokens = input_tokens + ?, "
+            "output_tokens = output_tokens + ? WHERE id = ?",
+            *(charge.usd, charge.input_tokens, charge.output_tokens),
+            run_id,
+        )
+
+    def rate(self, run_id: str, rating: str, comment: str) -> None:
+        self._db.execute("UPDATE runs SET rating = ?, comment = ? WHERE id = ?", rating, comment, run_id)
 
     def set_notes(self, run_id: str, notes: Json) -> None:
         self._db.execute("UPDATE runs SET notes = ? WHERE id = ?", json.dumps(notes), run_id)
@@ -115,7 +148,7 @@ class Runs:
     ) -> None:
         self._db.execute(
             "UPDATE runs SET status = ?, text = ?, result = ?, error_code = ?, error = ?, epoch = epoch + 1, "
-            "due_at = NULL, ended_at = clock() WHERE id = ?",
+            "payer = NULL, due_at = NULL, ended_at = clock() WHERE id = ?",
             status,
             text,
             json.dumps(result),

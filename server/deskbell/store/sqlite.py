@@ -16,6 +16,7 @@ from deskbell.store.database import Database, Listener, Row
 
 LOCK_WAIT_SECONDS = 5
 IDLE_CONNECTIONS = 8
+SCRUB_TRIES = 50
 
 
 class SqliteConnection:
@@ -110,6 +111,13 @@ class SqliteDatabase(Database):
 
     def listen(self, bell: str) -> Listener:
         return self._bells.listen(bell)
+
+    def scrub(self) -> None:
+        # secure_delete zeroes the pages, but their old versions stay in the write-ahead log.
+        for _ in range(SCRUB_TRIES):
+            if not self.value("PRAGMA wal_checkpoint(TRUNCATE)"):  # its first column says "busy"
+                return
+            time.sleep(0.01)
 
     def close(self) -> None:
         while self._idle:

@@ -4,22 +4,24 @@ from flask import Blueprint, Response, request
 from flask.typing import ResponseReturnValue
 
 from deskbell.errors import Refused
-from deskbell.records.conversation import Conversation, Message
-from deskbell.runs.tailer import Tailer
-from deskbell.service import control, conversations
+from deskbell.records import Json
+from deskbell.records.conversation import Conversation
+from deskbell.service import control, conversations, identity, limits
 from deskbell.site import Site
 from deskbell.web import origins, widget
-from deskbell.web.bodies import optional, read_body, required
-from deskbell.web.stream import event_stream
+from deskbell.web.bodies import optional, read_body, read_message, required
+from deskbell.web.stream import Streams
 from deskbell.web.transcript import transcript
+from deskbell.web.visitors import address_key
 
-MESSAGE_CHARACTERS = 4000
+COMMENT_CHARACTERS = 2000
+IDENTITY_CHARACTERS = 8000
 
 
 def blueprint(site: Site) -> Blueprint:
     api = Blueprint("api", __name__, url_prefix="/api/v1")
     api.after_request(origins.add_cors_headers)
-    tailer = Tailer(site.store)
+    streams = Streams(site)
 
     def own(conversation_id: str | None) -> Conversation:
         """The way in for every route below a conversation. Another's token finds nothing."""
@@ -56,9 +58,11 @@ def blueprint(site: Site) -> Blueprint:
 
     @api.post("/themes/<name>/conversations")
     def open_conversation(name: str) -> ResponseReturnValue:
-        origins.admit([site.theme(name)])
-        read_body()
-        conversation, token = conversations.open_conversation(site, name, "visitor")
+        origins.admit([theme := site.theme(name)])
+        jwt = _identity(read_body())
+        limits.admit_opening(site, theme, address_key(site))
+        claims = identity.verified_claims(site, jwt) if jwt else None
+        conversation, token = conversations.open_conversation(site, name, "visitor", claims)
         return {"id": conversation.id, "token": token}, 201
 
     @api.get("/conversations/<conversation_id>")
@@ -72,15 +76,26 @@ def blueprint(site: Site) -> Blueprint:
 
     @api.post("/conversations/<conversation_id>/messages")
     def send_message(conversation_id: str) -> ResponseReturnValue:
-        conversation, body = own(conversation_id), read_body()
-        message = Message("visitor", required(body, "text", str, MESSAGE_CHARACTERS))
-        run = conversations.start_run(site, conversation, message, client_id=optional(body, "client_id", str, 100))
+        conversation = own(conversation_id)
+        message, body = read_message(takes_files=bool(site.theme(conversation.theme).widget.get("attachments")))
+        conversation = identity.renew(site, conversation, _identity(body))
+        client_id = optional(body, "client_id", str, 100)
+        run = conversations.start_run(site, conversation, message, client_id=client_id, payer=address_key(site))
         return {"run_id": run.id}, 202
 
     @api.get("/runs/<run_id>/events")
     def read_events(run_id: str) -> ResponseReturnValue:
+        theme = site.theme(own_run(run_id).theme)
+        return streams.open(run_id, address_key(site), theme.limits.messages_per_minute)
+
+    @api.put("/runs/<run_id>/rating")
+    def rate_run(run_id: str) -> ResponseReturnValue:
         own_run(run_id)
-        return event_stream(tailer, run_id, site.settings.heartbeat_seconds)
+        body = read_body()
+        if (rating := required(body, "rating", str)) not in ("up", "down"):
+            raise Refused("bad_request", '"rating" must be "up" or "down".')
+        site.store.runs.rate(run_id, rating, optional(body, "comment", str, COMMENT_CHARACTERS) or "")
+        return "", 204
 
     @api.post("/runs/<run_id>/cancel")
     def cancel_run(run_id: str) -> ResponseReturnValue:
@@ -91,7 +106,13 @@ def blueprint(site: Site) -> Blueprint:
     @api.post("/calls/<call_id>/decision")
     def decide_call(call_id: str) -> ResponseReturnValue:
         call = site.store.calls.get(call_id)
-        own_run(call.run_id if call else "")
-        return {"approved": control.decide(site, call_id, required(read_body(), "approve", bool))}
+        conversation, body = own_run(call.run_id if call else ""), read_body()
+        if approve := required(body, "approve", bool):
+            identity.renew(site, conversation, _identity(body))
+        return {"approved": control.decide(site, call_id, approve)}
 
     return api
+
+
+def _identity(body: Json) -> str | None:
+    return optional(body, "identity", str, IDENTITY_CHARACTERS) or None

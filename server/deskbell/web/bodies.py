@@ -1,5 +1,6 @@
 """Reading the JSON body of an API request."""
 
+import base64
 import json
 from typing import TypeVar
 
@@ -7,9 +8,13 @@ from flask import request
 
 from deskbell.errors import Refused
 from deskbell.records import Json
+from deskbell.records.conversation import Message
+from deskbell.records.files import checked_file
 
 T = TypeVar("T")
 BODY_BYTES = 64 * 1024
+MESSAGE_CHARACTERS = 4000
+UPLOAD_BYTES = 5 << 20
 TYPE_NAMES = {str: "a string", bool: "true or false", dict: "an object"}
 
 
@@ -42,3 +47,17 @@ def required(body: Json, key: str, kind: type[T], longest: int | None = None) ->
     if value is None or (isinstance(value, str) and not value.strip()):
         raise Refused("bad_request", f'"{key}" is missing or empty.')
     return value
+
+
+def read_message(takes_files: bool) -> tuple[Message, Json]:
+    body = read_body(BODY_BYTES + UPLOAD_BYTES * 4 // 3 * takes_files)
+    text, file = required(body, "text", str, MESSAGE_CHARACTERS), optional(body, "file", dict)
+    if file is None:
+        return Message("visitor", text), body
+    if not takes_files:
+        raise Refused("bad_file", "This chat takes no files.")
+    try:
+        data = base64.b64decode(optional(file, "data", str) or "", validate=True)
+    except ValueError:
+        raise Refused("bad_request", 'The "data" of a file must be base64.') from None
+    return Message("visitor", text, file=checked_file(required(file, "name", str, 1000), data, UPLOAD_BYTES)), body

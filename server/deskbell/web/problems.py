@@ -13,10 +13,16 @@ from deskbell.errors import Refused, StoreUnavailable
 log = logging.getLogger(__name__)
 STATUSES = {
     "bad_request": 400,
+    "bad_identity": 401,
     "origin_not_allowed": 403,
     "not_found": 404,
     "run_active": 409,
+    "conversation_full": 409,
     "too_long": 413,
+    "file_too_large": 413,
+    "bad_file": 415,
+    "rate_limited": 429,
+    "busy": 503,
     "store_unavailable": 503,
     "theme_unavailable": 503,
 }

@@ -2,6 +2,8 @@
 
 import json
 import logging
+import threading
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 
@@ -11,18 +13,45 @@ from deskbell.errors import Refused, StoreUnavailable
 from deskbell.records import Json
 from deskbell.records.run import Event
 from deskbell.runs.tailer import Tailer
+from deskbell.service import limits
+from deskbell.site import Site
 from deskbell.web.markdown import MarkdownStream, render
 
 log = logging.getLogger(__name__)
 HEARTBEAT = ":\n\n"
+OPEN_STREAMS = 4000
+STREAMS_PER_ADDRESS = 40
 
 
-def event_stream(tailer: Tailer, run_id: str, heartbeat_seconds: float) -> Response:
-    last_id = request.headers.get("Last-Event-ID") or "0"
-    if not (last_id.isascii() and last_id.isdecimal() and len(last_id) < 19):
-        raise Refused("bad_request", "Last-Event-ID must be the id of an event.")
-    chunks = _chunks(tailer, run_id, int(last_id), heartbeat_seconds)
-    return Response(chunks, content_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
+class Streams:
+    """The streams that are open in this process."""
+
+    def __init__(self, site: Site) -> None:
+        self._tailer = Tailer(site.store)
+        self._heartbeat_seconds = site.settings.heartbeat_seconds
+        self._open = Counter[str]()  # by address
+        self._lock = threading.Lock()
+
+    def open(self, run_id: str, address: str, messages_per_minute: int) -> Response:
+        last_id = request.headers.get("Last-Event-ID") or "0"
+        if not (last_id.isascii() and last_id.isdecimal() and len(last_id) < 19):
+            raise Refused("bad_request", "Last-Event-ID must be the id of an event.")
+        with self._lock:
+            if self._open.total() >= OPEN_STREAMS:
+                raise limits.busy()
+            if self._open[address] >= max(STREAMS_PER_ADDRESS, 2 * messages_per_minute):
+                raise Refused("rate_limited", "Too many answers are open at once.", self._heartbeat_seconds)
+            self._open[address] += 1
+        chunks = _chunks(self._tailer, run_id, int(last_id), self._heartbeat_seconds)
+        response = Response(chunks, content_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
+        response.call_on_close(lambda: self._close(address))
+        return response
+
+    def _close(self, address: str) -> None:
+        with self._lock:
+            self._open[address] -= 1
+            if not self._open[address]:
+                del self._open[address]
 
 
 def _chunks(tailer: Tailer, run_id: str, last_id: int, heartbeat_seconds: float) -> Iterator[str]:

@@ -20,7 +20,7 @@ def transcript(site: Site, conversation: Conversation) -> Json:
     shown: list[Json] = []
     for message in messages:
         if message.role == "visitor" and (run := runs.get(message.run_id or "")):
-            shown.append({"role": "visitor", "text": message.text})
+            shown.append({"role": "visitor", "text": message.text, "file_name": message.file and message.file.name})
             if run.ended_at is not None:
                 shown.append(_answer(run, calls[run.id]))
     active = next((run.id for run in runs.values() if run.ended_at is None), None)
@@ -34,6 +34,7 @@ def _answer(run: Run, calls: list[Call]) -> Json:
         "text": run.text,
         "blocks": render(run.text),
         "status": run.status,
+        "rating": run.rating,
         "tools": [{"call_id": call.id, "label": call.label, "state": call.state} for call in calls],
         "cards": [card for call in calls for card in call.shown.get("cards", ())],
         "sources": [source for call in calls for source in call.shown.get("sources", ())],

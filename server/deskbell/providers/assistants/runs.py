@@ -32,6 +32,7 @@ class Assistants:
         own_steps = [m for m in prompt.messages if m.native and m.native.get("thread") == thread]
         run = next(self._remote.listed(f"{thread}/runs"), None) or self._start(thread, prompt)
         path = f"{thread}/runs/{run['id']}"
+        self._keeper.notes["is_started"] = True
         if own_steps and (wanted := _wanted_calls(run)) == (own_steps[-1].native or {})["calls"]:
             calls = zip(wanted, own_steps[-1].calls, strict=True)
             outputs = [{"tool_call_id": remote["id"], "output": call.output} for remote, call in calls]

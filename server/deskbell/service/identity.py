@@ -1,0 +1,50 @@
+"""Signed-in visitors: the host site vouches for them with a short-lived JWT."""
+
+import logging
+import time
+from dataclasses import replace
+
+import jwt
+
+from deskbell.errors import Refused
+from deskbell.records import Json
+from deskbell.records.conversation import Conversation
+from deskbell.site import Site
+
+log = logging.getLogger(__name__)
+LONGEST_LIFE_SECONDS = 24 * 3600
+LEEWAY_SECONDS = 10  # the host's clock is not ours
+
+
+def verified_claims(site: Site, token: str) -> Json:
+    if (secret := site.settings.identity_secret) is None:
+        raise _refusal("DESKBELL_IDENTITY_SECRET is not set")
+    try:
+        claims: Json = jwt.decode(
+            token, secret, ["HS256"], options={"require": ["exp", "sub"], "verify_aud": False}, leeway=LEEWAY_SECONDS
+        )
+    except (jwt.InvalidTokenError, UnicodeError) as error:
+        raise _refusal(str(error)[:200]) from None
+    if not claims["sub"] or float(claims["exp"]) > time.time() + LONGEST_LIFE_SECONDS + LEEWAY_SECONDS:
+        raise _refusal('it needs a "sub", and an "exp" within 24 hours')
+    return claims
+
+
+def renew(site: Site, conversation: Conversation, token: str | None) -> Conversation:
+    """Before a visitor acts. A conversation's token must not keep them signed in for longer than their site does."""
+    known = conversation.visitor
+    if token is None:
+        if known and float(known["exp"]) < time.time() - LEEWAY_SECONDS:
+            raise _refusal("the conversation's identity has expired; send a fresh one")
+        return conversation
+    claims = verified_claims(site, token)
+    if known is None or known["sub"] != claims["sub"]:
+        raise _refusal("the conversation is someone else's; open a new one")
+    if claims != known:
+        site.store.conversations.identify(conversation.id, claims)
+    return replace(conversation, visitor=claims)
+
+
+def _refusal(cause: str) -> Refused:
+    log.warning("An identity was refused: %s.", cause.rstrip("."))
+    return Refused("bad_identity", f"The sign-in is not valid: {cause.rstrip('.')}.")

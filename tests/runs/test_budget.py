@@ -1,0 +1,119 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from deskbell import RunFailed, ask
+from deskbell.providers.endpoint import OPENAI_URL, Endpoint
+from deskbell.providers.prices import tariff
+from deskbell.records.run import Usage
+from deskbell.store.spending import Account
+from tests.doubles.model import Call, Reply
+from tests.support.waiting import wait_for
+
+NOTICE = "The assistant has reached its limit for today. Please come back tomorrow."
+SHORT = {"max_output_tokens": 200}
+
+
+def from_address(site, number):
+    return site.visitor(headers={"X-Forwarded-For": f"192.0.2.{number}"})
+
+
+def spent(site, theme="default"):
+    return site.inside.store.database.one("SELECT * FROM spending WHERE payer = '' AND theme = ?", theme)
+
+
+@pytest.mark.parametrize("unit", ["daily_tokens", "daily_usd"])
+def test_200_chats_at_once_never_pass_a_nearly_spent_cap(site, model, unit):
+    """Cut streams, missing usage and long answers, on two consumers. A token costs a dollar."""
+    kinds = [{}, {"usage": False}, {"fault": "cut"}]
+    model.respond = lambda request: Reply("word " * 190, first_delay=0.2, **kinds[len(model.requests) % 3])
+    limits = {"daily_tokens": 10**9, "daily_usd": 10**9, unit: 100_000}
+    site.theme(params=SHORT, prices={"input": 10**6, "output": 10**6}, limits=limits).serve()
+    site.spawn("deskbell", "consumer")
+    site.visitor().ask("Hi")
+    site.inside.store.database.execute("UPDATE spending SET usd = 90000, tokens = 90000 WHERE payer = ''")
+    before = sum(model.tokens)
+    with ThreadPoolExecutor(200) as visitors:
+        endings = list(visitors.map(lambda number: from_address(site, number).ask("語" * 100), range(200)))
+    assert 0 < sum(model.tokens) - before <= 10_000
+    assert {done.get("error") for done in endings} == {None, NOTICE}
+    assert 'The daily cap of "default" is reached' in site.log
+
+
+def test_one_address_gets_a_fifth(site, model):
+    model.respond = lambda request: Reply("word " * 190)
+    site.theme(params=SHORT, limits={"daily_tokens": 10_000}).start()
+    while (done := from_address(site, 1).ask("Hi"))["status"] == "completed":
+        pass
+    assert done["code"] == "cap_reached"
+    assert 1000 < sum(model.tokens) <= 2000
+    assert from_address(site, 2).ask("Hi")["status"] == "completed"
+
+
+def test_a_request_is_settled_at_what_it_used_and_a_refused_one_at_nothing(site, model):
+    model.script(Reply(status=503), Reply("Three short words"))
+    visitor = site.theme(prices={"input": 2, "output": 10}).start().visitor()
+    visitor.ask("Hi")
+    inputs, outputs = model.tokens
+    run, day = site.inside.store.runs.get(visitor.run_id), spent(site)
+    assert (run.input_tokens, run.output_tokens, day["tokens"], day["reserved_tokens"]) == (inputs, 3, inputs + 3, 0)
+    assert day["usd"] == pytest.approx(run.cost_usd) == (inputs * 2 + outputs * 10) / 1e6
+
+
+def test_a_stopped_stream_keeps_its_reservation(site, model, hold):
+    model.script(Reply("Never", hold=hold))
+    visitor = site.theme().start().visitor()
+    visitor.send("Hi")
+    wait_for(lambda: model.requests)
+    visitor.cancel()
+    wait_for(lambda: spent(site)["reserved_tokens"] == 0)
+    assert spent(site)["tokens"] > 4096
+
+
+def test_a_chat_waits_for_room_that_is_only_reserved(site, model, hold):
+    model.script(*[Reply("First", hold=hold)] * 5)
+    site.theme(limits={"daily_tokens": 25_000}).start()
+    visitors = [from_address(site, number) for number in range(6)]
+    for visitor in visitors:
+        visitor.send("Hi")
+    wait_for(lambda: len(model.requests) == 5)
+    hold.set()
+    assert {visitor.finish()["status"] for visitor in visitors} == {"completed"}
+
+
+def test_the_cap_in_a_tool_loop_keeps_the_call_and_its_output(desk, model):
+    model.script(Reply("Working.", calls=[Call("work")], usage=False))
+    desk.site.amend(limits={"daily_tokens": 40_000})
+    visitor = desk.visitor()
+    done = visitor.ask("Work")
+    assert (done["code"], done["text"], len(desk.ledger)) == ("cap_reached", "Working.", 1)
+    desk.site.amend(limits={})
+    assert visitor.ask("And?")["status"] == "completed"
+    assert "Booked." in str(model.requests[-1].body)
+
+
+def test_the_bare_model_has_a_cap_too(site):
+    site.start_consumer()
+    ask("Hi", site=site.directory).wait(30)
+    site.inside.store.database.execute("UPDATE spending SET usd = 5")
+    with pytest.raises(RunFailed, match="daily cap"):
+        ask("Hi", site=site.directory).wait(30)
+
+
+def test_yesterdays_spending_does_not_count(site):
+    store = site.theme().start().inside.store
+    with store.transaction():
+        store.spending.lock(Account("default", "", "2020-01-01"))
+        store.database.execute("UPDATE spending SET usd = 5")
+    assert site.visitor().ask("Hi")["status"] == "completed"
+
+
+def test_listed_prices_and_their_worst_case():
+    luna = tariff(Endpoint(OPENAI_URL, None, "gpt-6-luna"))
+    assert luna.cost(Usage(100_000, 10_000, cached_tokens=50_000)) == pytest.approx(0.005 + 0.0005 + 0.005)
+    dearest = Usage(900_000, 10_000, cache_write_tokens=900_000)
+    assert luna.worst_cost(dearest) == pytest.approx(luna.cost(dearest))
+
+
+def test_check_says_what_an_unknown_model_is_counted_at(site):
+    assert "counts it at $10" in site.theme(model="own-model").run("check").stdout
