@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from deskbell.cli import ask, call, check, consumer, import_assistant, init, serve
+from deskbell.cli import ask, call, check, consumer, experiment, import_assistant, init, serve
 from deskbell.errors import DeskbellError
 
 
@@ -27,6 +27,7 @@ class Commands(click.Group):
         check.check,
         call.call,
         ask.ask,
+        experiment.experiment,
         import_assistant.import_assistant,
     ],
 )

@@ -1,0 +1,92 @@
+"""Which models an experiment talks to. Only a theme needs a site."""
+
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from deskbell import local_model
+from deskbell.errors import DeskbellError
+from deskbell.experiments.bot import model_keys, variant_themes
+from deskbell.experiments.fields import ModelChoice, refuse
+from deskbell.experiments.plan import Plan
+from deskbell.experiments.prompts import Model
+from deskbell.providers.endpoint import Endpoint, hosted_endpoint, is_hosted
+from deskbell.providers.prices import tariff
+from deskbell.records.theme import Theme
+from deskbell.settings import Settings
+from deskbell.site import NO_MODEL, WAYS_TO_A_MODEL, Site
+from deskbell.themes import parse_theme
+
+
+class Models:
+    """Creating this finds the faults in themes and settings; `open` may start the local model."""
+
+    def __init__(self, plan: Plan, directory: Path, cleanup: ExitStack, note: Callable[[str], None]) -> None:
+        self._plan, self._cleanup, self._note = plan, cleanup, note
+        self._local: Endpoint | None = None
+        key = {"OPENAI_API_KEY": plan.api_key} if plan.api_key else {}
+        self.settings = Settings({**Settings.load(directory).environment, **key})
+        self.settings.check()
+        self.site = self._open_site(directory) if plan.experiment.theme else None
+        self.themes = variant_themes(plan, self.site) if self.site else list(map(self._bare, plan.variants))
+        self._grader = self._grading_theme() if any(check.kind == "rubric" for check in plan.checks) else None
+
+    def open(self) -> tuple[dict[str, Model], Model | None]:
+        """Each variant's model by the variant's name, and the grader."""
+        plan, variants = self._plan, {}
+        for variant, theme in zip(plan.variants, self.themes, strict=True):
+            asker = f'Variant "{variant.name}"' if len(plan.variants) > 1 else str(plan.file)
+            variants[str(variant.name)] = self._model(asker, theme, variant)
+        grader = self._model("The grader", self._grader, plan.grader) if self._grader else None
+        models = filter(None, [*variants.values(), grader])
+        for name, high in {it.endpoint.model: it.tariff.highest for it in models if not it.tariff.is_known}.items():
+            assumed = f"${high.input:g} in and ${high.output:g} out per million tokens"
+            self._note(f'No price is known for "{name}", so costs assume {assumed}. Set "prices" to correct that.')
+        return variants, grader
+
+    def _open_site(self, directory: Path) -> Site:
+        if not (directory / "themes").is_dir():
+            fix = "Run this in your site, or name it: deskbell --site DIR experiment FILE."
+            refuse(self._plan.file, "theme", f"{directory} has no themes.", fix)
+        site = Site(directory)
+        site.settings = self.settings
+        self._cleanup.callback(site.local_model.close)
+        return site
+
+    def _bare(self, choice: ModelChoice) -> Theme:
+        theme, faults = parse_theme("", model_keys(choice) | {"api": "chat"}, "")
+        if theme is None:
+            refuse(self._plan.file, faults[0].place.removeprefix("chatbot."), faults[0].problem, faults[0].fix)
+        return theme
+
+    def _grading_theme(self) -> Theme:
+        choice = self._plan.grader
+        if self.site is None or choice.base_url:
+            return self._bare(choice)
+        return replace(self.site.theme(str(self._plan.experiment.theme), model_keys(choice)), api="chat")
+
+    def _model(self, asker: str, theme: Theme, choice: ModelChoice) -> Model:
+        endpoint = hosted_endpoint(theme, self.settings) if is_hosted(theme, self.settings) else self._local_endpoint()
+        # The key file belongs to the experiment's own server. Another server never gets it.
+        own_url = self._plan.experiment.base_url
+        if self._plan.api_key and own_url and theme.base_url == own_url.rstrip("/") and not theme.api_key_env:
+            endpoint = replace(endpoint, api_key=self._plan.api_key)
+        return Model(asker, endpoint, tariff(endpoint, theme.prices), choice.ai_config)
+
+    def _local_endpoint(self) -> Endpoint:
+        if self._local is None:
+            if not local_model.is_installed():
+                raise DeskbellError(f"{NO_MODEL} {WAYS_TO_A_MODEL}")
+            local_model.prepare(self.settings.local_model, self._note)
+            address = (self.site.local_model if self.site else self._siteless_server()).address()
+            self._local = Endpoint(address.base_url, address.api_key, address.model, is_local=True)
+            self._note(f"There is no key, so {address.model} answers, a small demo model on this machine.")
+        return self._local
+
+    def _siteless_server(self) -> local_model.LocalModel:
+        state = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="deskbell-")))
+        server = local_model.LocalModel(state, self.settings.local_model)
+        self._cleanup.callback(server.close)
+        return server

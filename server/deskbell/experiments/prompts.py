@@ -1,0 +1,159 @@
+"""Plain prompts: one request to Chat Completions for each, as written."""
+
+import itertools
+import json
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from deskbell.experiments.brakes import Brakes, TrialFailed
+from deskbell.experiments.fields import Experiment
+from deskbell.experiments.folder import Exchange, Folder, Step
+from deskbell.experiments.plan import Trial
+from deskbell.experiments.text import as_text, fill, json_in
+from deskbell.providers.endpoint import Endpoint
+from deskbell.providers.faults import ModelFault, backoff, reported_fault
+from deskbell.providers.prices import Tariff
+from deskbell.providers.step import Interrupt, Interrupted, usage_from
+from deskbell.providers.wire import Lines, Wire
+from deskbell.records import Json
+from deskbell.records.run import Usage
+from deskbell.themes.report import quote
+
+PATH = "/chat/completions"
+ASSUMED_OUTPUT_TOKENS = 4096  # set aside where ai_config has no limit
+LONGEST_PAUSE_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Model:
+    asker: str  # a variant or the grader, as messages name it
+    endpoint: Endpoint
+    tariff: Tariff
+    ai_config: Json
+
+    def request(self, prompt: str) -> Json:
+        messages = [*(self.ai_config.get("messages") or ()), {"role": "user", "content": prompt}]
+        return {"model": self.endpoint.model, **self.ai_config, "messages": messages}
+
+
+def in_own_terms(advice: str, experiment: Experiment) -> str:
+    """The providers' advice is worded for a theme."""
+    advice = advice.replace('"model" in the configuration, or DESKBELL_MODEL', '"model" in "ai_config"')
+    if experiment.api_key_file:
+        advice = advice.replace("Check OPENAI_API_KEY", f"Check the key in {experiment.api_key_file}")
+    return advice if experiment.theme else advice.replace('"params"', '"ai_config"')
+
+
+def json_fields(answer: str, is_cut_off: bool) -> Json:
+    with suppress(ValueError):
+        if isinstance(fields := json_in(answer), dict):
+            return fields
+    fix = "It was cut off: raise the output limit." if is_cut_off else "Ask for one in the prompt."
+    raise TrialFailed(f'"response_format" is "json", but the answer is no JSON object: {quote(answer)}. {fix}')
+
+
+@dataclass(frozen=True)
+class Prompter:
+    """One worker's requests."""
+
+    experiment: Experiment
+    folder: Folder
+    brakes: Brakes
+    lines: Lines
+    interrupt: Interrupt
+
+    def play(self, trial: Trial, model: Model) -> Iterator[Exchange]:
+        values, depth = trial.values, self.experiment.run_depth
+        for number in range(1, depth + 2):
+            step = Step(trial.id, f"step-{number}" if depth else "")
+            exchange = self.ask(step, model, fill(trial.turns[0].message, values))
+            yield exchange
+            if number <= depth:
+                values |= json_fields(exchange.text, exchange.is_cut_off)
+
+    def ask(self, step: Step, model: Model, prompt: str) -> Exchange:
+        attempts = itertools.count()
+        while True:
+            try:
+                exchange = self.folder.paid_for(step) or self._attempt(step, model, prompt)
+            except ModelFault as fault:
+                self._retry_or_give_up(model, fault, next(attempts))
+            else:
+                self.brakes.note_answer(model.asker)
+                return exchange
+
+    def _retry_or_give_up(self, model: Model, fault: ModelFault, retries: int) -> None:
+        if fault.curable and retries < self.experiment.max_retries and fault.retry_after <= LONGEST_PAUSE_SECONDS:
+            return self.brakes.sleep(max(fault.retry_after, backoff(retries)))
+        message = in_own_terms(str(fault), self.experiment)
+        is_unreachable = not fault.billable and not fault.status
+        if not fault.curable or is_unreachable or fault.retry_after > LONGEST_PAUSE_SECONDS:
+            self.brakes.note_refusal(model.asker, fault.status, f"{model.asker}: {message}")
+        raise TrialFailed(f"{message} Gave up after {retries + 1} tries." if retries else message)
+
+    def _attempt(self, step: Step, model: Model, prompt: str) -> Exchange:
+        request = model.request(prompt)
+        worst_cost = model.tariff.worst_cost(_worst_usage(request))
+        response: Json = {}
+        with self.brakes.spending(worst_cost):
+            started = time.monotonic()
+            try:
+                response = self._send(model.endpoint, request)
+                exchange = _read(model, prompt, response, (time.monotonic() - started) * 1000, worst_cost)
+            except (ModelFault, Interrupted) as fault:
+                error = in_own_terms(str(fault), self.experiment) or "Stopped before the answer came."
+                response = response or {"error": {"status": getattr(fault, "status", 0) or None, "message": error}}
+                cost = worst_cost if getattr(fault, "billable", True) else 0
+                self.folder.record(step, request, response, Exchange(prompt, cost_usd=cost, error=error))
+                raise
+            self.folder.record(step, request, response, exchange)
+        return exchange
+
+    def _send(self, endpoint: Endpoint, request: Json) -> Json:
+        wire = Wire(self.lines, endpoint, self.interrupt, self.experiment.timeout_seconds)
+        if request.get("stream"):
+            return {"chunks": list(wire.stream(PATH, request))}
+        return wire.send("post", PATH, body=request)
+
+
+def _worst_usage(request: Json) -> Usage:
+    """A token is at least a byte."""
+    limit = request.get("max_completion_tokens") or request.get("max_tokens") or ASSUMED_OUTPUT_TOKENS
+    size = len(json.dumps(request, ensure_ascii=False).encode(errors="replace"))
+    return Usage(size, max(limit * (request.get("n") or 1), 0))
+
+
+def _read(model: Model, prompt: str, response: Json, latency_ms: float, worst_cost: float) -> Exchange:
+    """The first choice. A whole reply is read as a stream of one chunk."""
+    text, finish, usage = "", None, None
+    calls: dict[object, Json] = {}
+    try:
+        for chunk in response.get("chunks") or [response]:
+            if chunk.get("error"):
+                raise reported_fault(model.endpoint, chunk["error"])
+            usage = usage_from(chunk.get("usage"), "prompt_tokens", "completion_tokens") or usage
+            for choice in (choice for choice in chunk["choices"] if not choice.get("index")):
+                message = choice.get("delta") or choice.get("message") or {}
+                finish = choice.get("finish_reason") or finish or ("message" in choice and "stop")
+                text += message.get("content") or message.get("refusal") or ""
+                for position, piece in enumerate(message.get("tool_calls") or ()):
+                    call = calls.setdefault(piece.get("index", position), {"name": "", "arguments": ""})
+                    for key in call:
+                        call[key] += as_text(piece["function"].get(key) or "")
+    except (KeyError, TypeError, AttributeError):
+        raise ModelFault("The model's server sent something other than an answer. Check the base URL.") from None
+    if not finish:
+        raise ModelFault("The model's reply ended before its answer did.", curable=True)
+    tokens = (usage.input_tokens, usage.output_tokens) if usage else (0, 0)
+    cost = model.tariff.cost(usage) if usage else worst_cost
+    requested = [seen_call(**call, state="requested", output="") for call in calls.values()]
+    return Exchange(prompt, text, requested, latency_ms, *tokens, cost, is_cut_off=finish == "length")
+
+
+def seen_call(name: str, arguments: str, state: str, output: str) -> Json:
+    call: Json = {"name": name, "arguments": arguments, "state": state, "output": output}
+    with suppress(ValueError):
+        call["arguments"] = json_in(arguments or "{}")
+    return call

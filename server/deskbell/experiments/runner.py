@@ -1,0 +1,138 @@
+"""Plays an experiment's trials side by side, and checks their answers."""
+
+import hashlib
+import itertools
+import json
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, closing, suppress
+
+from deskbell.experiments.bot import Talker
+from deskbell.experiments.brakes import Brakes, TrialFailed
+from deskbell.experiments.checks import Check, Observed
+from deskbell.experiments.folder import Exchange, Folder, Result, Step, Verdict, folder_to_resume, new_folder
+from deskbell.experiments.models import Models
+from deskbell.experiments.plan import Plan, Trial
+from deskbell.experiments.prompts import Prompter, json_fields
+from deskbell.experiments.text import as_text, fill
+from deskbell.providers.step import Interrupted
+from deskbell.providers.wire import Lines
+from deskbell.service.inline import inline_consumer
+
+
+class Runner:
+    def __init__(self, plan: Plan, models: Models, resume: bool, cleanup: ExitStack) -> None:
+        self.plan, experiment = plan, plan.experiment
+        self.variants, self.grader = models.open()
+        parent = plan.file.parent / experiment.output_dir / experiment.experiment_name
+        path = (folder_to_resume if resume else new_folder)(parent, self._fingerprint(models))
+        used = filter(None, [*self.variants.values(), self.grader])
+        keys = filter(None, {models.settings.api_key, *(model.endpoint.api_key for model in used)})
+        self.folder = cleanup.enter_context(closing(Folder(path, experiment.experiment_name, list(keys))))
+        self.brakes = Brakes(self.folder, experiment.max_usd)
+        self.done = {name for name, result in self.folder.results.items() if not result.error}
+        self._waiting = (trial for trial in plan.trials() if trial.id not in self.done)
+        self._lock, self._lines = threading.Lock(), Lines()
+        site = models.site
+        self._consumer = cleanup.enter_context(inline_consumer(site, experiment.concurrency)) if site else None
+
+    def run(self, on_result: Callable[[], None], note: Callable[[str], None]) -> None:
+        count = self.plan.experiment.concurrency
+        with ThreadPoolExecutor(count) as threads:
+            workers = []
+            try:
+                for _ in range(count):
+                    workers.append(threads.submit(self._work, on_result))
+                wait(workers)
+            except KeyboardInterrupt:
+                self.brakes.stop("Stopped by Ctrl-C.")
+                note("Waiting for the answers under way, which are paid for. Press Ctrl-C again to drop them.")
+                with suppress(KeyboardInterrupt):
+                    wait(workers)
+                self.brakes.cut()
+        for worker in workers:
+            worker.result()
+
+    def _fingerprint(self, models: Models) -> str:
+        """Of all that shapes a result, so that a resume never mixes two experiments."""
+        plan, used = self.plan, filter(None, [*self.variants.values(), self.grader])
+        parts = [
+            plan.experiment.model_dump(include={"number_of_runs", "response_format", "run_depth", "really_run"}),
+            [variant.model_dump(exclude={"prices", "api_key_env"}) for variant in plan.variants],
+            [vars(case) for case in plan.cases],
+            [(it.endpoint.model, it.endpoint.is_local or it.endpoint.base_url, it.ai_config) for it in used],
+            [(theme.name, theme.instructions, theme.api, theme.params, theme.tools) for theme in models.themes],
+        ]
+        return hashlib.sha256(json.dumps(parts, default=vars).encode()).hexdigest()
+
+    def _work(self, on_result: Callable[[], None]) -> None:
+        shared, interrupt = (self.plan.experiment, self.folder, self.brakes), self.brakes.new_interrupt()
+        prompter = Prompter(*shared, self._lines, interrupt)
+        target = Talker(*shared, self._consumer, interrupt) if self._consumer else prompter
+        try:
+            with suppress(Interrupted):
+                while trial := self._next_trial():
+                    answers = target.play(trial, self.variants[str(trial.variant.name)])
+                    self.folder.finish(self._judge(trial, answers, prompter))
+                    on_result()
+        except BaseException as error:  # such as a full disk: answers that cannot be kept are not worth buying
+            self.brakes.stop(str(error) or type(error).__name__)
+            raise
+
+    def _next_trial(self) -> Trial | None:
+        with self._lock:
+            return None if self.brakes.reason else next(self._waiting, None)
+
+    def _judge(self, trial: Trial, answers: Iterator[Exchange], prompter: Prompter) -> Result:
+        exchanges: list[Exchange] = []
+        verdicts: list[Verdict] = []
+        gradings, error = itertools.count(1), ""
+
+        def ask_grader(prompt: str) -> str:
+            assert self.grader
+            return prompter.ask(Step(trial.id, f"grader-{next(gradings)}"), self.grader, prompt).text
+
+        def apply(checks: list[Check], about: list[Exchange], prefix: str = "") -> None:
+            seen = Observed(
+                text=about[-1].text,
+                prompt="\n".join(exchange.prompt for exchange in about),
+                calls=[call for exchange in about for call in exchange.calls],
+                latency_ms=sum(exchange.latency_ms for exchange in about),
+                cost_usd=sum(exchange.cost_usd for exchange in about),
+                values=trial.values,
+                ask_grader=ask_grader,
+                functions=self.plan.functions,
+            )
+            for check in (check.filled(trial.values) for check in checks):
+                verdicts.append(Verdict(prefix + check.title, as_text(check.expected), check.failure(seen)))
+
+        try:
+            exchanges.extend(answers)
+            if self.plan.experiment.response_format == "json":
+                json_fields(exchanges[-1].text, exchanges[-1].is_cut_off)
+            for number, (turn, exchange) in enumerate(zip(trial.case.turns, exchanges, strict=False), 1):
+                apply(turn.checks, [exchange], f"turn {number}, ")
+            apply(trial.case.checks, exchanges)
+        except TrialFailed as failure:
+            error = str(failure)
+        return Result(trial.id, str(trial.variant.name), str(trial.case.name), trial.run, exchanges, verdicts, error)
+
+
+def preview(plan: Plan) -> Iterator[str]:
+    """What would be sent, and how much of it."""
+    experiment, messages = plan.experiment, 0
+    for trial in plan.trials(runs=1):
+        yield f"--- variant {trial.variant.name}, case {trial.case.name}"
+        yield from (fill(turn.message, trial.values) for turn in trial.turns)
+        messages += len(trial.turns) * (experiment.run_depth + 1) * experiment.number_of_runs
+    gradings = sum(check.kind == "rubric" for check in plan.checks) * len(plan.variants) * experiment.number_of_runs
+    yield "---"
+    if experiment.run_depth:
+        yield "The later prompts of a chain are filled from the answers."
+    counted = f"{messages} request{'s' * (messages != 1)}"
+    if experiment.theme:
+        counted += ", one more for each round of tool calls"
+    if gradings:
+        counted += f", and {gradings} to the grader"
+    yield f"{counted}. The spending limit is ${experiment.max_usd:g}. Nothing was sent."

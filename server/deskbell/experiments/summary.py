@@ -1,0 +1,134 @@
+"""What the results add up to, and how that differs from the run before."""
+
+import json
+import math
+import statistics
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from deskbell.experiments.folder import Folder, Result, numbered_folders
+from deskbell.experiments.plan import Plan
+from deskbell.records import Json
+
+SUMMARY = "summary.json"
+Z_95 = 1.959964
+
+
+def wilson(passed: int, count: int) -> tuple[float, float]:
+    """The 95 % interval of a pass rate. Unlike the textbook one, it holds for few runs and for rates of 0 and 1."""
+    if not count:
+        return 0, 1
+    centre = passed + Z_95**2 / 2
+    spread = Z_95 * math.sqrt(passed * (count - passed) / count + Z_95**2 / 4)
+    return max(0, (centre - spread) / (count + Z_95**2)), min(1, (centre + spread) / (count + Z_95**2))
+
+
+@dataclass
+class Tally:
+    results: list[Result] = field(default_factory=list)
+
+    @cached_property
+    def statuses(self) -> Counter[str]:
+        return Counter(result.status for result in self.results)
+
+    @property
+    def rate(self) -> float:
+        return self.statuses["passed"] / max(len(self.results), 1)
+
+    @property
+    def score(self) -> str:
+        return f"{self.statuses['passed']}/{len(self.results)}"
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return wilson(self.statuses["passed"], len(self.results))
+
+    @cached_property
+    def latencies(self) -> list[float]:
+        return sorted(result.total("latency_ms") for result in self.results if not result.error) or [0]
+
+    def latency(self, share: float) -> float:
+        if share == 0.5:
+            return statistics.median(self.latencies)
+        return self.latencies[max(math.ceil(share * len(self.latencies)) - 1, 0)]
+
+    @property
+    def cost_usd(self) -> float:
+        return float(sum(result.total("cost_usd") for result in self.results))
+
+    @property
+    def mean_cost_usd(self) -> float:
+        return self.cost_usd / max(len(self.results), 1)
+
+    @property
+    def digest(self) -> Json:
+        figures = {"rate": self.rate, "score": self.score, "median_ms": self.latency(0.5)}
+        return figures | {"mean_cost_usd": self.mean_cost_usd, "answer": "".join(r.answer for r in self.results[:1])}
+
+
+@dataclass(frozen=True)
+class Change:
+    kind: str  # worse, better, new or removed
+    case: str
+    variant: str
+    before: str
+    now: str
+
+
+class Summary:
+    def __init__(self, plan: Plan, folder: Folder, stop_reason: str) -> None:
+        self.plan, self.folder, self.stop_reason = plan, folder, stop_reason
+        self.all = Tally([folder.results[trial.id] for trial in plan.trials() if trial.id in folder.results])
+        self.variants = {str(variant.name): Tally() for variant in plan.variants}
+        self.cases = {str(case.name): {name: Tally() for name in self.variants} for case in plan.cases}
+        for result in self.all.results:
+            self.variants[result.variant].results.append(result)
+            self.cases[result.case][result.variant].results.append(result)
+        self.not_run = plan.size - len(self.all.results)
+        self.previous = self._previous()
+
+    @property
+    def exit_code(self) -> int:
+        return 1 if self.not_run or self.all.statuses["error"] else 3 if self.all.statuses["failed"] else 0
+
+    @property
+    def digest(self) -> Json:
+        return {
+            "folder": self.folder.path.name,
+            "is_whole": not self.not_run,
+            "spent_usd": self.folder.spent_usd,
+            "variants": {name: tally.digest for name, tally in self.variants.items()},
+            "cases": {case: {name: it.digest for name, it in row.items()} for case, row in self.cases.items()},
+        }
+
+    def before(self, case: str, variant: str) -> Json | None:
+        return self.previous["cases"].get(case, {}).get(variant) if self.previous else None
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        if self.previous is None:
+            return []
+        found = []
+        for case, row in self.cases.items():
+            for variant, tally in row.items():
+                if (before := self.before(case, variant)) is None:
+                    found.append(Change("new", case, variant, "", tally.score))
+                elif tally.results and tally.rate != before["rate"]:
+                    kind = "better" if tally.rate > before["rate"] else "worse"
+                    found.append(Change(kind, case, variant, before["score"], tally.score))
+        for case, digests in self.previous["cases"].items():
+            gone = [variant for variant in digests if variant not in self.cases.get(case, ())]
+            found += [Change("removed", case, variant, digests[variant]["score"], "") for variant in gone]
+        return sorted(found, key=lambda change: ("worse", "better", "new", "removed").index(change.kind))
+
+    def _previous(self) -> Json | None:
+        """The latest earlier run that reached its end."""
+        for path in numbered_folders(self.folder.path.parent):
+            with suppress(OSError, ValueError, KeyError):
+                if int(path.name) < int(self.folder.path.name):
+                    digest: Json = json.loads((path / SUMMARY).read_bytes())
+                    if digest["is_whole"]:
+                        return digest
+        return None

@@ -1,0 +1,87 @@
+"""A theme as the target."""
+
+import pytest
+
+from tests.doubles.model import Call, Reply
+from tests.support.site import tool
+from tests.support.waiting import wait_for
+
+FUNCTIONS = """
+    from pathlib import Path
+
+    def look(arguments, context):
+        return f"Real, for {context.visitor}."
+
+    def book(arguments):
+        Path(__file__).parents[1].joinpath("booked").touch()
+        return "Booked."
+"""
+
+
+@pytest.fixture(autouse=True)
+def bot(site):
+    tools = [tool("look", read_only=True), tool("book", confirm=True)]
+    site.theme(tools=tools, model="scripted", limits={"daily_usd": 0.000001}).functions(FUNCTIONS)
+
+
+def is_erased(site):
+    return not site.inside.store.database.query("SELECT id FROM conversations")
+
+
+@pytest.mark.parametrize("really_run", [[], ["book"]])
+def test_only_read_only_and_named_tools_really_run(lab, model, really_run):
+    model.script(Reply(calls=[Call("look"), Call("book")]), Reply("Done."))
+    case = {"turns": ["Book it."], "visitor": {"sub": "7"}, "checks": [{"tool_called": "book"}]}
+    assert lab.write(theme="default", cases=[case], really_run=really_run).run().exit_code == 0
+    assert model.requests[1].tool_outputs[0] == "Real, for {'sub': '7'}."
+    assert (lab.directory / "booked").exists() == bool(really_run)
+    assert is_erased(lab.site)
+
+
+def test_turns_share_a_history_and_fixed_outputs_count_through_them(lab, model):
+    model.respond = lambda request: (
+        Reply(*request.tool_outputs) if request.tool_outputs else Reply(calls=[Call("look")])
+    )
+    turns = [{"message": "One?", "checks": [{"contains": "first"}]}, "Two?"]
+    case = {"turns": turns, "tool_outputs": {"look": ["first", {"n": 2}]}, "checks": [{"contains": '{"n": 2}'}]}
+    variant = {"ai_config": {"model": "other", "temperature": 0}, "overrides": {"instructions": "Be curt."}}
+    assert lab.write(theme="default", cases=[case], variants=[variant]).run().exit_code == 0
+    last = model.requests[-1].body
+    assert (last["model"], last["temperature"]) == ("other", 0) and "Be curt." in str(last) and "One?" in str(last)
+    assert (lab.folder() / "run-1.turn-1.txt").read_text() == "trial\nOne?\nfirst\n"
+
+
+def test_the_limit_and_a_refusal_stop_it(lab, model):
+    result = lab.write(theme="default", prompt="Hi", max_usd=0.001).run()
+    assert result.exit_code == 1 and 'Raise "max_usd"' in result.output and not model.requests
+    model.respond = lambda request: Reply(status=404, error_code="model_not_found")
+    result = lab.write(theme="default", prompt="Hi", number_of_runs=9, concurrency=1).run()
+    assert 'Replace "scripted"' in result.output and len(model.requests) == 1 and is_erased(lab.site)
+
+
+def test_a_resume_goes_on_in_the_middle_of_a_conversation(lab, model, hold):
+    lab.site.set(DESKBELL_LEASE_SECONDS=2)
+    model.script(Reply("First."), Reply("Lost.", hold=hold), Reply("Second."))
+    lab.write(theme="default", cases=[{"turns": ["One?", "Two?"]}])
+    process = lab.site.spawn("deskbell", "experiment")
+    wait_for(lambda: len(model.requests) == 2, 60)
+    process.kill()
+    process.wait()
+    assert lab.run("--resume").exit_code == 0
+    assert [request.last_user_text for request in model.requests] == ["One?", "Two?", "Two?"]
+    assert lab.rows()[0]["answer"] == "Second." and is_erased(lab.site)
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"theme": "defualt"}, 'Did you mean "default"?'),
+        ({"checks": [{"tool_not_called": "boook"}]}, 'Did you mean "book"?'),
+        ({"overrides": {"instruction": "Hi"}}, 'Did you mean "instructions"?'),
+        ({"overrides": {"params": 1}, "ai_config": {"top_p": 1}}, "overrides.params"),
+        ({"ai_config": {"stream": False}}, "would override what deskbell sends"),
+    ],
+)
+def test_names_are_checked_against_the_theme(lab, model, fields, message):
+    assert message in lab.write(**{"theme": "default", "prompt": "Hi"} | fields).run().output
+    assert not model.requests
