@@ -2,6 +2,7 @@
 
 import os
 import secrets
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -58,20 +59,29 @@ class Site:
     def secret_key(self) -> str:
         return self.settings.secret_key or self.store.values.set_default("secret_key", secrets.token_hex(32))
 
-    def theme(self, name: str, overrides: Json | None = None) -> Theme:
-        """The theme as it serves now. The empty name is the bare model."""
+    def theme(self, name: str, overrides: Json | None = None, edits: Json | None = None) -> Theme:
+        """The theme as it serves now: its file, under what editors have published (or `edits`), under `overrides`.
+
+        The empty name is the bare model.
+        """
         if name:
-            return self.themes.get(name, overrides)
+            published = self.store.versions.published(name)
+            values = dict(published.edits if edits is None else edits)
+            switches = values.pop("switches", {})
+            bot = self.themes.get(name, values | (overrides or {}))
+            bot = replace(bot, version=published.version, is_offline=published.is_offline, switches=switches)
+            return replace(bot, tools=bot.switched(bot.tools)) if switches else bot
         theme, faults = parse_theme("", overrides or {}, "the given options")
         if theme is None:
             raise Refused("theme_unavailable", " ".join(map(str, faults)))
         return theme
 
     def serving_themes(self) -> list[Theme]:
+        """As their files have them, so this needs no database."""
         themes = []
         for name in self.themes.names():
             try:
-                themes.append(self.theme(name))
+                themes.append(self.themes.get(name))
             except Refused:
                 continue  # never yet valid; `check` and the backend say why
         return themes

@@ -2,7 +2,7 @@ import pytest
 
 from deskbell import RunFailed, ask
 from deskbell.runs.loop import TOOL_STEPS
-from deskbell.service.conversations import erase
+from deskbell.service.erasure import erase_conversation
 from tests.doubles.model import Call, Reply
 from tests.support.site import tool
 from tests.support.waiting import wait_for
@@ -78,7 +78,7 @@ def test_nothing_is_left_after_a_crash_and_an_erasure(assistant, desk, model, ho
     run = assistant(file=PDF)
     wait_for(lambda: model.requests)
     consumer.kill()
-    erase(desk.site.inside, run.thread_id)
+    erase_conversation(desk.site.inside, run.thread_id)
     assert model.threads and model.files
     desk.site.start_consumer()
 

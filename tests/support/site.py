@@ -21,6 +21,8 @@ from deskbell.site import Site
 from tests.support.visitor import Visitor
 from tests.support.waiting import wait_for
 
+ADMIN_PASSWORD = "correct horse battery"
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -45,7 +47,7 @@ class SiteUnderTest:
         (directory / "functions").mkdir(parents=True, exist_ok=True)
         self._log = directory.with_suffix(".log")
         self._log.touch()
-        self.set(**{"DESKBELL_ADMIN_PASSWORD": "correct horse battery", **settings})
+        self.set(**{"DESKBELL_ADMIN_PASSWORD": ADMIN_PASSWORD, **settings})
 
     def set(self, **settings):
         """Settings for whatever is started from now on."""

@@ -14,6 +14,7 @@ class RunOptions:
     """What the starter of a run chose. Visitors choose none of it."""
 
     overrides: Json = field(default_factory=dict)  # conf.json keys laid over the theme's
+    edits: Json | None = None  # a draft, in place of what editors have published
     attended: bool = True  # somebody is there to answer a confirmation
     call_only: bool = False  # the run is one given call, with no model
     max_retries: int | None = None
@@ -31,6 +32,7 @@ class Run:
     status: Status
     options: RunOptions
     epoch: int  # rises whenever the run changes hands, and fences out the former holder
+    version: int  # of the theme's published settings
     takeovers: int
     retries: int
     text: str  # the answer of the finished steps; once the run has ended, all of it

@@ -1,6 +1,6 @@
 """A bot as its conf.json describes it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -26,6 +26,7 @@ class Tool:
     timeout: float = 30
     enabled: bool = True
     requires_identity: bool = False
+    is_built_in: bool = False  # served by deskbell itself
 
 
 @dataclass(frozen=True)
@@ -71,3 +72,13 @@ class Theme:
     limits: Limits = Limits()
     prices: Prices | None = None
     knowledge: Json = field(default_factory=dict)
+    # From the backend.
+    version: int = 0  # of what editors have published; 0 before the first
+    is_offline: bool = False
+    switches: dict[str, bool] = field(default_factory=dict)  # tools turned on or off, by name
+
+    def switched(self, tools: dict[str, Tool]) -> dict[str, Tool]:
+        return {
+            name: replace(tool, enabled=self.switches[name]) if name in self.switches else tool
+            for name, tool in tools.items()
+        }

@@ -1,15 +1,20 @@
 """Runs a checked call in the function host, and says what came of it."""
 
+import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from deskbell.errors import StoreUnavailable, ToolError
+from deskbell.providers.step import Interrupted
 from deskbell.records import Json
 from deskbell.records.conversation import Call, CallState
 from deskbell.records.theme import Tool
+from deskbell.runs import built_in
 from deskbell.runs.job import Job
 from deskbell.runs.parsers import has_hook
 from deskbell.runs.transitions import OUTCOME_UNKNOWN
 from deskbell.tools.host import HostDied, NoAnswer
+from deskbell.tools.user_code import as_output
 
 FAILED = "The tool failed for a technical reason. Tell the user that it is not working at the moment."
 
@@ -24,6 +29,9 @@ class Outcome:
 
 def run(job: Job, call: Call, tool: Tool, arguments: Json, on_start: Callable[[], None]) -> Outcome:
     """`on_start` is called when a host stands ready, just before the function is."""
+    if tool.is_built_in:
+        on_start()
+        return _run_built_in(job, tool, arguments)
     hosts, index = job.engine.hosts, job.site.functions.scan()
     function = index.find(tool.name)
     parser = job.run.options.parser if has_hook(job.run.options.parser, "execute_functions") else None
@@ -56,6 +64,17 @@ def run(job: Job, call: Call, tool: Tool, arguments: Json, on_start: Callable[[]
         return (
             Outcome("failed", FAILED, str(error)) if tool.read_only else Outcome("unknown", OUTCOME_UNKNOWN, str(error))
         )
+
+
+def _run_built_in(job: Job, tool: Tool, arguments: Json) -> Outcome:
+    try:
+        return _outcome({"value": as_output(built_in.run(job, tool.name, arguments))})
+    except ToolError as error:
+        return _outcome({"tool_error": str(error)})
+    except (Interrupted, StoreUnavailable):
+        raise
+    except Exception:
+        return _outcome({"traceback": traceback.format_exc()})
 
 
 def _context(job: Job, call: Call) -> Json:

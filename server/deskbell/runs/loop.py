@@ -43,10 +43,14 @@ def _job(engine: Engine, lease: Lease, run: Run) -> Job:
     if conversation is None:
         raise Interrupted
     try:
-        theme = site.theme(conversation.theme, run.options.overrides)
+        theme = site.theme(conversation.theme, run.options.overrides, run.options.edits)
     except Refused as refusal:
         cause = f'The theme "{conversation.theme}" is missing or broken ({refusal}). Run `deskbell check`.'
         raise Refused("theme_unavailable", cause) from None
+    if theme.is_offline and conversation.source == "visitor":
+        raise Refused("offline", "An editor has taken the bot offline.")
+    if theme.version != run.version:
+        site.store.runs.set_version(run.id, theme.version)
     job = Job(engine, lease, run, conversation, theme, {})
     job = replace(job, theme=replace(theme, tools=offer.declared_tools(job)))
     return replace(job, tools=offer.offered_tools(job))

@@ -1,6 +1,7 @@
 """Which tools a run knows of, and which of them the model may use."""
 
 from deskbell.records.theme import Tool
+from deskbell.runs import built_in
 from deskbell.runs.assistants import remote_tools
 from deskbell.runs.job import Job
 from deskbell.runs.parsers import has_hook
@@ -13,7 +14,7 @@ def declared_tools(job: Job) -> dict[str, Tool]:
     tools = remote_tools(job) if job.theme.api == "assistants" and not job.run.options.call_only else {}
     if parser := job.run.options.parser:
         tools |= parse_tools(parser["tools"], parser["class"])
-    return tools | job.theme.tools
+    return tools | job.theme.tools | built_in.tools(job.site, job.theme)
 
 
 def offered_tools(job: Job) -> dict[str, Tool]:
@@ -29,4 +30,6 @@ def offered_tools(job: Job) -> dict[str, Tool]:
 
 
 def _is_served(functions: FunctionIndex, tool: Tool) -> bool:
+    if tool.is_built_in:
+        return True
     return bool(functions.find(tool.name)) and not functions.faults(tool.name, tool.parameters.get("properties", ()))

@@ -16,6 +16,7 @@ VISITOR_ERRORS = {
     "refused": "The assistant cannot help with that. Please try asking in another way.",
     "interrupted": "The answer was interrupted. Please try again.",
     "cap_reached": "The assistant has reached its limit for today. Please come back tomorrow.",
+    "offline": "The assistant is switched off at the moment. Please try again later.",
     "parser_failed": "The answer could not be processed.",
     "theme_unavailable": "The assistant is not available at the moment. Please try again later.",
 }

@@ -3,6 +3,7 @@
 from deskbell.errors import DeskbellError
 from deskbell.records.conversation import Call, Message, Source, new_id
 from deskbell.records.run import Run, RunOptions
+from deskbell.runs import built_in
 from deskbell.service.conversations import open_conversation, start_run
 from deskbell.service.inline import Confirm, InlineConsumer
 from deskbell.site import Site
@@ -12,7 +13,8 @@ def start_call(
     site: Site, theme: str, name: str, arguments: str, source: Source, queue: str | None = None
 ) -> tuple[Run, str]:
     """A run that consists of this call alone, and the call's id."""
-    tool = site.theme(theme).tools.get(name)
+    bot = site.theme(theme)
+    tool = (bot.tools | built_in.tools(site, bot)).get(name)
     call_id = new_id("call")
     call = Call(call_id, call_id, name, arguments, label=tool.label if tool else "")
     conversation, _ = open_conversation(site, theme, source)

@@ -6,7 +6,6 @@ from deskbell.errors import Refused
 from deskbell.records import Json
 from deskbell.records.conversation import Conversation, Message, Source, new_id
 from deskbell.records.run import Run, RunOptions
-from deskbell.runs import retention
 from deskbell.service import limits
 from deskbell.site import Site
 
@@ -47,7 +46,3 @@ def start_run(
         store.conversations.add_message(conversation.id, message.in_run(run.id))
         site.queues.send(queue, run.id)
     return run
-
-
-def erase(site: Site, conversation_id: str) -> None:
-    retention.erase(site, [conversation_id])

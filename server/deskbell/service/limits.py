@@ -3,6 +3,7 @@
 from deskbell.errors import Refused
 from deskbell.records.conversation import Conversation, Message
 from deskbell.records.theme import Theme
+from deskbell.runs.transitions import VISITOR_ERRORS
 from deskbell.site import Site
 
 MESSAGES_PER_CONVERSATION = 200
@@ -20,6 +21,8 @@ def admit_opening(site: Site, theme: Theme, address: str) -> None:
 def admit_message(site: Site, theme: Theme, conversation: Conversation, message: Message, address: str) -> None:
     """Inside the transaction that stores the message, so a refused one counts against nothing."""
     store = site.store
+    if theme.is_offline:
+        raise Refused("offline", VISITOR_ERRORS["offline"])
     if store.runs.depth(site.queue_of(theme)) >= QUEUE_DEPTH:
         raise busy()
     if store.runs.count_in_conversation(conversation.id) >= MESSAGES_PER_CONVERSATION:

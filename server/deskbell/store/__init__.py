@@ -2,18 +2,23 @@
 
 from pathlib import Path
 
+from deskbell.store.archive import Archive
 from deskbell.store.calls import Calls
+from deskbell.store.cases import Cases
 from deskbell.store.chores import Chores
 from deskbell.store.consumers import Consumers
 from deskbell.store.conversations import Conversations
 from deskbell.store.database import Database
 from deskbell.store.events import Events
+from deskbell.store.handovers import Handovers
 from deskbell.store.migrations import migrate
 from deskbell.store.rates import Rates
 from deskbell.store.runs import Runs
 from deskbell.store.spending import Spending
 from deskbell.store.sqlite import SqliteDatabase
+from deskbell.store.statistics import Statistics
 from deskbell.store.values import Values
+from deskbell.store.versions import Versions
 
 
 class Store:
@@ -29,7 +34,12 @@ class Store:
         self.rates = Rates(database)
         self.runs = Runs(database)
         self.spending = Spending(database)
+        self.archive = Archive(database)
+        self.cases = Cases(database)
+        self.handovers = Handovers(database)
+        self.statistics = Statistics(database)
         self.values = Values(database)
+        self.versions = Versions(database)
 
     @classmethod
     def open(cls, var_dir: Path) -> "Store":

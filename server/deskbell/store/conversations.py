@@ -60,6 +60,9 @@ class Conversations:
         sql = "SELECT id FROM conversations WHERE theme = ? AND updated_at < ? LIMIT ?"
         return [row["id"] for row in self._db.query(sql, theme, self._db.now() - seconds, most)]
 
+    def of_visitor(self, visitor_id: str) -> list[str]:
+        return [row["id"] for row in self._db.query("SELECT id FROM conversations WHERE visitor_id = ?", visitor_id)]
+
     def count_files(self, conversation_id: str) -> int:
         return int(self._db.value("SELECT count(file_type) FROM messages WHERE conversation_id = ?", conversation_id))
 

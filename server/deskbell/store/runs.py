@@ -137,6 +137,9 @@ class Runs:
     def rate(self, run_id: str, rating: str, comment: str) -> None:
         self._db.execute("UPDATE runs SET rating = ?, comment = ? WHERE id = ?", rating, comment, run_id)
 
+    def set_version(self, run_id: str, version: int) -> None:
+        self._db.execute("UPDATE runs SET version = ? WHERE id = ?", version, run_id)
+
     def set_notes(self, run_id: str, notes: Json) -> None:
         self._db.execute("UPDATE runs SET notes = ? WHERE id = ?", json.dumps(notes), run_id)
 

@@ -40,12 +40,12 @@ def perform(request: Json) -> Any:
         # status_update may return anything, such as the row it wrote.
         return json.loads(json.dumps(value, default=_as_json)) if request["hook"] == "parse_response" else None
     if request["parser"] and (output := _parser_output(request)) is not None:
-        return _result(output)
+        return as_output(output)
     if request["module"] is None:
         raise LookupError(f"Neither the parser's execute_functions nor functions/ serves {request['call']['name']}.")
     function = getattr(importlib.import_module(f"{PACKAGE}.{request['module']}"), request["function"])
     extra = [_context(request["context"])] if request["takes_context"] else []
-    return _result(_finished(function(request["arguments"], *extra)))
+    return as_output(_finished(function(request["arguments"], *extra)))
 
 
 def within_limit(text: str) -> str:
@@ -95,7 +95,7 @@ def _finished(value: Any) -> Any:
     return asyncio.run(wait())
 
 
-def _result(value: Any) -> Json:
+def as_output(value: Any) -> Json:
     result = value if isinstance(value, ToolResult) else ToolResult(value)
     shown = {
         "cards": _shown(result.cards, ("title", "subtitle", "text", "url")),

@@ -6,7 +6,7 @@ from flask.typing import ResponseReturnValue
 from deskbell.errors import Refused
 from deskbell.records import Json
 from deskbell.records.conversation import Conversation
-from deskbell.service import control, conversations, identity, limits
+from deskbell.service import control, conversations, erasure, identity, limits
 from deskbell.site import Site
 from deskbell.web import origins, widget
 from deskbell.web.bodies import optional, read_body, read_message, required
@@ -30,7 +30,7 @@ def blueprint(site: Site) -> Blueprint:
         conversation = site.store.conversations.owned(conversation_id, token) if conversation_id and token else None
         if conversation is None:
             raise Refused("not_found", "There is no such conversation, or the token is not its own.")
-        origins.admit([site.theme(conversation.theme)])
+        origins.admit([site.themes.get(conversation.theme)])
         return conversation
 
     def own_run(run_id: str) -> Conversation:
@@ -42,7 +42,7 @@ def blueprint(site: Site) -> Blueprint:
         if request.method != "OPTIONS":
             return None
         name = (request.view_args or {}).get("name")
-        origins.admit([site.theme(name)] if name else site.serving_themes())
+        origins.admit([site.themes.get(name)] if name else site.serving_themes())
         return "", 204
 
     @api.after_request
@@ -58,7 +58,7 @@ def blueprint(site: Site) -> Blueprint:
 
     @api.post("/themes/<name>/conversations")
     def open_conversation(name: str) -> ResponseReturnValue:
-        origins.admit([theme := site.theme(name)])
+        origins.admit([theme := site.themes.get(name)])
         jwt = _identity(read_body())
         limits.admit_opening(site, theme, address_key(site))
         claims = identity.verified_claims(site, jwt) if jwt else None
@@ -71,13 +71,13 @@ def blueprint(site: Site) -> Blueprint:
 
     @api.delete("/conversations/<conversation_id>")
     def erase_conversation(conversation_id: str) -> ResponseReturnValue:
-        conversations.erase(site, own(conversation_id).id)
+        erasure.erase_conversation(site, own(conversation_id).id)
         return "", 204
 
     @api.post("/conversations/<conversation_id>/messages")
     def send_message(conversation_id: str) -> ResponseReturnValue:
         conversation = own(conversation_id)
-        message, body = read_message(takes_files=bool(site.theme(conversation.theme).widget.get("attachments")))
+        message, body = read_message(takes_files=bool(site.themes.get(conversation.theme).widget.get("attachments")))
         conversation = identity.renew(site, conversation, _identity(body))
         client_id = optional(body, "client_id", str, 100)
         run = conversations.start_run(site, conversation, message, client_id=client_id, payer=address_key(site))
@@ -85,7 +85,7 @@ def blueprint(site: Site) -> Blueprint:
 
     @api.get("/runs/<run_id>/events")
     def read_events(run_id: str) -> ResponseReturnValue:
-        theme = site.theme(own_run(run_id).theme)
+        theme = site.themes.get(own_run(run_id).theme)
         return streams.open(run_id, address_key(site), theme.limits.messages_per_minute)
 
     @api.put("/runs/<run_id>/rating")

@@ -23,6 +23,7 @@ STATUSES = {
     "bad_file": 415,
     "rate_limited": 429,
     "busy": 503,
+    "offline": 503,
     "store_unavailable": 503,
     "theme_unavailable": 503,
 }

@@ -5,7 +5,7 @@ import sys
 from flask import Blueprint, Flask
 
 from deskbell.site import Site
-from deskbell.web.admin import access, tool_list
+from deskbell.web.admin import access, cases, conversations, formats, inbox, language, overview, settings, tool_list
 from deskbell.web.admin.password import ensure_password, reset_password
 
 __all__ = ["ensure_password", "register", "reset_password"]
@@ -16,5 +16,8 @@ def register(app: Flask, site: Site) -> None:
         print(f"The password for /admin, shown only this once: {password}", file=sys.stderr, flush=True)
     backend = Blueprint("admin", __name__, url_prefix="/admin", template_folder="templates", static_folder="static")
     access.protect(app, backend, site)
-    tool_list.add_routes(backend, site)
+    language.add_routes(app, backend)
+    formats.register(app)
+    for page in (overview, inbox, conversations, settings, tool_list, cases):
+        page.add_routes(backend, site)
     app.register_blueprint(backend)

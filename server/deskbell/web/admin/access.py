@@ -10,9 +10,11 @@ from flask.typing import ResponseReturnValue
 from flask_wtf.csrf import generate_csrf, validate_csrf
 from wtforms import ValidationError  # type: ignore[import-untyped]
 
-from deskbell.errors import StoreUnavailable
+from deskbell.errors import Refused, StoreUnavailable
 from deskbell.site import Site
+from deskbell.web.admin.language import _
 from deskbell.web.admin.password import current_stamp, stamp_if_right
+from deskbell.web.problems import STATUSES
 from deskbell.web.visitors import address_key
 
 LOGIN_SECONDS = 12 * 3600
@@ -21,8 +23,8 @@ ATTEMPTS_IN_ALL = (60, 60)
 
 _OPEN_ENDPOINTS = ("admin.login", "admin.static")
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; "
-    "base-uri 'none'; frame-ancestors 'none'",
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'self'; "
+    "img-src 'self'; require-trusted-types-for 'script'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "X-Frame-Options": "DENY",
     "Referrer-Policy": "same-origin",
@@ -56,8 +58,8 @@ def protect(app: Flask, backend: Blueprint, site: Site) -> None:
         if request.method in ("GET", "HEAD", "OPTIONS") or _has_csrf_token():
             return None
         if not g.logged_in:
-            return _login_form("This form has expired, or cookies are blocked. Please try again.", 400)
-        return _notice("This form has expired", "Nothing was changed. Go back, reload and try again.", 400)
+            return _login_form(_("This form has expired, or cookies are blocked. Please try again."), 400)
+        return _notice(_("This form has expired"), _("Nothing was changed. Go back, reload and try again."), 400)
 
     @backend.after_request
     def add_headers(response: Response) -> Response:
@@ -67,14 +69,20 @@ def protect(app: Flask, backend: Blueprint, site: Site) -> None:
         return response
 
     @backend.errorhandler(StoreUnavailable)
-    def database_is_away(_: StoreUnavailable) -> ResponseReturnValue:
-        return _notice("The database is out of reach", "Try again shortly. The server's log has the cause.", 503)
+    def database_is_away(error: StoreUnavailable) -> ResponseReturnValue:
+        return _notice(_("The database is out of reach"), _("Try again shortly. The server's log has the cause."), 503)
+
+    @backend.errorhandler(Refused)
+    def refused(error: Refused) -> ResponseReturnValue:
+        if error.code == "not_found":
+            return _notice(_("Not found"), _("It may have been erased."), 404)
+        return _notice(_("That did not work"), str(error), STATUSES.get(error.code, 400))
 
     @backend.route("/login", methods=["GET", "POST"])
     def login() -> ResponseReturnValue:
         if request.method == "POST":
             return _log_in(site, request.form.get("password", ""))
-        return redirect(url_for("admin.tools"), 303) if g.logged_in else _login_form(None, 200)
+        return redirect(url_for("admin.overview"), 303) if g.logged_in else _login_form(None, 200)
 
     @backend.post("/logout")
     def logout() -> ResponseReturnValue:
@@ -87,14 +95,16 @@ def _log_in(site: Site, attempt: str) -> ResponseReturnValue:
     hit = site.store.rates.hit
     wait = hit(f"admin_login:{address_key(site)}", *ATTEMPTS_PER_ADDRESS) or hit("admin_login", *ATTEMPTS_IN_ALL)
     if seconds := math.ceil(wait):
-        page, status = _login_form(f"Too many attempts. Try again in {seconds} seconds.", 429)
+        page, status = _login_form(
+            _("Too many attempts. Try again in %(seconds)s seconds.") % {"seconds": seconds}, 429
+        )
         return page, status, {"Retry-After": str(seconds)}
     stamp = stamp_if_right(site, attempt)
     if stamp is None:
-        return _login_form("That is not the password.", 403)
+        return _login_form(_("That is not the password."), 403)
     session.clear()
     session.update(login=secrets.token_hex(16), stamp=stamp, until=time.time() + LOGIN_SECONDS)
-    return redirect(url_for("admin.tools"), 303)
+    return redirect(url_for("admin.overview"), 303)
 
 
 def _is_logged_in(site: Site) -> bool:

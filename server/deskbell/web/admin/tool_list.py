@@ -42,7 +42,7 @@ class ThemeView:
 
 
 def add_routes(backend: Blueprint, site: Site) -> None:
-    @backend.get("", strict_slashes=False)
+    @backend.get("/tools")
     def tools() -> str:
         themes = [_theme_view(site, name) for name in site.themes.names()]
         shown = {str(fault) for theme in themes for fault in theme_faults(site, theme.name)}

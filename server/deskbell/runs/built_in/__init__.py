@@ -1,0 +1,33 @@
+"""Tools that deskbell serves itself, inside the consumer. To add one, write a module and list it here."""
+
+from dataclasses import replace
+from typing import Protocol
+
+from deskbell.records import Json
+from deskbell.records.functions import ToolResult
+from deskbell.records.theme import Theme, Tool
+from deskbell.runs.job import Job
+from deskbell.site import Site
+
+
+class BuiltIn(Protocol):
+    NAME: str
+
+    def declare(self, site: Site, theme: Theme) -> Tool | None:
+        """None if the theme has no use for it."""
+
+    def run(self, job: Job, arguments: Json) -> ToolResult:
+        """With validated arguments. May raise ToolError."""
+
+
+MODULES: tuple[BuiltIn, ...] = ()
+
+
+def tools(site: Site, theme: Theme) -> dict[str, Tool]:
+    """A theme's own tool of the same name takes a built-in one's place."""
+    declared = (module.declare(site, theme) for module in MODULES if module.NAME not in theme.tools)
+    return theme.switched({tool.name: replace(tool, is_built_in=True) for tool in declared if tool})
+
+
+def run(job: Job, name: str, arguments: Json) -> ToolResult:
+    return next(module for module in MODULES if name == module.NAME).run(job, arguments)

@@ -1,0 +1,10 @@
+from flask import Blueprint, render_template
+
+from deskbell.site import Site
+
+
+def add_routes(backend: Blueprint, site: Site) -> None:
+    backend.add_url_rule("/conversations", "conversations", lambda **_: render_template("admin/base.html"))
+    backend.add_url_rule(
+        "/conversations/<conversation_id>", "conversation", lambda **_: render_template("admin/base.html")
+    )

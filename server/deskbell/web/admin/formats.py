@@ -1,0 +1,30 @@
+"""How templates write times, numbers and money."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from flask import Flask
+
+from deskbell.web.admin import language
+
+
+def register(app: Flask) -> None:
+    app.jinja_env.filters.update(moment=moment, number=number, dollars=dollars, duration=duration)
+
+
+def moment(seconds: float, timezone: str = "UTC") -> str:
+    form = "%d.%m.%Y %H:%M %Z" if language.current() == "de" else "%Y-%m-%d %H:%M %Z"
+    return datetime.fromtimestamp(seconds, ZoneInfo(timezone)).strftime(form)
+
+
+def number(value: float, decimals: int = 0) -> str:
+    written = f"{value:,.{decimals}f}"
+    return written.translate(str.maketrans(",.", ".,")) if language.current() == "de" else written
+
+
+def dollars(amount: float) -> str:
+    return f"${number(max(amount, 0), 4 if 0 < amount < 0.1 else 2)}"
+
+
+def duration(seconds: float) -> str:
+    return f"{number(seconds * 1000)} ms" if seconds < 1 else f"{number(seconds, 1)} s"
