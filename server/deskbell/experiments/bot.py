@@ -20,7 +20,8 @@ from deskbell.records.theme import Theme
 from deskbell.runs.reaper import reap
 from deskbell.service import control
 from deskbell.service.check import theme_faults
-from deskbell.service.conversations import erase, open_conversation, start_run
+from deskbell.service.conversations import open_conversation, start_run
+from deskbell.service.erasure import erase_conversation
 from deskbell.service.inline import InlineConsumer
 from deskbell.site import Site
 from deskbell.themes import parse_theme
@@ -94,7 +95,7 @@ class Talker:
             called.update(call["name"] for call in exchange.calls)
             yield exchange
         if conversation:
-            erase(site, conversation.id)
+            erase_conversation(site, conversation.id)
 
     def _say(
         self, conversation: Conversation, step: Step, trial: Trial, model: Model, text: str, called: Counter[str]
@@ -118,7 +119,7 @@ class Talker:
         if not exchange.error:
             self.brakes.note_answer(model.asker)
             return exchange
-        erase(site, conversation.id)
+        erase_conversation(site, conversation.id)
         if run.error_code == "cap_reached" and usd < share:
             self.brakes.stop_at_limit("the next request could pass it")
         if run.status == "cancelled" or (run.error_code == "cap_reached" and usd < share):
