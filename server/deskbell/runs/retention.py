@@ -12,6 +12,7 @@ from deskbell.site import Site
 log = logging.getLogger(__name__)
 DAY_SECONDS = 86_400
 BATCH = 200
+OPEN_ITEM_DAYS = 60  # on top of the theme's, while somebody still has to see to a conversation
 
 
 def erase(site: Site, conversation_ids: Iterable[str]) -> None:
@@ -28,8 +29,9 @@ def erase(site: Site, conversation_ids: Iterable[str]) -> None:
 def sweep(site: Site) -> None:
     store = site.store
     for name in store.conversations.themes():
-        if (days := _retention_days(site, name)) is not None:
-            while expired := store.conversations.idle_for(name, days * DAY_SECONDS, BATCH):
+        if (days := retention_days(site, name)) is not None:
+            usual, if_open = days * DAY_SECONDS, (days + OPEN_ITEM_DAYS) * DAY_SECONDS
+            while expired := store.conversations.idle_for(name, usual, if_open, BATCH):
                 erase(site, expired)
                 log.info('Erased %d conversations of "%s" that were older than %g days.', len(expired), name, days)
     store.rates.forget_cleared()
@@ -37,7 +39,7 @@ def sweep(site: Site) -> None:
     store.database.scrub()
 
 
-def _retention_days(site: Site, name: str) -> float | None:
+def retention_days(site: Site, name: str) -> float | None:
     """None for a theme that cannot be read, and may well ask for longer than the default."""
     try:
         return site.theme(name).retention_days

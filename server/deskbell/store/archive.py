@@ -1,8 +1,129 @@
 """Finding and reading past conversations, for editors."""
 
-from deskbell.store.database import Database
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from deskbell.records import Json
+from deskbell.records.files import File
+from deskbell.store.database import Database, marks
+
+# Each is a table and a condition, word for word that of a partial index in transcripts.sql.
+UNSETTLED = "calls WHERE state = 'unknown' AND verdict IS NULL"
+WANTS_A_PERSON = "handovers WHERE state IN ('waiting', 'held')"
+_FLAGS = {
+    "rated_down": "runs WHERE rating = 'down'",
+    "failed": "runs WHERE status = 'failed'",
+    "unknown": UNSETTLED,
+    "handover": WANTS_A_PERSON,
+}
+_ORIGINS = {
+    "": "conversations WHERE source IN ('visitor', 'program')",
+    "trials": "conversations WHERE source NOT IN ('visitor', 'program')",
+}
+FILTERS = (*_ORIGINS, *_FLAGS)
+
+
+@dataclass(frozen=True)
+class Heading:
+    id: str
+    theme: str
+    source: str
+    visitor: Json | None
+    visitor_id: str | None
+    created_at: float
+    updated_at: float
+
+
+class Line(NamedTuple):
+    role: str
+    text: str
+    file_name: str | None
+
+
+class Settlement(NamedTuple):
+    verdict: str
+    note: str
+    settled_at: float
 
 
 class Archive:
     def __init__(self, database: Database) -> None:
         self._db = database
+
+    def newest(self, kind: str, before: str, most: int, visitor_id: str = "") -> list[str]:
+        """Ids for one of the FILTERS, the latest to start first. An empty `before` is now."""
+        rows, column = (_FLAGS[kind], "conversation_id") if kind in _FLAGS else (_ORIGINS[kind], "id")
+        values = []
+        if visitor_id:
+            rows += f" AND {column} IN (SELECT id FROM conversations WHERE visitor_id = ?)"
+            values.append(visitor_id)
+        if before:
+            rows += f" AND {column} < ?"
+            values.append(before)
+        sql = f"SELECT DISTINCT {column} AS id FROM {rows} ORDER BY {column} DESC LIMIT ?"
+        return [row["id"] for row in self._db.query(sql, *values, most)]
+
+    def headings(self, ids: Sequence[str]) -> list[Heading]:
+        rows = self._db.query(
+            "SELECT id, theme, source, visitor, visitor_id, created_at, updated_at FROM conversations "
+            f"WHERE id IN ({marks(ids)}) ORDER BY id DESC",
+            *ids,
+        )
+        return [Heading(**row | {"visitor": row["visitor"] and json.loads(row["visitor"])}) for row in rows]
+
+    def lines(self, ids: Sequence[str]) -> dict[str, list[Line]]:
+        """What was written in each, oldest first."""
+        sql = f"SELECT conversation_id, role, text, file_name FROM messages WHERE conversation_id IN ({marks(ids)})"
+        lines = defaultdict(list)
+        for row in self._db.query(f"{sql} ORDER BY conversation_id, id", *ids):
+            lines[row.pop("conversation_id")].append(Line(**row))
+        return lines
+
+    def flags(self, ids: Sequence[str]) -> dict[str, list[str]]:
+        """The filters that each one meets."""
+        flags = defaultdict(list)
+        for flag, rows in _FLAGS.items() if ids else ():
+            sql = f"SELECT DISTINCT conversation_id FROM {rows} AND conversation_id IN ({marks(ids)})"
+            for row in self._db.query(sql, *ids):
+                flags[row["conversation_id"]].append(flag)
+        return flags
+
+    def file(self, conversation_id: str, position: int) -> File | None:
+        """The file of the message at that place, counted from 0."""
+        row = self._db.one(
+            "SELECT file_name, file_type, file_data FROM messages WHERE file_type IS NOT NULL AND id = "
+            "(SELECT id FROM messages WHERE conversation_id = ? ORDER BY id LIMIT 1 OFFSET ?)",
+            conversation_id,
+            position,
+        )
+        return File(row["file_name"], row["file_type"], row["file_data"]) if row else None
+
+    def count_unsettled(self) -> int:
+        return int(self._db.value(f"SELECT count(*) FROM {UNSETTLED}"))
+
+    def unsettled(self, conversation_id: str) -> list[str]:
+        sql = f"SELECT id FROM {UNSETTLED} AND conversation_id = ? ORDER BY id"
+        return [row["id"] for row in self._db.query(sql, conversation_id)]
+
+    def settlements(self, conversation_id: str) -> dict[str, Settlement]:
+        rows = self._db.query(
+            "SELECT id, verdict, verdict_note AS note, settled_at FROM calls "
+            "WHERE conversation_id = ? AND verdict IS NOT NULL",
+            conversation_id,
+        )
+        return {row.pop("id"): Settlement(**row) for row in rows}
+
+    def settle(self, conversation_id: str, call_id: str, verdict: str, note: str) -> bool:
+        """False if the call is not, or no longer, in doubt."""
+        sql = (
+            "UPDATE calls SET verdict = ?, verdict_note = ?, settled_at = clock() "
+            "WHERE id = ? AND conversation_id = ? AND state = 'unknown' AND verdict IS NULL"
+        )
+        return self._db.execute(sql, verdict, note, call_id, conversation_id) > 0
+
+    def reopen(self, conversation_id: str, call_id: str) -> None:
+        sql = "UPDATE calls SET verdict = NULL, verdict_note = '', settled_at = NULL"
+        self._db.execute(f"{sql} WHERE id = ? AND conversation_id = ?", call_id, conversation_id)

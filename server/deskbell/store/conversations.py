@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from deskbell.records import Json
 from deskbell.records.conversation import Call, Conversation, Message
 from deskbell.records.files import File
+from deskbell.store.archive import UNSETTLED, WANTS_A_PERSON
 from deskbell.store.calls import Calls
 from deskbell.store.database import Database, Row
 
@@ -56,9 +57,16 @@ class Conversations:
             yield name
             name = self._db.value("SELECT min(theme) FROM conversations WHERE theme > ?", name)
 
-    def idle_for(self, theme: str, seconds: float, most: int) -> list[str]:
-        sql = "SELECT id FROM conversations WHERE theme = ? AND updated_at < ? LIMIT ?"
-        return [row["id"] for row in self._db.query(sql, theme, self._db.now() - seconds, most)]
+    def idle_for(self, theme: str, seconds: float, seconds_if_open: float, most: int) -> list[str]:
+        """A conversation is open while it has an unsettled call, or a hand-over that waits or is held."""
+        now = self._db.now()
+        rows = self._db.query(
+            "SELECT id FROM conversations WHERE theme = ? AND updated_at < ? AND (updated_at < ? OR ("
+            f"NOT EXISTS (SELECT 1 FROM {UNSETTLED} AND conversation_id = conversations.id) AND "
+            f"NOT EXISTS (SELECT 1 FROM {WANTS_A_PERSON} AND conversation_id = conversations.id))) LIMIT ?",
+            *(theme, now - seconds, now - seconds_if_open, most),
+        )
+        return [row["id"] for row in rows]
 
     def of_visitor(self, visitor_id: str) -> list[str]:
         return [row["id"] for row in self._db.query("SELECT id FROM conversations WHERE visitor_id = ?", visitor_id)]

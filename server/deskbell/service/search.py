@@ -1,0 +1,96 @@
+"""Finding conversations by reading them, newest first. A full-text index would keep erased words on disk."""
+
+import unicodedata
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import NamedTuple
+
+from deskbell.site import Site
+from deskbell.store.archive import Heading, Line
+
+PAGE = 30
+WINDOW = 3000  # messages read for one page, give or take a batch
+BATCH = 50
+EXCERPT_BEFORE, EXCERPT_AFTER = 50, 130
+
+
+@dataclass(frozen=True)
+class Selection:
+    filter: str = ""
+    q: str = ""  # words that must all occur
+    theme: str = ""
+    visitor: str = ""
+
+    @property
+    def words(self) -> list[str]:
+        return list(dict.fromkeys(_folded(self.q).split()))
+
+
+class Excerpt(NamedTuple):
+    before: str
+    match: str
+    after: str
+
+
+@dataclass(frozen=True)
+class Found:
+    heading: Heading
+    lines: list[Line]
+
+
+@dataclass(frozen=True)
+class Page:
+    found: list[Found]
+    before: str  # where to go on; empty at the end
+
+
+def find(site: Site, selection: Selection, before: str = "", most: int = PAGE) -> Page:
+    """Up to `most` conversations. Fewer, even none, if the window ends first."""
+    archive, words = site.store.archive, selection.words
+    found: list[Found] = []
+    read = 0
+    while ids := archive.newest(selection.filter, before, BATCH, selection.visitor):
+        if read >= WINDOW:
+            return Page(found, before)
+        lines = archive.lines(ids)
+        for heading in archive.headings(ids):
+            candidate = Found(heading, lines.get(heading.id, []))
+            if candidate.lines and selection.theme in ("", heading.theme) and _has_all(candidate, words):
+                if len(found) == most:
+                    return Page(found, found[-1].heading.id)
+                found.append(candidate)
+        read += max(len(ids), sum(map(len, lines.values())))
+        before = ids[-1]
+    return Page(found, "")
+
+
+def excerpt(found: Found, words: list[str]) -> Excerpt | None:
+    """The first word with what stands around it."""
+    for text in _texts(found) if words else ():
+        if (at := _folded(text).find(words[0])) >= 0:
+            shown = unicodedata.normalize("NFC", text)
+            ends = list(accumulate(len(_folded(letter)) for letter in shown))  # ß folds to two letters
+            start, end = bisect_right(ends, at), bisect_left(ends, at + len(words[0])) + 1
+            before = shown[:start] if start <= EXCERPT_BEFORE else f"…{shown[start - EXCERPT_BEFORE : start]}"
+            after = shown[end : end + EXCERPT_AFTER] + ("…" if len(shown) > end + EXCERPT_AFTER else "")
+            return Excerpt(before, shown[start:end], after)
+    return None
+
+
+def _has_all(found: Found, words: list[str]) -> bool:
+    if not words or words == [found.heading.id]:
+        return True
+    text = _folded("\n".join(_texts(found)))
+    return all(word in text for word in words)
+
+
+def _texts(found: Found) -> Iterator[str]:
+    for line in found.lines:
+        yield from filter(None, (line.text, line.file_name))
+    yield from (claim for claim in (found.heading.visitor or {}).values() if isinstance(claim, str))
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text).casefold().replace("i\u0307", "i")  # Turkish İ keeps its dot

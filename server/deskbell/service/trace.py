@@ -1,0 +1,39 @@
+"""A conversation with everything that happened in it, as editors read and export it."""
+
+from dataclasses import dataclass
+
+from deskbell.errors import Refused
+from deskbell.records.conversation import Message
+from deskbell.records.run import Run
+from deskbell.site import Site
+from deskbell.store.archive import Heading, Settlement
+
+
+@dataclass(frozen=True)
+class Step:
+    position: int
+    message: Message
+    run: Run | None  # the answer that ends with this message, or has got this far
+
+
+@dataclass(frozen=True)
+class Trace:
+    heading: Heading
+    steps: list[Step]
+    runs: list[Run]
+    settlements: dict[str, Settlement]  # by call
+
+
+def read_heading(site: Site, conversation_id: str) -> Heading:
+    if headings := site.store.archive.headings([conversation_id]):
+        return headings[0]
+    raise Refused("not_found", "There is no such conversation.")
+
+
+def read_trace(site: Site, heading: Heading) -> Trace:
+    runs = site.store.runs.in_conversation(heading.id)
+    messages = site.store.conversations.messages(heading.id)
+    last_of_run = {message.run_id: position for position, message in enumerate(messages)}
+    endings = {last_of_run.get(run.id): run for run in runs}
+    steps = [Step(position, message, endings.get(position)) for position, message in enumerate(messages)]
+    return Trace(heading, steps, runs, site.store.archive.settlements(heading.id))
