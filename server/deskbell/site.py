@@ -9,7 +9,7 @@ from pathlib import Path
 from deskbell import local_model
 from deskbell.errors import DeskbellError, Fault, Refused
 from deskbell.providers.endpoint import Endpoint, hosted_endpoint, is_hosted
-from deskbell.providers.prices import UNKNOWN_PRICES, tariff
+from deskbell.providers.prices import UNKNOWN_PRICES, theme_tariff
 from deskbell.queues import Queues
 from deskbell.records import Json
 from deskbell.records.theme import Theme
@@ -116,7 +116,7 @@ class Site:
                     Fault(".env", theme.api_key_env or "", f'The theme "{theme.name}" has no model.', str(error))
                 )
                 continue
-            if endpoint.model and not self.uses_local_model(theme) and not tariff(endpoint, theme.prices).is_known:
+            if endpoint.model and not self.uses_local_model(theme) and not theme_tariff(endpoint, theme).is_known:
                 problem = (
                     f'The price of "{endpoint.model}" is unknown, so the daily cap counts it at '
                     f"${UNKNOWN_PRICES.input} for a million input tokens and ${UNKNOWN_PRICES.output} for output."

@@ -1,5 +1,8 @@
+import base64
+import io
 from concurrent.futures import ThreadPoolExecutor
 
+import pypdfium2
 import pytest
 
 from deskbell import RunFailed, ask
@@ -116,4 +119,27 @@ def test_listed_prices_and_their_worst_case():
 
 
 def test_check_says_what_an_unknown_model_is_counted_at(site):
-    assert "counts it at $10" in site.theme(model="own-model").run("check").stdout
+    site.theme(model="own-model").theme("quick", params={"service_tier": "priority"})
+    assert site.run("check").stdout.count("counts it at $10") == 2
+
+
+def test_a_spell_of_provider_errors_locks_nobody_out(site, model):
+    model.script(*[Reply("Broken", fault="error_event")] * 4)
+    visitor = site.theme(model="unpriced").start().visitor()
+    assert [visitor.ask("Hi")["status"] for _ in range(2)] == ["completed"] * 2
+    assert sum(model.tokens) < spent(site)["tokens"] < 4096
+
+
+def test_a_pdf_reserves_by_its_pages_and_one_too_long_does_not_block_the_conversation(site, model):
+    def pdf(pages):
+        document, saved = pypdfium2.PdfDocument.new(), io.BytesIO()
+        for _ in range(pages):
+            document.new_page(100, 100)
+        document.save(saved)
+        return {"name": "a.pdf", "data": base64.b64encode(saved.getvalue()).decode()}
+
+    visitor = site.theme(widget={"attachments": True}).start().visitor()
+    assert visitor.ask("Read", file=pdf(300))["code"] == "file_too_large"
+    assert visitor.ask("Hello?")["status"] == "completed"
+    assert visitor.ask("Read", file=pdf(3))["status"] == "completed"
+    assert len(model.requests) == 2

@@ -96,3 +96,26 @@ def test_with_no_terminal_the_call_is_declined(desk, model):
     model.script(BOOKING)
     assert "Declined" in desk.site.run("ask", "Book").stderr
     assert desk.ledger == []
+
+
+@pytest.mark.parametrize("name", ["book", "work"])
+def test_trying_again_after_a_failure_books_nothing_twice(desk, model, name):
+    call, failure = Reply(calls=[Call(name, {"seats": 2})]), Reply(status=400)
+    model.script(call, failure, failure, call, Reply("Booked."))
+    visitor = desk.visitor()
+    visitor.send("Book")
+    if name == "book":
+        visitor.decide(visitor.until("confirm")["call_id"], True)
+    endings = [visitor.finish(), visitor.ask("Book"), visitor.ask("Book")]
+    assert [done["status"] for done in endings] == ["failed", "failed", "completed"]
+    assert (model.requests[-1].tool_outputs, len(desk.ledger)) == (["Booked."], 1)
+
+
+def test_the_same_booking_again_comes_with_a_warning(desk, model):
+    model.script(BOOKING, Reply("Booked."), BOOKING)
+    visitor = desk.visitor()
+    visitor.send("Book")
+    visitor.decide(visitor.until("confirm", repeat=False)["call_id"], True)
+    visitor.finish()
+    visitor.send("Did it work?")
+    assert visitor.until("confirm")["repeat"] is True

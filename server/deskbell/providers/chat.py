@@ -34,7 +34,8 @@ class Chat:
         reason, usage, is_refusal = None, None, False
         for chunk in self._wire.stream("/chat/completions", self._request(prompt)):
             if chunk.get("error"):
-                raise reported_fault(self._wire.endpoint, chunk["error"])
+                received = len(f"{pieces}{drafts}".encode(errors="replace"))
+                raise reported_fault(self._wire.endpoint, chunk["error"], received)
             usage = usage_from(chunk.get("usage"), "prompt_tokens", "completion_tokens") or usage
             for choice in chunk.get("choices") or ():
                 delta, reason = choice.get("delta") or {}, choice.get("finish_reason") or reason

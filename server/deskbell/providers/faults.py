@@ -21,6 +21,7 @@ class ModelFault(DeskbellError):
     ) -> None:
         super().__init__(message)
         self.status = status
+        self.output_bytes: int | None = None  # known if the server itself called the answer off
         self.curable = curable
         self.retry_after = retry_after
         self.billable = billable  # false if the model certainly did no work
@@ -48,11 +49,13 @@ def status_fault(endpoint: Endpoint, status: int, body: object, headers: Mapping
     )
 
 
-def reported_fault(endpoint: Endpoint, error: object) -> ModelFault:
+def reported_fault(endpoint: Endpoint, error: object, output_bytes: int | None = None) -> ModelFault:
     """An error inside a reply that began well."""
     message, code, param = _details(endpoint, error)
     curable = not code or code in CURABLE_CODES or code.startswith("5")
-    return ModelFault(f"The model reported an error: {message} {_advice(endpoint, 200, code, param)}".strip(), curable)
+    fault = ModelFault(f"The model reported an error: {message} {_advice(endpoint, 200, code, param)}".strip(), curable)
+    fault.output_bytes = output_bytes
+    return fault
 
 
 def _details(endpoint: Endpoint, error: object) -> tuple[str, str, str]:

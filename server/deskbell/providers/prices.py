@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from deskbell.providers.endpoint import Endpoint
 from deskbell.records.run import Usage
-from deskbell.records.theme import Prices
+from deskbell.records.theme import Prices, Theme
 
 UNKNOWN_PRICES = Prices(input=10, output=50)
-UNKNOWN_CONTEXT_TOKENS = 128_000
+LISTED_TIERS = (None, "auto", "default", "flex")  # service tiers that cost no more than the list says
 ABOVE_EVERY_TIER = 10_000_000
 
 
@@ -17,7 +17,6 @@ ABOVE_EVERY_TIER = 10_000_000
 class Tariff:
     highest: Prices
     is_known: bool = True
-    context_tokens: int = UNKNOWN_CONTEXT_TOKENS
     exact_cost: Callable[[Usage], float] | None = None  # with caching and tiers
 
     def worst_cost(self, usage: Usage) -> float:
@@ -27,13 +26,20 @@ class Tariff:
         return (self.exact_cost or self.worst_cost)(usage)
 
 
+UNKNOWN = Tariff(UNKNOWN_PRICES, is_known=False)
+
+
 def tariff(endpoint: Endpoint, own_prices: Prices | None = None) -> Tariff:
     if endpoint.is_local:
         return Tariff(Prices(0, 0))
-    listed = _listed(endpoint.model, endpoint.base_url) or _listed(endpoint.model, None)
     if own_prices:
-        return Tariff(own_prices, context_tokens=listed.context_tokens if listed else UNKNOWN_CONTEXT_TOKENS)
-    return listed or Tariff(UNKNOWN_PRICES, is_known=False)
+        return Tariff(own_prices)
+    return _listed(endpoint.model, endpoint.base_url) or _listed(endpoint.model, None) or UNKNOWN
+
+
+def theme_tariff(endpoint: Endpoint, theme: Theme) -> Tariff:
+    is_dearer = theme.params.get("service_tier") not in LISTED_TIERS
+    return UNKNOWN if is_dearer and not theme.prices else tariff(endpoint, theme.prices)
 
 
 @functools.lru_cache(maxsize=256)
@@ -60,4 +66,4 @@ def _listed(model: str, base_url: str | None) -> Tariff | None:
     if not dearest_output:  # listed, but with no price per token
         return None
     highest = Prices(dearest_input * 1e6 / many, dearest_output * 1e6 / many)
-    return Tariff(highest, True, found.model.context_window or UNKNOWN_CONTEXT_TOKENS, cost)
+    return Tariff(highest, True, cost)

@@ -29,10 +29,11 @@ class Responses:
     def step(self, prompt: Prompt, on_text: Callable[[str], None]) -> Step:
         pieces: list[str] = []
         items: list[Json] = []
-        response = None
+        response, received = None, 0
         new_paragraph = False
         for event in self._wire.stream("/responses", self._request(prompt)):
             kind = event.get("type")
+            received += len(str(event.get("delta", "")).encode(errors="replace"))
             if kind in TEXT_EVENTS and event.get("delta"):
                 pieces.append("\n\n" * new_paragraph + event["delta"])
                 new_paragraph = False
@@ -43,9 +44,9 @@ class Responses:
             elif kind in ("response.completed", "response.incomplete"):
                 response = event["response"]
             elif kind == "response.failed":
-                raise reported_fault(self._wire.endpoint, event["response"].get("error"))
+                raise reported_fault(self._wire.endpoint, event["response"].get("error"), received)
             elif kind == "error" or event.get("error"):
-                raise reported_fault(self._wire.endpoint, event.get("error") or event)
+                raise reported_fault(self._wire.endpoint, event.get("error") or event, received)
         if response is None:
             raise ModelFault("The model's stream ended before its answer did.", curable=True)
         return self._finished(prompt, response, items or response.get("output") or [], "".join(pieces))

@@ -13,7 +13,7 @@ from deskbell.providers.step import Interrupted
 from deskbell.records import Json
 from deskbell.records.conversation import Call, CallState, Message
 from deskbell.records.theme import Tool
-from deskbell.runs import functions, rehearsal, transitions
+from deskbell.runs import functions, rehearsal, repeats, transitions
 from deskbell.runs.functions import Outcome
 from deskbell.runs.job import Job
 from deskbell.tools.arguments import InvalidArguments, describe_arguments, parse_arguments
@@ -26,10 +26,9 @@ EXPIRED = "The user did not approve this call in time, so it was not run."
 
 def advance(job: Job, calls: Sequence[Call], history: Sequence[Message]) -> bool:
     """Take a step's open calls as far as they go, side by side. False if the run now awaits a decision."""
-    in_doubt = {call.name for message in history for call in message.calls if call.state == "unknown"}
     open_calls = [call for call in calls if call.is_open]
     with ThreadPoolExecutor(CALLS_AT_ONCE) as threads:
-        moves = [threads.submit(_advance, job, call, call.name in in_doubt) for call in open_calls]
+        moves = [threads.submit(_advance, job, call, history) for call in open_calls]
     for move in moves:
         move.result()
     with job.lease.held() as run:
@@ -41,7 +40,7 @@ def advance(job: Job, calls: Sequence[Call], history: Sequence[Message]) -> bool
         return False
 
 
-def _advance(job: Job, call: Call, is_in_doubt: bool) -> None:
+def _advance(job: Job, call: Call, history: Sequence[Message]) -> None:
     if call.state == "awaiting":
         return _expire(job, call)
     tool = job.tools.get(call.name)
@@ -55,7 +54,9 @@ def _advance(job: Job, call: Call, is_in_doubt: bool) -> None:
         arguments = parse_arguments(tool, call.arguments)
     except InvalidArguments as error:
         return _close(job, call, "failed", str(error))
-    is_repeat = is_in_doubt and not tool.read_only
+    if call.state == "pending" and (earlier := repeats.done_in_failed_try(job, call, tool, history)):
+        return _close(job, call, "done", earlier.output)
+    is_repeat = repeats.needs_warning(call, tool, history)
     if call.state == "pending" and (tool.confirm or is_repeat) and not rehearsal.skips_confirmation(job):
         return _ask(job, call, tool, arguments, is_repeat)
     if (stand_in := rehearsal.stand_in_output(job, call, tool)) is not None:

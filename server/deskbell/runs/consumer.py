@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 RUNS_AT_ONCE = 1000
 BATCH_RUNS_AT_ONCE = 32  # on a queue that no theme and no setting names
 TICK_SECONDS = 1
-SWEEP_SECONDS = 600
+SWEEP_SECONDS = 60
 GRACE_SECONDS = 3
 CHORE_GRACE_SECONDS = 10
 

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from deskbell.providers.wire import Lines, Wire
 from deskbell.records.conversation import Conversation
@@ -36,6 +36,7 @@ class Job:
     conversation: Conversation
     theme: Theme
     tools: dict[str, Tool]  # those the model is offered
+    pdf_tokens: dict[str, int] = field(default_factory=dict)  # by hash, so that each is read once
 
     @property
     def site(self) -> Site:

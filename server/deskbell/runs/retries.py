@@ -11,24 +11,25 @@ from deskbell.runs import transitions
 from deskbell.runs.job import Job
 
 T = TypeVar("T")
-# No retry starts later than this after the first try, if a person is waiting.
+# No retry starts later than this after the first fault, if a person is waiting.
 PATIENCE_SECONDS = 30
 
 
 def persist(job: Job, request: Callable[[], T]) -> T:
-    started, attempts = time.monotonic(), itertools.count()
+    first_fault_at, attempts = None, itertools.count()
     while True:
         try:
             return request()
         except ModelFault as fault:
-            with job.lease.held() as run:
-                transitions.drop_unfinished_text(job.site, run)
+            first_fault_at = first_fault_at or time.monotonic()
             if not fault.curable:
                 raise
             count(job, fault)
             pause = max(fault.retry_after, backoff(next(attempts)))
-            if job.conversation.has_person_waiting and time.monotonic() - started + pause > PATIENCE_SECONDS:
+            if job.conversation.has_person_waiting and time.monotonic() - first_fault_at + pause > PATIENCE_SECONDS:
                 raise ModelFault(f"{fault} Gave up, so as not to keep the visitor waiting.") from None
+            with job.lease.held() as run:
+                transitions.drop_unfinished_text(job.site, run)
             job.log(logging.WARNING, f"{fault} Trying again in {pause:.1f} s.")
             job.lease.interrupt.sleep(pause)
 

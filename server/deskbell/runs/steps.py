@@ -24,7 +24,7 @@ PROVIDERS: dict[Api, Callable[[Job], Provider]] = {
 
 def ask_model(job: Job, history: Sequence[Message], may_call: bool, answer: Answer) -> Step:
     is_local = job.site.uses_local_model(job.theme)
-    prompt = build_prompt(job.theme, list(job.tools.values()), history, may_call, is_local)
+    prompt = budget.affordable(job, build_prompt(job.theme, list(job.tools.values()), history, may_call, is_local))
 
     def attempt() -> Step:
         with answer.attempt():

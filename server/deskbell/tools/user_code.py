@@ -34,6 +34,10 @@ def make_importable() -> None:
 
 
 def perform(request: Json) -> Any:
+    if "pdf" in request:
+        from deskbell.tools import pdf
+
+        return pdf.measure(request["pdf"])
     if "hook" in request:
         hook = getattr(_parser(request["parser"]), request["hook"])
         value = _finished(hook(*request["arguments"], **request["keywords"]))

@@ -1,7 +1,10 @@
 """Telling visitors apart by address, behind proxies too."""
 
+import functools
 import hmac
 import ipaddress
+import logging
+import re
 from collections.abc import Iterable
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
@@ -15,9 +18,18 @@ def behind_proxies(app: WSGIApplication, trusted: int | None) -> WSGIApplication
     """Believe `trusted` proxies' headers; by default one proxy's if the peer is on this machine, else none."""
     proxied = ProxyFix(app, x_for=1 if trusted is None else trusted, x_proto=1 if trusted != 0 else 0)
 
+    @functools.cache
+    def warn_once() -> None:
+        logging.getLogger(__name__).warning(
+            "Requests seem to come through a proxy on another machine, so all visitors share one address's limits. "
+            "If so, set DESKBELL_TRUSTED_PROXIES."
+        )
+
     def dispatch(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         peer = _address(environ.get("REMOTE_ADDR"))
         is_trusted = trusted is not None or peer is None or peer.is_loopback  # None: a Unix socket
+        if not is_trusted and peer and peer.is_private and "HTTP_X_FORWARDED_FOR" in environ:
+            warn_once()
         return (proxied if is_trusted else app)(environ, start_response)
 
     return dispatch
@@ -33,7 +45,8 @@ def address_key(site: Site) -> str:
 
 def _address(text: str | None) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     try:
-        address = ipaddress.ip_address(text or "")
+        with_port = re.fullmatch(r"\[(.+)\](?::\d+)?|([\d.]+):\d+", text or "")  # as some proxies write it
+        address = ipaddress.ip_address(with_port[1] or with_port[2] if with_port else text or "")
     except ValueError:
         return None
     return getattr(address, "ipv4_mapped", None) or address
