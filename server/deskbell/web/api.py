@@ -1,11 +1,12 @@
-"""The visitors' HTTP API."""
+"""The visitors' HTTP API. The backend serves it a second time, behind its login, to preview a draft."""
 
-from flask import Blueprint, Response, request
+from flask import Blueprint, Response, current_app, request
 from flask.typing import ResponseReturnValue
 
 from deskbell.errors import Refused
 from deskbell.records import Json
-from deskbell.records.conversation import Conversation
+from deskbell.records.conversation import Conversation, Source
+from deskbell.records.run import RunOptions
 from deskbell.service import control, conversations, erasure, identity, limits
 from deskbell.site import Site
 from deskbell.web import origins, widget
@@ -21,14 +22,40 @@ IDENTITY_CHARACTERS = 8000
 def blueprint(site: Site) -> Blueprint:
     api = Blueprint("api", __name__, url_prefix="/api/v1")
     api.after_request(origins.add_cors_headers)
-    streams = Streams(site)
+    api.record_once(lambda state: state.app.extensions.update(streams=Streams(site)))
+    add_routes(api, site, Audience(site))
+    return api
 
+
+class Audience:
+    """Who talks through the API, and to which settings. These are the visitors."""
+
+    source: Source = "visitor"
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+
+    def describe(self, name: str) -> Json:
+        origins.admit([theme := self.site.theme(name)])
+        return widget.describe(self.site, theme)
+
+    def identity(self, body: Json) -> str | None:
+        return optional(body, "identity", str, IDENTITY_CHARACTERS) or None
+
+    def options(self, name: str) -> RunOptions:
+        return RunOptions()
+
+    def payer(self) -> str | None:
+        return address_key(self.site)
+
+
+def add_routes(api: Blueprint, site: Site, audience: Audience) -> None:
     def own(conversation_id: str | None) -> Conversation:
         """The way in for every route below a conversation. Another's token finds nothing."""
         credentials = request.authorization
         token = credentials.token if credentials and credentials.type == "bearer" else None
         conversation = site.store.conversations.owned(conversation_id, token) if conversation_id and token else None
-        if conversation is None:
+        if conversation is None or conversation.source != audience.source:
             raise Refused("not_found", "There is no such conversation, or the token is not its own.")
         origins.admit([site.themes.get(conversation.theme)])
         return conversation
@@ -52,17 +79,15 @@ def blueprint(site: Site) -> Blueprint:
 
     @api.get("/themes/<name>")
     def describe_theme(name: str) -> ResponseReturnValue:
-        theme = site.theme(name)
-        origins.admit([theme])
-        return widget.describe(site, theme)
+        return audience.describe(name)
 
     @api.post("/themes/<name>/conversations")
     def open_conversation(name: str) -> ResponseReturnValue:
         origins.admit([theme := site.themes.get(name)])
-        jwt = _identity(read_body())
+        jwt = audience.identity(read_body())
         limits.admit_opening(site, theme, address_key(site))
         claims = identity.verified_claims(site, jwt) if jwt else None
-        conversation, token = conversations.open_conversation(site, name, "visitor", claims)
+        conversation, token = conversations.open_conversation(site, name, audience.source, claims)
         return {"id": conversation.id, "token": token}, 201
 
     @api.get("/conversations/<conversation_id>")
@@ -78,14 +103,16 @@ def blueprint(site: Site) -> Blueprint:
     def send_message(conversation_id: str) -> ResponseReturnValue:
         conversation = own(conversation_id)
         message, body = read_message(takes_files=bool(site.themes.get(conversation.theme).widget.get("attachments")))
-        conversation = identity.renew(site, conversation, _identity(body))
+        conversation = identity.renew(site, conversation, audience.identity(body))
         client_id = optional(body, "client_id", str, 100)
-        run = conversations.start_run(site, conversation, message, client_id=client_id, payer=address_key(site))
+        options, payer = audience.options(conversation.theme), audience.payer()
+        run = conversations.start_run(site, conversation, message, options, client_id=client_id, payer=payer)
         return {"run_id": run.id}, 202
 
     @api.get("/runs/<run_id>/events")
     def read_events(run_id: str) -> ResponseReturnValue:
         theme = site.themes.get(own_run(run_id).theme)
+        streams: Streams = current_app.extensions["streams"]
         return streams.open(run_id, address_key(site), theme.limits.messages_per_minute)
 
     @api.put("/runs/<run_id>/rating")
@@ -108,11 +135,5 @@ def blueprint(site: Site) -> Blueprint:
         call = site.store.calls.get(call_id)
         conversation, body = own_run(call.run_id if call else ""), read_body()
         if approve := required(body, "approve", bool):
-            identity.renew(site, conversation, _identity(body))
+            identity.renew(site, conversation, audience.identity(body))
         return {"approved": control.decide(site, call_id, approve)}
-
-    return api
-
-
-def _identity(body: Json) -> str | None:
-    return optional(body, "identity", str, IDENTITY_CHARACTERS) or None

@@ -3,11 +3,13 @@
 import math
 import secrets
 import time
+from urllib.parse import quote, urlencode
 
 from flask import Blueprint, Flask, Response, g, redirect, render_template, request, session, url_for
 from flask.sessions import SecureCookieSessionInterface
 from flask.typing import ResponseReturnValue
 from flask_wtf.csrf import generate_csrf, validate_csrf
+from werkzeug.exceptions import RequestEntityTooLarge
 from wtforms import ValidationError  # type: ignore[import-untyped]
 
 from deskbell.errors import Refused, StoreUnavailable
@@ -20,6 +22,9 @@ from deskbell.web.visitors import address_key
 LOGIN_SECONDS = 12 * 3600
 ATTEMPTS_PER_ADDRESS = (10, 300)  # so many in so many seconds
 ATTEMPTS_IN_ALL = (60, 60)
+FORM_BYTES = 4 << 20  # the longest instructions, percent-encoded
+LOGIN_FORM_BYTES = 64 << 10
+TOKEN_HEADER = "X-CSRFToken"  # for a script, which has no form to carry the token
 
 _OPEN_ENDPOINTS = ("admin.login", "admin.static")
 _HEADERS = {
@@ -53,9 +58,16 @@ def protect(app: Flask, backend: Blueprint, site: Site) -> None:
     @backend.before_request
     def guard() -> ResponseReturnValue | None:
         g.logged_in = request.endpoint != "admin.static" and _is_logged_in(site)
+        request.max_content_length = request.max_form_memory_size = FORM_BYTES if g.logged_in else LOGIN_FORM_BYTES
+        if TOKEN_HEADER in request.headers:
+            if g.logged_in and _is_valid(request.headers[TOKEN_HEADER]):
+                return None
+            raise Refused("bad_identity", _("Your login has ended. Reload the page."))
         if not g.logged_in and request.endpoint not in _OPEN_ENDPOINTS:
+            if request.method == "GET" and request.accept_mimetypes.best == "text/html":
+                session["wanted"] = request.script_root + quote(request.path) + _query()
             return redirect(url_for("admin.login"), 303)
-        if request.method in ("GET", "HEAD", "OPTIONS") or _has_csrf_token():
+        if request.method in ("GET", "HEAD", "OPTIONS") or _is_valid(request.form.get("csrf_token")):
             return None
         if not g.logged_in:
             return _login_form(_("This form has expired, or cookies are blocked. Please try again."), 400)
@@ -72,6 +84,10 @@ def protect(app: Flask, backend: Blueprint, site: Site) -> None:
     def database_is_away(error: StoreUnavailable) -> ResponseReturnValue:
         return _notice(_("The database is out of reach"), _("Try again shortly. The server's log has the cause."), 503)
 
+    @backend.errorhandler(RequestEntityTooLarge)
+    def too_large(error: RequestEntityTooLarge) -> ResponseReturnValue:
+        return _notice(_("That did not work"), _("The text is far too long. Go back and shorten it."), 413)
+
     @backend.errorhandler(Refused)
     def refused(error: Refused) -> ResponseReturnValue:
         if error.code == "not_found":
@@ -87,7 +103,7 @@ def protect(app: Flask, backend: Blueprint, site: Site) -> None:
     @backend.post("/logout")
     def logout() -> ResponseReturnValue:
         site.store.values.set(_ended_key(), "1")  # so that a copy of the cookie is of no use either
-        session.clear()
+        _forget_all_but_the_language()
         return redirect(url_for("admin.login"), 303)
 
 
@@ -102,9 +118,19 @@ def _log_in(site: Site, attempt: str) -> ResponseReturnValue:
     stamp = stamp_if_right(site, attempt)
     if stamp is None:
         return _login_form(_("That is not the password."), 403)
-    session.clear()
+    page = session.get("wanted") or url_for("admin.overview")
+    _forget_all_but_the_language()
     session.update(login=secrets.token_hex(16), stamp=stamp, until=time.time() + LOGIN_SECONDS)
-    return redirect(url_for("admin.overview"), 303)
+    return redirect(page, 303)
+
+
+def _query() -> str:
+    return f"?{urlencode(request.args)}" if request.args else ""
+
+
+def _forget_all_but_the_language() -> None:
+    for key in session.keys() - {"language"}:
+        del session[key]
 
 
 def _is_logged_in(site: Site) -> bool:
@@ -119,9 +145,9 @@ def _ended_key() -> str:
     return f"admin_login_ended:{session['login']}"
 
 
-def _has_csrf_token() -> bool:
+def _is_valid(csrf_token: str | None) -> bool:
     try:
-        validate_csrf(request.form.get("csrf_token"), time_limit=LOGIN_SECONDS)
+        validate_csrf(csrf_token, time_limit=LOGIN_SECONDS)
     except ValidationError:
         return False
     return True

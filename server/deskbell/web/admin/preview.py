@@ -1,0 +1,36 @@
+"""The widget's API once more, behind the login, talking to the draft."""
+
+from dataclasses import replace
+
+from flask import Blueprint
+
+from deskbell.records import Json
+from deskbell.records.run import RunOptions
+from deskbell.site import Site
+from deskbell.web import api, problems, widget
+
+
+class Editors(api.Audience):
+    source = "backend"
+
+    def describe(self, name: str) -> Json:
+        theme = self.site.theme(name, edits=self.site.store.versions.draft(name).edits)
+        return widget.describe(self.site, replace(theme, is_offline=False))
+
+    def identity(self, body: Json) -> None:
+        return None
+
+    def options(self, name: str) -> RunOptions:
+        return RunOptions(edits=self.site.store.versions.draft(name).edits, really_run=[])
+
+    def payer(self) -> None:
+        """The theme's daily cap holds; an address's share of it, and the offline switch, are for visitors."""
+        return
+
+
+def add_routes(backend: Blueprint, site: Site) -> None:
+    preview = Blueprint("preview", __name__, url_prefix="/preview/api/v1")
+    # The widget cannot read the notice pages of the backend.
+    problems.register(preview)  # type: ignore[arg-type]
+    api.add_routes(preview, site, Editors(site))
+    backend.register_blueprint(preview)
