@@ -1,8 +1,11 @@
 """The changes of state that more than one party makes. Each needs a transaction that holds the run's row."""
 
 import logging
+from datetime import datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
+from deskbell.errors import Refused
 from deskbell.records import Json
 from deskbell.records.conversation import Call, CallState, Message
 from deskbell.records.run import Ending, Run
@@ -17,6 +20,7 @@ VISITOR_ERRORS = {
     "interrupted": "The answer was interrupted. Please try again.",
     "cap_reached": "The assistant has reached its limit for today. Please come back tomorrow.",
     "offline": "The assistant is switched off at the moment. Please try again later.",
+    "file_too_large": "That file is too much for the assistant to read. Please send a part of it.",
     "parser_failed": "The answer could not be processed.",
     "theme_unavailable": "The assistant is not available at the moment. Please try again later.",
 }
@@ -73,9 +77,23 @@ def abort(site: Site, run: Run, status: Ending, code: str | None = None, cause: 
 
 
 def _end(site: Site, run: Run, status: Ending, text: str, result: Any, code: str | None, cause: str | None) -> None:
-    site.store.runs.end(run.id, status, text, result, code, cause)
+    site.store.runs.end(run.id, status, text, result, code, cause, _count(site, run, status))
     site.store.chores.release(run.id)
     site.store.events.add(run.id, "done", {"status": status, "text": text, **visitor_error(code)})
+
+
+def _count(site: Site, run: Run, status: Ending) -> str | None:
+    """Add a visitor's run to its theme's figures, and say on which day."""
+    conversation = site.store.conversations.get(run.conversation_id)
+    if conversation is None or conversation.source != "visitor":
+        return None
+    try:
+        timezone = site.themes.get(conversation.theme).timezone
+    except Refused:
+        timezone = "UTC"
+    day = datetime.fromtimestamp(run.created_at, ZoneInfo(timezone)).date().isoformat()
+    site.store.statistics.count_run(conversation.theme, day, run, status)
+    return day
 
 
 def visitor_error(code: str | None) -> Json:

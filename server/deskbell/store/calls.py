@@ -16,8 +16,9 @@ class Calls:
     def add(self, conversation_id: str, message_id: int, calls: Sequence[Call]) -> None:
         self._db.execute_many(
             "INSERT INTO calls "
-            "(id, conversation_id, run_id, message_id, position, model_id, name, label, arguments, state) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 'pending')",
+            "(id, conversation_id, run_id, message_id, position, model_id, name, label, arguments, state, counted_for) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 'pending', "
+            "(SELECT theme FROM conversations WHERE id = ? AND source IN ('visitor', 'program')))",
             [
                 (
                     c.id,
@@ -29,6 +30,7 @@ class Calls:
                     c.name,
                     c.label,
                     c.arguments,
+                    conversation_id,
                 )
                 for position, c in enumerate(calls)
             ],

@@ -20,4 +20,8 @@ class Consumers:
         self._db.execute("DELETE FROM consumers WHERE id = ? OR alive_until < clock()", consumer_id)
 
     def served_queues(self) -> set[str]:
-        return {row["queue"] for row in self._db.query("SELECT queue FROM consumers WHERE alive_until > clock()")}
+        return set(self.by_queue())
+
+    def by_queue(self) -> dict[str, int]:
+        sql = "SELECT queue, count(*) AS alive FROM consumers WHERE alive_until > clock() GROUP BY queue"
+        return {row["queue"]: row["alive"] for row in self._db.query(sql)}

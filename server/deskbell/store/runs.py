@@ -12,6 +12,7 @@ from typing import Any
 from deskbell.records import Json
 from deskbell.records.run import Charge, Ending, Run, RunOptions
 from deskbell.store.database import Database, Row, marks
+from deskbell.store.statistics import Statistics
 
 QUEUE_PATIENCE_SECONDS = 3
 CONTROL_BELL = "control"
@@ -20,6 +21,7 @@ CONTROL_BELL = "control"
 class Runs:
     def __init__(self, database: Database) -> None:
         self._db = database
+        self._statistics = Statistics(database)
 
     def create(
         self,
@@ -66,6 +68,11 @@ class Runs:
         """How many runs wait for a consumer or are being worked on."""
         sql = "SELECT count(*) FROM runs WHERE ended_at IS NULL AND queue = ? AND status IN ('queued', 'running')"
         return int(self._db.value(sql, queue))
+
+    def unfinished(self) -> dict[tuple[str, str], int]:
+        """How many runs there are, by queue and status."""
+        sql = "SELECT queue, status, count(*) AS runs FROM runs WHERE ended_at IS NULL GROUP BY queue, status"
+        return {(row["queue"], row["status"]): row["runs"] for row in self._db.query(sql)}
 
     def claim(self, run_id: str, lease_seconds: float) -> Run | None:
         """Take a queued run. A repeated queue entry finds it taken."""
@@ -135,7 +142,9 @@ class Runs:
         )
 
     def rate(self, run_id: str, rating: str, comment: str) -> None:
-        self._db.execute("UPDATE runs SET rating = ?, comment = ? WHERE id = ?", rating, comment, run_id)
+        with self._db.transaction():
+            self._statistics.count_rating(run_id, rating)
+            self._db.execute("UPDATE runs SET rating = ?, comment = ? WHERE id = ?", rating, comment, run_id)
 
     def set_version(self, run_id: str, version: int) -> None:
         self._db.execute("UPDATE runs SET version = ? WHERE id = ?", version, run_id)
@@ -147,16 +156,24 @@ class Runs:
         self._db.execute("UPDATE runs SET hook_error = coalesce(hook_error, ?) WHERE id = ?", error, run_id)
 
     def end(
-        self, run_id: str, status: Ending, text: str, result: Any, error_code: str | None, error: str | None
+        self,
+        run_id: str,
+        status: Ending,
+        text: str,
+        result: Any,
+        error_code: str | None,
+        error: str | None,
+        counted_on: str | None,
     ) -> None:
         self._db.execute(
             "UPDATE runs SET status = ?, text = ?, result = ?, error_code = ?, error = ?, epoch = epoch + 1, "
-            "payer = NULL, due_at = NULL, ended_at = clock() WHERE id = ?",
+            "counted_on = ?, payer = NULL, due_at = NULL, ended_at = clock() WHERE id = ?",
             status,
             text,
             json.dumps(result),
             error_code,
             error,
+            counted_on,
             run_id,
         )
 

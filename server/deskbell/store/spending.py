@@ -44,5 +44,14 @@ class Spending:
             *account,
         )
 
+    def by_day(self, theme: str, first_day: str) -> dict[str, Balance]:
+        rows = self._db.query(
+            "SELECT day, usd, tokens, reserved_usd, reserved_tokens FROM spending "
+            "WHERE payer = '' AND theme = ? AND day >= ?",
+            theme,
+            first_day,
+        )
+        return {row.pop("day"): Balance(**row) for row in rows}
+
     def forget_payers(self, before_day: str) -> None:
         self._db.execute("DELETE FROM spending WHERE payer > '' AND day < ?", before_day)

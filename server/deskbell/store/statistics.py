@@ -1,8 +1,105 @@
 """Figures for the backend's charts and tool list."""
 
-from deskbell.store.database import Database
+from dataclasses import astuple, dataclass, fields
+from statistics import median
+
+from deskbell.records.run import Ending, Run
+from deskbell.store.database import Database, marks
+
+LATEST_CALLS = 200
+
+
+@dataclass(frozen=True)
+class Counts:
+    conversations: int = 0
+    runs: int = 0
+    failed: int = 0
+    rated_up: int = 0
+    rated_down: int = 0
+    timed: int = 0
+    first_text_seconds: float = 0
+
+    @property
+    def mean_first_text(self) -> float:
+        return self.first_text_seconds / self.timed if self.timed else 0
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(*(own + others for own, others in zip(astuple(self), astuple(other), strict=True)))
+
+
+@dataclass(frozen=True)
+class ToolFigures:
+    calls: int
+    failed: int  # or of unknown outcome
+    median_seconds: float | None
+    last_at: float | None
+
+
+_COLUMNS = [field.name for field in fields(Counts)]
+_ADD = (
+    f"INSERT INTO daily_counts (theme, day, {', '.join(_COLUMNS)}) VALUES (?, ?, {marks(_COLUMNS)}) "
+    "ON CONFLICT (theme, day) DO UPDATE SET "
+    + ", ".join(f"{column} = daily_counts.{column} + excluded.{column}" for column in _COLUMNS)
+)
 
 
 class Statistics:
     def __init__(self, database: Database) -> None:
         self._db = database
+
+    def count_run(self, theme: str, day: str, run: Run, status: Ending) -> None:
+        """For a run that is about to end. One that waited for the visitor's confirmation is not timed."""
+        facts = self._db.query(
+            "SELECT rating, first_text_at - created_at AS wait, "
+            "EXISTS (SELECT 1 FROM runs r WHERE r.conversation_id = runs.conversation_id "
+            "AND r.counted_on IS NOT NULL) AS is_follow_up, "
+            "EXISTS (SELECT 1 FROM calls c WHERE c.conversation_id = runs.conversation_id "
+            "AND c.run_id = runs.id AND c.expires_at IS NOT NULL) AS has_asked FROM runs WHERE id = ?",
+            run.id,
+        )[0]
+        is_timed = facts["wait"] is not None and not facts["has_asked"]
+        counts = Counts(
+            conversations=int(not facts["is_follow_up"]),
+            runs=1,
+            failed=int(status == "failed"),
+            rated_up=int(facts["rating"] == "up"),
+            rated_down=int(facts["rating"] == "down"),
+            timed=int(is_timed),
+            first_text_seconds=max(facts["wait"], 0) if is_timed else 0,
+        )
+        self.add(theme, day, counts)
+
+    def count_rating(self, run_id: str, rating: str) -> None:
+        """For a rating that is about to be stored, in place of the run's earlier one."""
+        run = self._db.one(
+            "SELECT rating, counted_on, (SELECT theme FROM conversations WHERE id = conversation_id) AS theme "
+            "FROM runs WHERE id = ? FOR UPDATE",
+            run_id,
+        )
+        if run and run["counted_on"] and run["rating"] != rating:
+            up, down = ((rating == kind) - (run["rating"] == kind) for kind in ("up", "down"))
+            self.add(run["theme"], run["counted_on"], Counts(rated_up=up, rated_down=down))
+
+    def add(self, theme: str, day: str, counts: Counts) -> None:
+        self._db.execute(_ADD, theme, day, *astuple(counts))
+
+    def by_day(self, theme: str, first_day: str) -> dict[str, Counts]:
+        rows = self._db.query("SELECT * FROM daily_counts WHERE theme = ? AND day >= ?", theme, first_day)
+        return {row["day"]: Counts(*(row[column] for column in _COLUMNS)) for row in rows}
+
+    def of_tool(self, theme: str, name: str) -> ToolFigures:
+        """Over its latest calls. A declined call is not the tool's doing, so it is left out."""
+        rows = self._db.query(
+            "SELECT state, started_at, ended_at FROM calls WHERE counted_for = ? AND name = ? "
+            "AND state IN ('done', 'failed', 'unknown') ORDER BY ended_at DESC LIMIT ?",
+            theme,
+            name,
+            LATEST_CALLS,
+        )
+        durations = [row["ended_at"] - row["started_at"] for row in rows if row["started_at"]]
+        return ToolFigures(
+            calls=len(rows),
+            failed=sum(row["state"] != "done" for row in rows),
+            median_seconds=median(durations) if durations else None,
+            last_at=rows[0]["ended_at"] if rows else None,
+        )

@@ -84,8 +84,9 @@ def test_every_route_needs_a_login(start):
     closed = [rule for rule in rules if rule.endpoint not in ("admin.login", "admin.static")]
     assert closed
     for rule in closed:
+        path = re.sub(r"<(?:any\((\w+))?.+?>", lambda variable: variable[1] or "1", rule.rule)
         for method in rule.methods:
-            response = client.open(rule.rule, method=method, data={"csrf_token": token(client)})
+            response = client.open(path, method=method, data={"csrf_token": token(client)})
             assert (response.status_code, response.location) == (303, "/admin/login")
 
 
@@ -157,8 +158,15 @@ def test_a_generated_password_is_shown_once_and_never_stored(start, monkeypatch,
 
 
 @pytest.mark.parametrize("path", ["/admin", "/admin/"])
-def test_the_list_shows_each_tool(editor, path):
+def test_the_first_page_names_each_tool_and_its_faults(editor, path, tmp_path):
     page = editor.get(path).text
+    assert "Event-Suche" in page and "No faults" in page
+    (tmp_path / "functions/functions.py").unlink()
+    assert re.search(r"Event-Suche</a>\s*<ul[^>]*>\s*<li[^>]*>1 error<", editor.get(path).text)
+
+
+def test_the_list_shows_each_tool(editor):
+    page = editor.get("/admin/tools").text
     for text in ("Event-Suche", "Findet Veranstaltungen.", "What to look for.", "functions/functions.py"):
         assert text in page
     assert "No faults" in page
@@ -168,7 +176,7 @@ def test_a_cms_file_works_unchanged(editor, save, shared, tmp_path):
     document = next((shared / "seeds").glob("002_*")).read_text(encoding="utf-8")
     text = document[document.index("{") :]
     save(text[: json.JSONDecoder().raw_decode(text)[1]])
-    page = editor.get("/admin").text
+    page = editor.get("/admin/tools").text
     assert "Event-Suche" in page and "die aktuellsten 5 Events" in page and "No faults" in page
     with inline_consumer(Site(tmp_path)) as consumer:
         call = call_tool(consumer, "default", "get_events", '{"query": "Jazz", "start": "*", "end": "*"}')
@@ -180,7 +188,8 @@ def test_broken_themes_show_their_tools_and_faults(editor, save):
     save("{")
     function = {"name": "gone", "parameters": {"properties": {"a": 1, "b": {"enum": 2}}, "required": 3}}
     save({"extend_tools": [{"name": "Buchung", "confrim": True, "function": function}, 5]}, "new")
-    page = editor.get("/admin").text
+    assert all(text in editor.get("/admin").text for text in ("not live", "Event-Suche", "Buchung"))
+    page = editor.get("/admin/tools").text
     for text in (
         "not live",
         "Event-Suche",
@@ -198,8 +207,8 @@ def test_editors_text_stays_text(editor, save):
     parameters = {"type": "object", "properties": {markup: {"description": markup, "enum": [markup]}}}
     function = {"name": markup, "description": markup, "parameters": parameters}
     save({markup: 1, "extend_tools": [{"name": markup, "description": markup, "function": function}]})
-    page = editor.get("/admin").text
-    assert "<u>" not in page and "&lt;u&gt;x" in page
+    for page in (editor.get("/admin").text, editor.get("/admin/tools").text):
+        assert "<u>" not in page and "&lt;u&gt;x" in page
 
 
 @pytest.mark.parametrize("options", [{}, {**PHONE, "color_scheme": "dark"}], ids=["desktop", "dark phone"])
@@ -214,6 +223,9 @@ def test_an_editor_in_a_browser(start, save, new_page, options):
         assert axe_violations(page) == []
         page.get_by_label("Password").fill(PASSWORD)
         page.keyboard.press("Enter")
+        expect(page.get_by_role("link", name="Event-Suche")).to_be_visible()
+        assert axe_violations(page) == []
+        page.get_by_role("link", name="Event-Suche").click()
         expect(page.get_by_role("heading", name="Event-Suche")).to_be_visible()
         page.get_by_text("What the model is told").last.click()
         expect(page.get_by_text("Finds events.")).to_be_visible()

@@ -1,0 +1,72 @@
+"""Each bot with its tools and faults, as the overview and the tool list show them."""
+
+from dataclasses import dataclass
+
+from deskbell.errors import Fault, Refused
+from deskbell.records.theme import Theme, Tool
+from deskbell.runs import built_in
+from deskbell.service.check import theme_faults
+from deskbell.site import Site
+from deskbell.store.statistics import ToolFigures
+from deskbell.tools.finder import Function
+
+
+@dataclass(frozen=True)
+class ToolView:
+    tool: Tool
+    function: Function | None
+    faults: list[Fault]
+    figures: ToolFigures
+    is_live: bool  # not just declared in a file that has errors
+
+    @property
+    def errors(self) -> int:
+        return count_errors(self.faults)
+
+
+@dataclass(frozen=True)
+class BotView:
+    name: str
+    serving: Theme | None
+    is_broken: bool
+    tools: list[ToolView]
+    faults: list[Fault]  # those that belong to no tool
+
+    @property
+    def title(self) -> str:
+        return (self.serving and self.serving.title) or self.name
+
+
+def bot_views(site: Site) -> list[BotView]:
+    return [_bot_view(site, name) for name in site.themes.names()]
+
+
+def live_tools(site: Site, theme: Theme) -> dict[str, Tool]:
+    return theme.tools | built_in.tools(site, theme)
+
+
+def count_errors(faults: list[Fault]) -> int:
+    return sum(fault.severity == "error" for fault in faults)
+
+
+def _bot_view(site: Site, name: str) -> BotView:
+    try:
+        serving = site.theme(name)
+    except Refused:
+        serving = None
+    is_broken = count_errors(site.themes.faults(name)) > 0
+    tools = live = live_tools(site, serving) if serving else {}
+    if is_broken and (declared := site.themes.declared_tools(name)):
+        tools = serving.switched(declared) | built_in.tools(site, serving) if serving else declared
+    faults, index = theme_faults(site, name), site.functions.scan()
+    views = [
+        ToolView(
+            tool,
+            index.find(tool.name),
+            [fault for fault in faults if fault.tool == tool.name],
+            site.store.statistics.of_tool(name, tool.name),
+            tool.name in live,
+        )
+        for tool in tools.values()
+    ]
+    return BotView(name, serving, is_broken, views, [fault for fault in faults if fault.tool not in tools])

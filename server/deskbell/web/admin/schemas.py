@@ -1,0 +1,105 @@
+"""Reads a tool's JSON Schema for people. That of a broken theme can be any JSON at all."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
+
+from deskbell.records import Json
+from deskbell.web.admin.language import _
+
+_MOST_STEPS = 200  # references can go round in circles
+_ANY_VALUE = ["string", "number", "boolean"]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    kind: str
+    required: bool
+    description: str
+    choices: list[str]
+
+
+def parameters(root: Json) -> list[Parameter]:
+    """The top-level ones."""
+    found = []
+    for name, schema in as_object(root.get("properties")).items():
+        shapes = shapes_of(schema, root)
+        kind = " / ".join(dict.fromkeys(map(kind_in_words, shapes)))
+        choices = [value_in_words(choice) for shape in shapes for choice in as_list(shape.get("enum"))]
+        description = str(shapes[0].get("description") or shapes[0].get("title") or "")
+        found.append(Parameter(name, kind, name in as_list(root.get("required")), description, choices))
+    return found
+
+
+def shapes_of(schema: object, root: Json) -> list[Json]:
+    """The forms a value may take, null last: each with one `type`, and without `$ref` or combinations."""
+    shapes, pending = [], [as_object(schema)]
+    for _step in range(_MOST_STEPS):
+        if not pending:
+            break
+        own = dict(pending.pop(0))
+        if "$ref" in own:
+            pending.insert(0, _merged(_look_up(own.pop("$ref"), root), own))
+        elif parts := as_list(own.pop("allOf", None)):
+            pending.insert(0, _merged(as_object(parts[0]), own | {"allOf": parts[1:]}))
+        elif options := as_list(own.pop("anyOf", None) or own.pop("oneOf", None)):
+            pending[:0] = [_merged(as_object(option), own) for option in options]
+        else:
+            shapes += _by_type(own)
+    return sorted(shapes, key=lambda shape: shape["type"] == "null") or _by_type({})
+
+
+def _look_up(reference: object, root: Json) -> Json:
+    with suppress(Unresolvable, AttributeError, TypeError, ValueError):
+        resolver = Registry().resolver_with_root(DRAFT202012.create_resource(root))
+        return as_object(resolver.lookup(str(reference)).contents)
+    return {}
+
+
+def _merged(inner: Json, outer: Json) -> Json:
+    properties = as_object(inner.get("properties")) | as_object(outer.get("properties"))
+    required = as_list(inner.get("required")) + as_list(outer.get("required"))
+    return inner | outer | {"properties": properties, "required": required}
+
+
+def _by_type(schema: Json) -> list[Json]:
+    if values := [schema["const"]] if "const" in schema else as_list(schema.get("enum")):
+        choices = [value for value in values if value is not None]
+        shapes = [schema | {"type": "choice", "enum": choices}] if choices else []
+        return shapes + ([schema | {"type": "null", "enum": []}] if None in values else [])
+    implied = ["object"] if schema.get("properties") else ["array"] if "items" in schema else _ANY_VALUE
+    kinds = schema.get("type") or implied
+    return [schema | {"type": str(kind)} for kind in as_list(kinds) or [kinds]]
+
+
+def kind_in_words(shape: Json) -> str:
+    words = {
+        "string": _("date") if shape.get("format") == "date" else _("text"),
+        "integer": _("whole number"),
+        "number": _("number"),
+        "boolean": _("yes or no"),
+        "choice": _("choice"),
+        "array": _("list"),
+        "object": _("group of fields"),
+        "null": _("no value"),
+    }
+    return words.get(shape["type"], str(shape["type"]))
+
+
+def value_in_words(value: object) -> str:
+    if isinstance(value, bool):
+        return _("Yes") if value else _("No")
+    return str(value)
+
+
+def as_object(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []

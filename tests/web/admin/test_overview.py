@@ -1,0 +1,81 @@
+import re
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+from playwright.sync_api import expect
+
+from deskbell.web.admin.charts import bar_chart
+from tests.doubles.model import Call, Reply
+from tests.support.browser import PHONE, axe_violations
+
+
+def rate(visitor, rating):
+    assert visitor.request("PUT", f"/runs/{visitor.run_id}/rating", json={"rating": rating}).status_code == 204
+
+
+def today(site):
+    [counts] = site.inside.store.statistics.by_day("default", "").values()
+    return counts
+
+
+@pytest.mark.parametrize("timezone", ["Pacific/Kiritimati", "Pacific/Pago_Pago"])  # never on the same day
+def test_counts_follow_runs_and_ratings_and_outlive_erasure(site, model, log_in, timezone):
+    site.theme(timezone=timezone).start()
+    first, second = site.visitor(), site.visitor()
+    site.visitor()  # who never writes
+    model.script(Reply("One."), Reply("Two."), Reply(status=400))
+    first.ask("Hello")
+    for rating in ("up", "down", "down"):
+        rate(first, rating)
+    first.ask("Again")
+    rate(first, "up")
+    second.ask("Hello")
+    assert first.request("DELETE", f"/conversations/{first.id}").status_code == 204
+    counts = today(site)
+    assert (counts.conversations, counts.runs, counts.failed, counts.timed) == (2, 3, 1, 2)
+    page, day = log_in().get("").text, datetime.now(ZoneInfo(timezone)).date()
+    cells = re.findall("<td>(.*?)</td>", re.search(f'"row">{day}</th>(.*?)</tr>', page, re.DOTALL)[1])
+    assert (cells[0], cells[2], cells[3]) == ("2", "1", "1") and cells[1] != "$0.00"
+    assert re.search(r'filter=failed">1 answer failed', page) and re.search(r'filter=rated_down">1 answer was', page)
+
+
+def test_an_early_rating_counts_and_the_visitors_own_pause_does_not(desk, site, model):
+    visitor = desk.visitor()
+    model.script(Reply(calls=[Call("book")]), Reply("Booked."))
+    visitor.send("Book!")
+    question = visitor.until("confirm")
+    rate(visitor, "up")
+    visitor.decide(question["call_id"], True)
+    visitor.finish()
+    assert (today(site).rated_up, today(site).timed) == (1, 0)
+
+
+def test_a_queue_without_a_consumer_needs_attention(site, log_in):
+    site.theme().start(consumer=False).visitor().send("Hello")
+    page = log_in().get("").text
+    assert "No consumer is running" in page and re.search(r'error">0</span></td>\s*<td>1</td>', page)
+
+
+def test_bars_stack_to_scale():
+    chart = bar_chart([(0, 0), (12, 6)], at_least=4)
+    assert chart.top == 20
+    assert [(bar.position, bar.y, bar.height) for bar in chart.bars] == [(1, 40, 60), (1, 10, 30)]
+
+
+@pytest.mark.parametrize("options", [{}, {**PHONE, "color_scheme": "dark"}], ids=["desktop", "dark phone"])
+def test_the_overview_in_a_browser(site, model, log_in, new_page, options):
+    site.theme(title="<u>Desk</u>", prices={"input": 1, "output": 1}).start()
+    model.script(Reply("Hello."))
+    site.visitor().ask("Hello")
+    site.amend(limits={"daily_tokens": 1})
+    page = log_in(new_page(**options))
+    expect(page.get_by_role("img", name="by day")).to_have_count(4)
+    expect(page.get_by_role("link", name="<u>Desk</u>” has used")).to_be_visible()
+    expect(page.locator("pre")).to_have_text(f'<script src="{site.url}/widget.js" data-theme="default" async></script>')
+    page.get_by_role("button", name="Take offline").click()
+    expect(page.get_by_role("link", name="has been taken offline")).to_be_visible()
+    assert site.inside.theme("default").is_offline
+    page.get_by_text("The figures as a table").click()
+    assert axe_violations(page) == []
+    assert page.evaluate("document.documentElement.scrollWidth") == page.viewport_size["width"]
