@@ -6,6 +6,8 @@ from dataclasses import replace
 from deskbell.errors import DeskbellError, Fault
 from deskbell.providers.endpoint import DEFAULT_MODEL, hosted_endpoint
 from deskbell.site import Site
+from deskbell.themes.files import theme_file
+from deskbell.themes.report import quote
 from deskbell.tools.finder import DIRECTORY, python_name
 
 
@@ -19,6 +21,7 @@ def find_faults(site: Site) -> list[Fault]:
     for name in names:
         faults += _function_faults(site, name)
     faults += [*site.functions.scan().file_faults, *site.settings_faults(), *_settings_warnings(site)]
+    faults += _logo_warnings(site)
 
     unique: dict[str, Fault] = {}
     for fault in _errors_first(faults):
@@ -56,6 +59,15 @@ def _settings_warnings(site: Site) -> list[Fault]:
             if not hosted_endpoint(theme, site.settings).is_openai:
                 problem = f'No model is named for the server in OPENAI_BASE_URL, so it is asked for "{DEFAULT_MODEL}".'
                 faults.append(Fault(".env", "DESKBELL_MODEL", problem, "Name one that it has.", "warning"))
+    return faults
+
+
+def _logo_warnings(site: Site) -> list[Fault]:
+    faults = []
+    for theme in site.serving_themes():
+        if (logo := theme.widget.get("logo")) and not theme_file(theme, logo):
+            problem, fix = f"The theme's folder has no file {quote(logo)}.", "Put it there, or correct the name."
+            faults.append(Fault(f"themes/{theme.name}/conf.json", "chatbot.widget.logo", problem, fix, "warning"))
     return faults
 
 

@@ -1,8 +1,12 @@
+import time
+
+import jwt
 import pytest
 from playwright.sync_api import expect
 
 from tests.support.site import tool
 
+SECRET = "s" * 40
 FUNCTIONS = """
     from deskbell import ToolResult
 
@@ -15,6 +19,9 @@ FUNCTIONS = """
         with open(context.data_dir / "ledger", "a") as ledger:
             print(arguments["seats"], file=ledger)
         return "Booked."
+
+    def my_tickets(arguments, context):
+        return f"Tickets of {context.visitor['sub']}."
 """
 SEATS = {
     "seats": {"type": "integer", "title": "Seats"},
@@ -27,8 +34,13 @@ THEME = {
     "tools": [
         tool("get_events", label="Event search", read_only=True),
         tool("book_seat", SEATS, label="Seat booking", confirm=True),
+        tool("my_tickets", read_only=True, requires_identity=True),
     ],
 }
+
+
+def signed(user, seconds=300):
+    return jwt.encode({"sub": user, "exp": time.time() + seconds}, SECRET, "HS256")
 
 
 class Widget:
@@ -71,6 +83,11 @@ class Widget:
         self.send(text)
         self.wait_for_answers(before + 1)
 
+    def attach(self, name, data):
+        with self.page.expect_file_chooser() as chooser:
+            self.button("Attach a file").click()
+        chooser.value.set_files({"name": name, "mimeType": "application/octet-stream", "buffer": data})
+
     def bookings(self):
         return [line for path in self.site.directory.rglob("ledger") for line in path.read_text().split()]
 
@@ -83,7 +100,7 @@ def add_theme(site, host_page):
 @pytest.fixture
 def desk(site, add_theme):
     """A site that is ready to start."""
-    site.set(DESKBELL_IDENTITY_SECRET="s" * 40)
+    site.set(DESKBELL_IDENTITY_SECRET=SECRET)
     return add_theme("default", widget={"privacy_url": "https://x.test/privacy"}).functions(FUNCTIONS)
 
 

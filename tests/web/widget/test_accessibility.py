@@ -3,6 +3,7 @@ from playwright.sync_api import expect
 
 from tests.doubles.model import Call, Reply
 from tests.support.browser import PHONE, axe_violations
+from tests.web.widget.conftest import signed
 
 BOOKING = Reply(calls=[Call("book_seat", {"seats": 2})])
 RICH = "# Plan\n\n- a [link](https://x.test)\n\n| a | b |\n|-|-|\n| 1 | 2 |\n\n> `said`\n\n```\n" + "x" * 200
@@ -10,7 +11,7 @@ RICH = "# Plan\n\n- a [link](https://x.test)\n\n| a | b |\n|-|-|\n| 1 | 2 |\n\n>
 
 @pytest.mark.parametrize(("scheme", "device"), [("light", {}), ("dark", {}), ("dark", PHONE)])
 def test_axe_finds_nothing_in_any_state(desk, new_widget, model, hold, scheme, device):
-    desk.start()
+    desk.amend(widget={"attachments": True, "privacy_url": "/privacy"}).start()
     widget = new_widget(color_scheme=scheme, reduced_motion="reduce", **device).visit()
     model.script(Reply(calls=[Call("get_events")]), Reply(RICH, hold=hold, hold_after=3))
     model.script(BOOKING, Reply(status=400))
@@ -25,16 +26,28 @@ def test_axe_finds_nothing_in_any_state(desk, new_widget, model, hold, scheme, d
     widget.send("Plan")
     check(".running h3")
     hold.set()
-    check(".card")
+    widget.button("Not helpful").click()
+    widget.attach("a long name " * 9 + ".txt", b"Notes")
+    expect(widget.button("Remove the file")).to_be_visible()
+    check(".comment")
     widget.send("Book")
     check(".confirmation")
     widget.button("Decline").click()
     check(".retry")
-    widget.send("x" * 4001)
-    check(".alert .problem")
+    desk.amend(limits={"daily_tokens": 10})
+    widget.ask("Past the cap")
+    desk.amend(limits={"messages_per_minute": 1})
+    widget.send("Too soon")
+    check(".alert .pill")
+    expect(widget.page.locator(".bot .problem").last).to_be_in_viewport(ratio=1)
     widget.button("More options").click()
     widget.button("Delete conversation").click()
     check(".danger")
+    desk.amend(limits={})
+    widget.page.evaluate("token => deskbell.identify(token)", signed("first", -60))
+    widget.page.keyboard.press("Escape")
+    widget.send("Expired")
+    check(".alert :text('sign-in')")
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])

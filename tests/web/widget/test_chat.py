@@ -1,9 +1,6 @@
 """Asking, confirming, stopping and coming back."""
 
-import base64
-import hmac
 import json
-import time
 
 from playwright.sync_api import expect
 
@@ -105,22 +102,37 @@ def test_download_delete_and_start_over(widget):
     assert widget.page.evaluate("localStorage.length") == 0
 
 
-def signed(user):
-    def encoded(data):
-        return base64.urlsafe_b64encode(data).rstrip(b"=")
+def test_a_rating_and_its_comment_survive_a_reload(widget):
+    def stored():
+        [run] = widget.site.inside.store.runs.in_conversation(conversation)
+        return run.rating, run.comment
 
-    claims = {"sub": user, "iat": int(time.time()), "exp": int(time.time()) + 300}
-    body = b".".join(encoded(json.dumps(part).encode()) for part in ({"alg": "HS256", "typ": "JWT"}, claims))
-    return (body + b"." + encoded(hmac.digest(b"s" * 40, body, "sha256"))).decode()
+    widget.visit().open().ask("Hi")
+    conversation = widget.page.evaluate("JSON.parse(Object.values(localStorage)[0]).id")
+    comment = widget.page.get_by_label("Comment (optional)")
+    widget.button("Not helpful").click()
+    comment.fill("Zu kurz <b>")
+    comment.press("Enter")
+    expect(widget.page.get_by_role("status")).to_have_text("Thank you for your feedback.")
 
-
-def test_the_conversation_is_gone_when_the_user_changes_or_logs_out(widget):
-    widget.visit(attributes=f'data-identity="{signed("first")}"').open().ask("Mine")
     widget.reload()
-    expect(widget.questions).to_have_text(["Mine"])
-    widget.page.evaluate("token => deskbell.identify(async () => token)", signed("second"))
-    expect(widget.questions).to_have_count(0)
+    expect(widget.button("Not helpful")).to_have_attribute("aria-pressed", "true")
+    widget.button("Not helpful").click()
+    widget.button("Submit").click()
+    expect(comment).to_have_count(0)
+    assert stored() == ("down", "Zu kurz <b>")
+    widget.button("Helpful").click()
+    expect(widget.button("Helpful")).to_have_attribute("aria-pressed", "true")
+    assert stored() == ("up", "")
 
-    widget.ask("Also private")
-    widget.visit().open().ask("Anonymous")
-    expect(widget.questions).to_have_text(["Anonymous"])
+
+def test_copy_takes_the_answer_as_written(desk, new_widget, model):
+    text = "Für Bürger*innen:\n\n3. Oktober, antrag_2026_neu.pdf"
+    model.script(Reply(text))
+    desk.start()
+    widget = new_widget(permissions=["clipboard-read", "clipboard-write"]).visit().open()
+    widget.ask("Wann?")
+    expect(widget.answers.locator("p")).to_have_text(text.split("\n\n"))
+    widget.button("Copy answer").click()
+    expect(widget.page.get_by_role("status")).to_have_text("Copied")
+    assert widget.page.evaluate("navigator.clipboard.readText()") == text

@@ -4,6 +4,8 @@ import json
 
 from playwright.sync_api import expect
 
+from deskbell.service.check import find_faults
+from deskbell.themes.shape import SCHEMA_FILE
 from deskbell.web.markdown import MarkdownStream, render
 from deskbell.web.widget.languages import FOLDER, TRANSLATED
 
@@ -83,6 +85,20 @@ def test_a_theme_sets_colour_position_logo_stylesheet_and_language(widget, add_t
 def test_every_language_has_every_string():
     keys = [list(json.loads((FOLDER / f"{language}.json").read_bytes())) for language in TRANSLATED]
     assert all(other == keys[0] for other in keys)
+    widget = json.loads(SCHEMA_FILE.read_bytes())["properties"]["chatbot"]["properties"]["widget"]
+    assert list(widget["properties"]["strings"]["allOf"][0]["properties"]) == keys[0]
+
+
+def test_check_warns_of_an_unknown_string_and_a_missing_logo(desk):
+    def found():
+        return [fault for fault in find_faults(desk.inside) if "widget" in fault.place]
+
+    desk.amend(widget={"logo": "logo.svg", "strings": {"send": "Go", "placehodler": "Ask"}})
+    string, logo = found()
+    assert (string.severity, string.fix) == ("warning", 'Did you mean "placeholder"?')
+    assert (logo.severity, logo.place) == ("warning", "chatbot.widget.logo")
+    desk.write("themes/default/logo.svg", "<svg/>")
+    assert found() == [string]
 
 
 def test_inline_mode_fills_its_element_and_takes_no_focus(widget):

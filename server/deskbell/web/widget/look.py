@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from deskbell.records import Json
 from deskbell.records.theme import Theme
+from deskbell.themes.files import theme_file
 
 DEFAULT_COLOR = "#0b6b62"
 IMAGE_TYPES = {
@@ -38,13 +39,6 @@ def look_of(theme: Theme) -> Json:
 def logo_file(theme: Theme) -> Path | None:
     name = theme.widget.get("logo", "")
     return theme_file(theme, name) if Path(name).suffix.lower() in IMAGE_TYPES else None
-
-
-def theme_file(theme: Theme, name: str) -> Path | None:
-    if theme.folder is None:
-        return None
-    path = (theme.folder / name).resolve()
-    return path if path.is_relative_to(theme.folder.resolve()) and path.is_file() else None
 
 
 def _legible_on(color: str) -> str:

@@ -8,9 +8,10 @@ from flask import Blueprint, Response, render_template
 from deskbell.errors import Refused
 from deskbell.records.theme import Theme
 from deskbell.site import Site
+from deskbell.themes.files import theme_file
 from deskbell.web.widget.assets import BRIEFLY, FOR_EVER, REVALIDATE, TYPES, Assets, public_file
 from deskbell.web.widget.description import describe, describe_launcher
-from deskbell.web.widget.look import IMAGE_TYPES, logo_file, theme_file
+from deskbell.web.widget.look import IMAGE_TYPES, logo_file
 
 PAGE_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -25,7 +26,7 @@ def blueprint(site: Site) -> Blueprint:
     @routes.get("/widget.js")
     def launcher() -> Response:
         # The nameless theme stands in for one that is unknown or broken, so the widget can say so.
-        themes = [Theme(name=""), *site.serving_themes()]
+        themes = [Theme(name=""), *(site.theme(theme.name) for theme in site.serving_themes())]
         settings = {
             "version": assets.version,
             "defaultTheme": site.themes.default_name() or "default",
@@ -57,7 +58,7 @@ def blueprint(site: Site) -> Blueprint:
 
     @routes.get("/")
     def home() -> Response:
-        bots = [describe(site, theme) for theme in site.serving_themes()]
+        bots = [describe(site, site.theme(theme.name)) for theme in site.serving_themes()]
         default = site.themes.default_name()
         bot = next((bot for bot in bots if bot["name"] == default), bots[0] if bots else None)
         return _page(render_template("widget/home.html", bot=bot, bots=bots, version=assets.version))

@@ -18,14 +18,16 @@ export function actions(view, text, rating, rate) {
 
   async function sendComment(event) {
     event.preventDefault();
-    if (!(await save({ rating, comment: comment.value.trim() || undefined }))) return;
+    const said = comment.value.trim();
+    if (said && !(await save({ rating, comment: said }))) return;
     view.remove(form);
     row.append(thanks);
     view.announce(strings.thanks);
   }
 
   async function choose(value) {
-    if (!(await save({ rating: value }))) return;
+    // Saving the same rating again would erase the comment that came with it.
+    if (value !== rating && !(await save({ rating: value }))) return;
     rating = value;
     mark();
     thanks.remove();

@@ -85,7 +85,7 @@ export class Answer {
       cards.length && el("ul", { class: "cards" }, cards.map(card)),
       sources.length && el("p", { class: "sources" }, unseen(strings.sources), distinct(sources).map(source)),
       this.outcome && el("p", { class: status === "failed" ? "problem" : "note" }, this.outcome),
-      status === "failed" && retry && button(strings.retry, retry, "pill retry"),
+      status === "failed" && retry && this.view.mayRetry(code) && button(strings.retry, retry, "pill retry"),
       text && actions(this.view, text, rating, this.runId && ((body) => this.session.rate(this.runId, body))),
     ];
     this.element.append(...parts.filter(Boolean));

@@ -115,9 +115,11 @@ export class Chat {
     this.#setRun(null);
     if (problem.code === "not_found") this.restart();
     if (problem.code === "run_active") await this.#restore(); // begun in another tab
-    this.view.composer.restore(text, file);
+    const fileRefused = problem.code === "bad_file" || problem.code === "file_too_large";
+    this.view.composer.restore(text === file?.name ? "" : text, fileRefused ? undefined : file);
     if (problem.code === "conversation_full") this.#fail(problem, () => this.restart(), this.view.strings.restart);
     else this.#fail(problem, () => this.view.composer.submit());
+    if (!this.#run) this.view.scroller.toEnd(); // or the notice would cover the last answer
   }
 
   async #follow(run, answer) {

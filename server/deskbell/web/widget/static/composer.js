@@ -39,7 +39,7 @@ export class Composer {
   }
 
   submit() {
-    const text = this.input.value.trim();
+    const text = this.input.value.trim() || this.#file?.name; // the server takes no file without a text
     if (this.#busy) return;
     if (!text) return this.input.focus();
     if ([...text].length > MAX_CHARACTERS) return this.view.showProblem({ code: "too_long" });
@@ -56,7 +56,7 @@ export class Composer {
 
   restore(text, file) {
     const typed = this.input.value;
-    this.input.value = typed && typed !== text ? `${text}\n${typed}` : text;
+    this.input.value = typed && typed !== text ? `${text}\n${typed}`.trimStart() : text;
     if (file) this.#attach(file);
     this.#fit();
   }
@@ -78,8 +78,13 @@ export class Composer {
     picker.value = "";
     if (!file) return;
     if (file.size > MAX_FILE_BYTES) return this.view.showProblem({ code: "file_too_large" });
+    if (!file.size) return this.view.showProblem({ code: "bad_file" });
+    this.view.dismissProblem();
     const reader = new FileReader();
-    reader.onload = () => this.#attach({ name: file.name, data: reader.result.split(",").pop() });
+    reader.onload = () => {
+      this.#attach({ name: file.name, data: reader.result.split(",").pop() });
+      this.view.announce(file.name);
+    };
     reader.onerror = () => this.view.showProblem({ code: "bad_file" });
     reader.readAsDataURL(file);
     this.input.focus();
@@ -91,6 +96,7 @@ export class Composer {
       this.#attach();
       this.input.focus();
     };
-    this.#chip.replaceChildren(...(file ? [file.name, iconButton("close", this.view.strings.detach, detach)] : []));
+    const parts = file ? [icon("attach"), el("span", {}, file.name), iconButton("close", this.view.strings.detach, detach)] : [];
+    this.#chip.replaceChildren(...parts);
   }
 }

@@ -10,6 +10,7 @@ export function confirmation({ label, fields, repeat }, view, decide) {
     if (deciding) return;
     deciding = true;
     card.classList.add("deciding");
+    view.dismissProblem();
     try {
       await decide(approve);
     } catch (problem) {

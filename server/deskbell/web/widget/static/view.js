@@ -1,11 +1,11 @@
 // The messages, the composer under them, and what is said to screen readers.
 import { Composer } from "./composer.js";
-import { button, el, link, unseen } from "./dom.js";
+import { button, el, icon, link, unseen } from "./dom.js";
 import { build } from "./markdown.js";
 import { Scroller } from "./scroller.js";
 
 const REWORDED = { busy: "offline", store_unavailable: "offline", theme_unavailable: "offline" };
-const RETRY_IS_FUTILE = ["origin_not_allowed", "too_long", "bad_file", "file_too_large", "run_active"];
+const RETRY_IS_FUTILE = ["origin_not_allowed", "too_long", "bad_file", "file_too_large", "run_active", "cap_reached"];
 
 export class View {
   #messages = el("div", { class: "messages" });
@@ -31,7 +31,7 @@ export class View {
 
   clear() {
     this.lastQuestion = null;
-    this.#dismissProblem();
+    this.dismissProblem();
     this.#spoken.replaceChildren();
     this.#messages.replaceChildren(...this.welcome);
     this.scroller.startAt(this.#messages);
@@ -43,10 +43,11 @@ export class View {
 
   addVisitor(text, fileName) {
     this.lastQuestion = text;
-    this.#dismissProblem();
-    for (const offer of this.#messages.querySelectorAll(".starters, .retry")) this.remove(offer);
-    const file = fileName && el("small", {}, fileName);
-    const bubble = el("div", { class: "message visitor" }, unseen(this.strings.visitor), el("p", { dir: "auto" }, text), file);
+    this.dismissProblem();
+    for (const offer of this.#messages.querySelectorAll(".starters, .retry, .comment:has(:placeholder-shown)")) this.remove(offer);
+    const file = fileName && el("small", {}, icon("attach"), fileName);
+    const said = text !== fileName && el("p", { dir: "auto" }, text);
+    const bubble = el("div", { class: "message visitor" }, unseen(this.strings.visitor), said, file);
     this.add(bubble);
     return bubble;
   }
@@ -70,14 +71,18 @@ export class View {
     return this.strings[`error_${REWORDED[code] ?? code}`] ?? this.strings.error;
   }
 
+  mayRetry(code) {
+    return !RETRY_IS_FUTILE.includes(code);
+  }
+
   showProblem(problem, action, label = this.strings.retry) {
     if (problem.message) console.warn(`deskbell: ${problem.message}`);
-    this.#dismissProblem();
-    const offer = action && !RETRY_IS_FUTILE.includes(problem.code) && button(label, action, "pill");
+    this.dismissProblem();
+    const offer = action && this.mayRetry(problem.code) && button(label, action, "pill");
     this.#problem.append(el("div", { class: "problem" }, el("p", {}, this.explain(problem.code)), offer));
   }
 
-  #dismissProblem() {
+  dismissProblem() {
     this.remove(this.#problem.firstChild);
   }
 }

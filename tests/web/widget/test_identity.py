@@ -1,0 +1,53 @@
+"""Signed-in visitors."""
+
+import json
+
+from playwright.sync_api import expect
+
+from tests.doubles.model import Call, Reply
+from tests.web.widget.conftest import signed
+
+
+def test_an_identity_reaches_a_tool_that_is_not_offered_without_it(widget, model):
+    widget.visit().open().ask("Tickets?")
+    assert "my_tickets" not in json.dumps(model.requests[0].body)
+    model.script(Reply(calls=[Call("my_tickets")]))
+    widget.visit(attributes=f'data-identity="{signed("zoë")}"').open().ask("Tickets?")
+    assert "Tickets of zoë." in json.dumps(model.requests[-1].body, ensure_ascii=False)
+
+
+def test_an_expired_identity_is_explained_and_a_fresh_one_carries_on(widget, model):
+    def identify(seconds):
+        widget.page.evaluate("token => deskbell.identify(token)", signed("first", seconds))
+
+    widget.visit(attributes=f'data-identity="{signed("first", -60)}"').open().send("Book")
+    expect(widget.alert).to_contain_text("sign-in has expired")
+    expect(widget.field).to_have_value("Book")
+    assert not model.requests
+
+    model.script(Reply(calls=[Call("book_seat", {"seats": 2})]))
+    identify(300)
+    widget.button("Try again").click()
+    expect(widget.button("Approve")).to_be_visible()
+    identify(-60)
+    widget.button("Approve").click()
+    expect(widget.alert).to_contain_text("sign-in has expired")
+    assert widget.bookings() == []
+
+    identify(300)
+    widget.button("Approve").click()
+    widget.wait_for_answers()
+    expect(widget.alert).to_be_empty()
+    assert widget.bookings() == ["2"]
+
+
+def test_the_conversation_is_gone_when_the_user_changes_or_logs_out(widget):
+    widget.visit(attributes=f'data-identity="{signed("first")}"').open().ask("Mine")
+    widget.reload()
+    expect(widget.questions).to_have_text(["Mine"])
+    widget.page.evaluate("token => deskbell.identify(async () => token)", signed("second"))
+    expect(widget.questions).to_have_count(0)
+
+    widget.ask("Also private")
+    widget.visit().open().ask("Anonymous")
+    expect(widget.questions).to_have_text(["Anonymous"])
