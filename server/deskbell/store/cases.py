@@ -1,8 +1,68 @@
 """The tests that editors have made from conversations."""
 
-from deskbell.store.database import Database
+import json
+from dataclasses import asdict
+
+from deskbell.records.case import SavedCase, Script
+from deskbell.store.database import Database, Row
 
 
 class Cases:
     def __init__(self, database: Database) -> None:
         self._db = database
+
+    def add(self, case_id: str, conversation_id: str, script: Script) -> bool:
+        """False if the conversation is gone. A case made from a trial has the origin of the case that was tried."""
+        with self._db.transaction():
+            row = self._db.one("SELECT theme, visitor_id FROM conversations WHERE id = ? FOR UPDATE", conversation_id)
+            if row is None:
+                return False
+            tried = self.of_trial(conversation_id)
+            self._db.execute(
+                "INSERT INTO cases (id, theme, script, conversation_id, visitor_id, created_at) "
+                "VALUES (?, ?, ?, ?, ?, clock())",
+                case_id,
+                row["theme"],
+                json.dumps(asdict(script)),
+                *((tried.conversation_id, tried.visitor_id) if tried else (conversation_id, row["visitor_id"])),
+            )
+            return True
+
+    def get(self, case_id: str) -> SavedCase | None:
+        return next(iter(self._where("id = ?", case_id)), None)
+
+    def lock(self, case_id: str) -> SavedCase | None:
+        return next(iter(self._where("id = ? FOR UPDATE", case_id)), None)
+
+    def of_trial(self, trial_id: str) -> SavedCase | None:
+        return next(iter(self._where("trial_id = ?", trial_id)), None)
+
+    def of_theme(self, theme: str) -> list[SavedCase]:
+        return self._where("theme = ? ORDER BY id", theme)
+
+    def of_conversation(self, conversation_id: str) -> list[SavedCase]:
+        return self._where("conversation_id = ?", conversation_id)
+
+    def of_visitor(self, visitor_id: str) -> list[SavedCase]:
+        return self._where("visitor_id = ?", visitor_id)
+
+    def themes(self) -> list[str]:
+        return [row["theme"] for row in self._db.query("SELECT DISTINCT theme FROM cases")]
+
+    def rewrite(self, case_id: str, script: Script) -> None:
+        sql = "UPDATE cases SET script = ?, revision = revision + 1 WHERE id = ?"
+        self._db.execute(sql, json.dumps(asdict(script)), case_id)
+
+    def set_trial(self, case_id: str, trial_id: str, tried_on: str) -> None:
+        self._db.execute("UPDATE cases SET trial_id = ?, tried_on = ? WHERE id = ?", trial_id, tried_on, case_id)
+
+    def delete(self, case_id: str) -> None:
+        self._db.execute("DELETE FROM cases WHERE id = ?", case_id)
+
+    def _where(self, condition: str, value: str) -> list[SavedCase]:
+        return [_case(row) for row in self._db.query(f"SELECT * FROM cases WHERE {condition}", value)]
+
+
+def _case(row: Row) -> SavedCase:
+    row["script"] = Script(**json.loads(row["script"]))
+    return SavedCase(**row)

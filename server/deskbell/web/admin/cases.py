@@ -1,8 +1,160 @@
-from flask import Blueprint, render_template
+"""The pages on which a bad answer becomes a test, and the tests run against the draft."""
 
+import json
+from collections import Counter
+from dataclasses import dataclass
+
+from flask import Blueprint, Response, flash, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from deskbell.errors import Refused
+from deskbell.records.case import SavedCase, Script
+from deskbell.service import cases, erasure
 from deskbell.site import Site
+from deskbell.web.admin import case_form
+from deskbell.web.admin.case_checks import Result, as_experiment, result_of, unmet_checks
+from deskbell.web.admin.language import _
+
+
+@dataclass(frozen=True)
+class Panel:
+    results: list[Result]
+    counts: Counter[str]  # by state
+    outdated: list[str]  # the cases that were tried on something other than the draft as it is
+    can_run: bool
+    has_consumer: bool
+    timezone: str
 
 
 def add_routes(backend: Blueprint, site: Site) -> None:
-    backend.add_url_rule("/tests", "cases", lambda **_: render_template("admin/base.html"))
-    backend.add_url_rule("/tests/new/<run_id>", "new_case", lambda **_: render_template("admin/base.html"))
+    backend.context_processor(lambda: {"cases_panel": lambda name: _panel(site, name)})
+
+    @backend.get("/tests", endpoint="cases")
+    def list_cases() -> ResponseReturnValue:
+        # A removed bot stays listed while it has tests, so that they can be deleted.
+        with_cases = site.store.cases.themes()
+        names = sorted({*site.themes.names(), *with_cases}, key=lambda name: (name != "default", name))
+        name = request.args.get("theme", names[0] if names else "")
+        if names and name not in names:
+            raise Refused("not_found", "There is no such bot.")
+        return render_template("admin/cases.html", names=names, has_cases=bool(with_cases), theme={"name": name})
+
+    @backend.get("/tests/of/<theme>/results")
+    def case_results(theme: str) -> ResponseReturnValue:
+        return render_template("admin/cases_panel.html", theme={"name": theme})
+
+    @backend.post("/tests/of/<theme>/run")
+    def run_cases(theme: str) -> ResponseReturnValue:
+        (cases.stop_trials if request.form.get("stop") else cases.start_trials)(site, theme)
+        page = request.form.get("page", "")
+        is_ours = page.startswith(f"{url_for('admin.overview')}/") and page.isprintable()
+        return redirect(f"{page if is_ours else url_for('admin.cases', theme=theme)}#tests", 303)
+
+    @backend.get("/tests/of/<theme>/experiment.json")
+    def export_cases(theme: str) -> ResponseReturnValue:
+        if not (saved := site.store.cases.of_theme(theme)):
+            raise Refused("not_found", "This bot has no tests.")
+        text = json.dumps(as_experiment(site.theme(theme), saved), indent=2, ensure_ascii=False)
+        headers = {"Content-Disposition": "attachment; filename=experiment.json"}
+        return Response(f"{text}\n", mimetype="application/json", headers=headers)
+
+    @backend.post("/tests/erase-visitor")
+    def erase_visitors_cases() -> ResponseReturnValue:
+        """A transcript offers this too, but there may be none left."""
+        visitor_id = request.form.get("visitor", "").strip()
+        counts = {"tests": len(site.store.cases.of_visitor(visitor_id))}
+        counts["conversations"] = erasure.erase_visitor(site, visitor_id)
+        if any(counts.values()):
+            flash(_("Erased. Tests: %(tests)s. Conversations: %(conversations)s.") % counts, "good")
+        else:
+            flash(_("Nothing is stored under this id. Check its spelling, including capital letters."), "warning")
+        return redirect(url_for("admin.cases"), 303)
+
+    @backend.route("/tests/new/<run_id>", methods=["GET", "POST"])
+    def new_case(run_id: str) -> ResponseReturnValue:
+        return _new(site, run_id)
+
+    @backend.route("/tests/<case_id>", methods=["GET", "POST"])
+    def edit_case(case_id: str) -> ResponseReturnValue:
+        return _edit(site, _case(site, case_id))
+
+    @backend.post("/tests/<case_id>/delete")
+    def delete_case(case_id: str) -> ResponseReturnValue:
+        case = _case(site, case_id)
+        cases.delete(site, [case])
+        flash(_("The test is deleted."), "good")
+        return redirect(url_for("admin.cases", theme=case.theme if case.theme in site.themes.names() else None), 303)
+
+
+def _panel(site: Site, name: str) -> Panel:
+    results = [result_of(site, case) for case in site.store.cases.of_theme(name)]
+    counts = Counter[str](result.state for result in results)
+    try:
+        draft = site.theme(name, edits=site.store.versions.draft(name).edits) if results else None
+    except Refused:
+        draft = None
+    if draft is None:
+        return Panel(results, counts, [], can_run=False, has_consumer=True, timezone="UTC")
+    stamp = cases.fingerprint(draft)
+    outdated = [result.case.id for result in results if result.run and result.case.tried_on != stamp]
+    return Panel(
+        results, counts, outdated, True, site.queue_of(draft) in site.store.consumers.served_queues(), draft.timezone
+    )
+
+
+def _new(site: Site, run_id: str) -> ResponseReturnValue:
+    run = site.store.runs.get(run_id)
+    conversation = site.store.conversations.get(run.conversation_id) if run else None
+    if run is None or conversation is None:
+        raise Refused("not_found", "There is no such answer.")
+    messages = cases.lead_up(site, conversation.id, run.id)
+    if not conversation.theme or not messages:
+        raise Refused("bad_request", _("Only a bot's answer to a question can become a test."))
+    script, problem = cases.script_of(conversation, messages), None
+    if request.method == "POST":
+        script = case_form.as_typed(script)
+        chosen = case_form.without_left_out(script)
+        problem = case_form.problem_of(chosen)
+        if not problem and cases.save(site, conversation, chosen):
+            flash(_("The test is saved."), "good")
+            if run.rating == "down" and run.status == "completed" and not unmet_checks(chosen, run.text):
+                flash(
+                    _("The answer that was rated down would pass this test. You may want to make it stricter."),
+                    "warning",
+                )
+            return redirect(url_for("admin.cases", theme=conversation.theme), 303)
+        full = _("This bot has %(most)s tests, which is the most it can have. Delete one first.")
+        problem = problem or full % {"most": cases.CASES_PER_THEME}
+    has_files = any(message.file for message in messages)
+    return _form(site, conversation.theme, script, problem, run=run, origin=conversation, has_files=has_files)
+
+
+def _edit(site: Site, case: SavedCase) -> ResponseReturnValue:
+    script, problem, revision = case.script, None, case.revision
+    if request.method == "POST":
+        script = case_form.as_typed(script)
+        chosen = case_form.without_left_out(script)
+        seen = request.form.get("revision", -1, int)
+        if problem := case_form.problem_of(chosen):
+            revision = seen
+        elif cases.rewrite(site, case.id, seen, chosen):
+            flash(_("The test is saved."), "good")
+            return redirect(url_for("admin.cases", theme=case.theme), 303)
+        else:
+            problem = _(
+                "Somebody else has changed this test meanwhile. Save again to replace their version with yours."
+            )
+    origin = site.store.conversations.get(case.conversation_id)
+    return _form(site, case.theme, script, problem, case=case, origin=origin, revision=revision)
+
+
+def _form(site: Site, name: str, script: Script, problem: str | None, **more: object) -> ResponseReturnValue:
+    labels = {tool.name: tool.label for bot in site.serving_themes() if bot.name == name for tool in bot.tools.values()}
+    page = render_template("admin/case.html", theme_name=name, script=script, problem=problem, labels=labels, **more)
+    return page, 400 if problem else 200
+
+
+def _case(site: Site, case_id: str) -> SavedCase:
+    if (case := site.store.cases.get(case_id)) is None:
+        raise Refused("not_found", "There is no such test.")
+    return case

@@ -1,0 +1,119 @@
+"""Saved cases: making them from conversations, changing them, and trying them on a draft."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from deskbell.errors import Refused
+from deskbell.records.case import SavedCase, Script
+from deskbell.records.conversation import Call, Conversation, Message, new_id
+from deskbell.records.theme import Theme
+from deskbell.runs import trials
+from deskbell.service import control
+from deskbell.service.conversations import open_conversation
+from deskbell.site import Site
+
+CASES_PER_THEME = 100  # they all run at once
+QUESTIONS = 20
+
+
+def lead_up(site: Site, conversation_id: str, run_id: str) -> list[Message]:
+    """The messages of this run and of the answered ones before it, which leaves out what was said to staff."""
+    messages = site.store.conversations.messages(conversation_id)
+    answered = {run_id, *(message.run_id for message in messages if message.role == "bot")}
+    asked = [message.run_id for message in messages if message.role == "visitor" and message.run_id in answered]
+    kept = asked[: asked.index(run_id) + 1][-QUESTIONS:] if run_id in asked else []
+    return [message for message in messages if message.run_id in kept]
+
+
+def script_of(conversation: Conversation, messages: Sequence[Message]) -> Script:
+    questions = [message.text for message in messages if message.role == "visitor"]
+    outputs: dict[str, list[str]] = {}
+    for call in (call for message in messages for call in message.calls if _is_worth_replaying(call)):
+        outputs.setdefault(call.name, []).append(call.output)
+    return Script("", questions, outputs, [], [], conversation.visitor is not None)
+
+
+def _is_worth_replaying(call: Call) -> bool:
+    """Not a refusal of the model's arguments, which it may get right next time."""
+    return not call.is_open and (call.state != "failed" or call.started_at is not None)
+
+
+def save(site: Site, conversation: Conversation, script: Script) -> bool:
+    """False if the theme has no room for another. Saving the same twice, as a double click does, makes one."""
+    with site.store.transaction():
+        cases = site.store.cases.of_theme(conversation.theme)
+        if any((case.conversation_id, case.script) == (conversation.id, script) for case in cases):
+            return True
+        if len(cases) >= CASES_PER_THEME:
+            return False
+        if not site.store.cases.add(new_id("case"), conversation.id, script):
+            raise Refused("not_found", "There is no such conversation.")
+        return True
+
+
+def rewrite(site: Site, case_id: str, revision: int, script: Script) -> bool:
+    """False if somebody else has changed it since that revision. Its trial goes, and the old wording with it."""
+    with site.store.transaction():
+        case = site.store.cases.lock(case_id)
+        if case is None:
+            raise Refused("not_found", "There is no such test.")
+        if case.script == script:
+            return True
+        if case.revision != revision:
+            return False
+        _drop_trial(site, case)
+        site.store.cases.rewrite(case.id, script)
+    site.store.database.scrub()
+    return True
+
+
+def delete(site: Site, cases: Sequence[SavedCase]) -> None:
+    if cases:
+        with site.store.transaction():
+            for case in _locked(site, cases):
+                _drop_trial(site, case)
+                site.store.cases.delete(case.id)
+        site.store.database.scrub()
+
+
+def start_trials(site: Site, name: str) -> None:
+    """Queues them, and returns. One that is under way on this very draft carries on."""
+    edits = site.store.versions.draft(name).edits
+    theme = site.theme(name, edits=edits)
+    stamp = fingerprint(theme)
+    with site.store.transaction():
+        for case in _locked(site, site.store.cases.of_theme(name)):
+            if case.tried_on == stamp and _is_under_way(site, case):
+                continue
+            _drop_trial(site, case)
+            trial, _ = open_conversation(site, name, "experiment", case.script.visitor)
+            site.store.cases.set_trial(case.id, trial.id, stamp)
+            trials.ask(site, trial.id, case.script, 0, edits, site.queue_of(theme))
+
+
+def stop_trials(site: Site, name: str) -> None:
+    with site.store.transaction():
+        for case in _locked(site, site.store.cases.of_theme(name)):
+            if _is_under_way(site, case):
+                _drop_trial(site, case)
+
+
+def fingerprint(theme: Theme) -> str:
+    """Changes with the draft and with conf.json, but not when the draft is published."""
+    return hashlib.sha256(ascii(replace(theme, version=0, is_offline=False, folder=None)).encode()).hexdigest()
+
+
+def _locked(site: Site, cases: Sequence[SavedCase]) -> Iterable[SavedCase]:
+    return filter(None, (site.store.cases.lock(case.id) for case in cases))
+
+
+def _is_under_way(site: Site, case: SavedCase) -> bool:
+    return case.trial_id is not None and trials.is_under_way(site, case.trial_id, case.script)
+
+
+def _drop_trial(site: Site, case: SavedCase) -> None:
+    if case.trial_id and site.store.conversations.touch(case.trial_id):
+        if active := site.store.runs.active(case.trial_id):
+            control.cancel(site, active.id)
+        site.store.conversations.delete(case.trial_id)
