@@ -186,6 +186,19 @@ def test_no_cell_is_a_formula_whichever_separator_the_spreadsheet_expects(site, 
         assert [cell for cell in cells if re.match(r"\s*([=＝]|[-+@].*[(|])", cell)] == []
 
 
+@pytest.mark.parametrize(
+    ("output", "shown"),
+    [('[{"title": "Jazz"}]', "Title: Jazz"), ("[1] is no JSON", "[1] is no JSON"), ("[" * 5000, "[[[")],
+    ids=["json", "text", "deep"],
+)
+def test_odd_data_costs_no_page(site, editor, output, shown):
+    conversation, path = in_doubt(site, visitor={"sub": "1", "name": "Half \ud83d"})
+    site.inside.store.calls.close(path.rpartition("/")[2], "done", output, shown={"cards": [{"title": "\ud83d"}]})
+    assert shown in editor.get(f"/conversations/{conversation.id}").text
+    for page in ("", "?q=half", "/export.json", "/export.csv", f"/{conversation.id}/erase"):
+        assert editor.get(f"/conversations{page}").status_code == 200
+
+
 def test_a_call_stays_on_the_to_do_list_until_it_is_settled(site, editor):
     conversation, call = in_doubt(site)
     assert editor.post(call, verdict="maybe").status_code == 400

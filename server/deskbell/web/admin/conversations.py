@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from datetime import UTC, datetime
 
-from flask import Blueprint, Response, render_template, request
+from flask import Blueprint, Response, request
 
 from deskbell.errors import Refused
 from deskbell.service import exports, search
@@ -21,7 +21,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
     transcripts.add_routes(backend, site)
 
     @backend.get("/conversations")
-    def conversations() -> str:
+    def conversations() -> bytes:
         archive, selection = site.store.archive, _selection()
         # The script that fills up a page asks only for what is missing.
         most = min(max(request.args.get("most", search.PAGE, type=int), 1), search.PAGE)
@@ -29,7 +29,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
         ids = [found.heading.id for found in page.found]
         themes = sorted({*site.themes.names(), *site.store.conversations.themes()})
         to_do = ids if selection.filter == "unknown" else []
-        return render_template(
+        return transcripts.page(
             "admin/conversations.html",
             selection=selection,
             chosen={name: value for name, value in asdict(selection).items() if value},

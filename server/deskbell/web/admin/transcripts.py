@@ -2,6 +2,7 @@
 
 import io
 import mimetypes
+from dataclasses import replace
 
 from flask import Blueprint, flash, redirect, render_template, request, send_file, url_for
 from flask.typing import ResponseReturnValue
@@ -24,7 +25,7 @@ NOTE_CHARACTERS = 500
 
 def add_routes(backend: Blueprint, site: Site) -> None:
     @backend.get("/conversations/<conversation_id>")
-    def conversation(conversation_id: str) -> str:
+    def conversation(conversation_id: str) -> bytes:
         return _transcript(site, conversation_id)
 
     @backend.get("/conversations/<conversation_id>/files/<int(max=1000000):position>")
@@ -47,7 +48,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
             ids = site.store.conversations.of_visitor(visitor_id) if visitor_id else [heading.id]
             flags = {flag for each in ids for flag in site.store.archive.flags([each])[each]}
             about = {"heading": heading, "count": len(ids), "flags": flags, "is_visitor": bool(visitor_id)}
-            return render_template("admin/erase.html", bot=bot_named(site, heading.theme), **about)
+            return page("admin/erase.html", bot=bot_named(site, heading.theme), **about)
         count = 1
         if visitor_id:
             count = erasure.erase_visitor(site, visitor_id)
@@ -75,6 +76,20 @@ def fields(bot: Theme, call: Call) -> list[Json] | None:
         return None
 
 
+def page(template: str, **values: object) -> bytes:
+    """Claims and cards were JSON, which can hold half a surrogate pair. That must not cost the whole page."""
+    return render_template(template, **values).encode(errors="replace")
+
+
+def _readable_output(call: Call) -> str:
+    """A list or an object as lines of text, like an argument."""
+    if call.output.startswith(("[", "{")):
+        described = fields(Theme(""), replace(call, arguments=f'{{"output": {call.output}}}'))
+        if described and len(described) == 1:
+            return described[0]["value"] or call.output
+    return call.output
+
+
 def _download_name(name: str, media_type: str) -> str:
     """With the ending of what the file really is, so that a visitor's "invoice.bat" opens as text."""
     ending = mimetypes.guess_extension(media_type) or ".txt"
@@ -82,7 +97,7 @@ def _download_name(name: str, media_type: str) -> str:
     return name if name.lower().endswith(ending) else name + ending
 
 
-def _transcript(site: Site, conversation_id: str) -> str:
+def _transcript(site: Site, conversation_id: str) -> bytes:
     heading = read_heading(site, conversation_id)
     flags = site.store.archive.flags([heading.id])[heading.id]
     days = retention.retention_days(site, heading.theme)
@@ -91,7 +106,7 @@ def _transcript(site: Site, conversation_id: str) -> str:
     conversation = site.store.conversations.get(conversation_id)
     if conversation is None:
         raise Refused("not_found", "There is no such conversation.")
-    return render_template(
+    return page(
         "admin/conversation.html",
         conversation=conversation,
         trace=read_trace(site, heading),
@@ -100,6 +115,7 @@ def _transcript(site: Site, conversation_id: str) -> str:
         kept_until=days is not None and heading.updated_at + days * retention.DAY_SECONDS,
         markdown=render,
         fields=fields,
+        readable_output=_readable_output,
         longest_note=NOTE_CHARACTERS,
     )
 
