@@ -62,6 +62,7 @@ def test_sheets_as_spreadsheets_save_them(lab, sheet):
         (b'city\n"Rome\nParis', "stray quote"),
         (b"city\nK\xf6ln", "CSV UTF-8"),
         (b"Rome\nParis", "No row names the columns"),
+        (b"name,city\nA,Rome\nTotal,", 'line 3: This row has no "city"'),
         (b"city\n", "There is no case"),
     ],
 )

@@ -78,6 +78,9 @@ def _case(columns: list[str], row: list[str], placeholders: Collection[str]) -> 
     ]
     turns = [Turn(message=text) for column, text in cells if column == "message" and column not in placeholders]
     values = dict(cells)
+    inputs = [column for column in columns if column in (*placeholders, "message")]
+    if inputs and values.keys().isdisjoint(inputs):
+        raise ValueError(f"This row has no {' or '.join(map(quote, inputs))}. Fill that in, or remove the row.")
     return Case.model_construct(name=values.get("name"), template_values=values, turns=turns, checks=checks)
 
 
