@@ -14,7 +14,7 @@ SWITCH = "switches."
 
 
 def flatten(edits: Json) -> Json:
-    flat = {}
+    flat: Json = {}
     for key, value in edits.items():
         flat |= {f"{key}.{inner}": value[inner] for inner in value} if isinstance(value, dict) else {key: value}
     return flat

@@ -241,4 +241,5 @@ def test_differences_add_up_to_both_texts():
         pieces = list(compare(before, after))
         assert "".join(text for kind, text in pieces if kind != "added") == before
         assert "".join(text for kind, text in pieces if kind != "removed") == after
-    assert list(compare("Open at 9 daily", "Open at 10 daily"))[1:3] == [("removed", "9 "), ("added", "10 ")]
+    assert list(compare("Open at 9 daily", "Open at 10 daily"))[1:3] == [("removed", " 9"), ("added", " 10")]
+    assert list(compare("Be brief.", "Be brief.\nBe kind.")) == [("same", "Be brief."), ("added", "\nBe kind.")]

@@ -34,7 +34,7 @@ def differences(fields: list[Field], before: Json, after: Json) -> list[Differen
 
 def compare(before: str, after: str) -> Iterator[Piece]:
     for old, new in _stretches(r"[^\n]+\n*|\n+", before, after):
-        for was, now in _stretches(r"\S+\s*|\s+", old, new) if old != new else [(old, new)]:
+        for was, now in _stretches(r" ?\S+|\s", old, new) if old != new else [(old, new)]:
             if was == now:
                 yield from _shortened(was)
                 continue

@@ -13,14 +13,17 @@ export class Problem extends Error {
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 export class Api {
-  constructor(base) {
-    this.base = `${base}api/v1/`;
+  /** In the backend's preview of a draft, `csrf` is the editor's token, and their login goes along. */
+  constructor(base, csrf) {
+    this.base = `${base}${csrf ? "admin/preview/" : ""}api/v1/`;
+    this.csrf = csrf;
   }
 
   async open(method, path, { token, body, headers = {}, signal }) {
     if (token) headers.Authorization = `Bearer ${token}`;
+    if (this.csrf) headers["X-CSRFToken"] = this.csrf;
     if (body) headers["Content-Type"] = "application/json";
-    const options = { method, headers, signal, body: JSON.stringify(body), credentials: "omit" };
+    const options = { method, headers, signal, body: JSON.stringify(body), credentials: this.csrf ? "same-origin" : "omit" };
     const response = await fetch(this.base + path, options).catch(unreachable);
     if (response.ok) return response;
     const problem = await response.json().catch(() => null);

@@ -3,7 +3,7 @@
 (() => {
   const { version, defaultTheme, looks } = SETTINGS;
   const script = document.currentScript;
-  const { theme = defaultTheme, inline, identity = null } = script.dataset;
+  const { theme = defaultTheme, inline, identity = null, preview } = script.dataset;
   const look = looks[theme] ?? looks[""];
   const base = new URL(".", script.src).href;
   const files = `${base}widget/${version}/`;
@@ -37,7 +37,7 @@
   button.append(svg);
   root.append(frame);
 
-  const context = { base, files, theme, look, frame, button, panelSheet, emit, inline, identity };
+  const context = { base, files, theme, look, frame, button, panelSheet, emit, inline, identity, preview };
   let failures = 0;
   let panel;
   // Browsers remember a failed import, so another try needs another address.

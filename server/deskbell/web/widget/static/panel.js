@@ -9,9 +9,11 @@ const SMALL_SCREEN = "(max-width: 520px), (max-height: 520px)";
 
 export async function mount(context) {
   const { frame, inline, button, emit } = context;
-  const api = new Api(context.base);
+  const api = new Api(context.base, context.preview);
   const [description, css] = await Promise.all([describe(api, context), staticFile(context, "panel.css")]);
-  context.panelSheet.replaceSync(await css.text());
+  // The launcher's colour may be a cached one, and is never a draft's.
+  const { color, ink } = description.look ?? context.look;
+  context.panelSheet.replaceSync(`.deskbell{--accent:${color};--on-accent:${ink}}${await css.text()}`);
 
   const view = new View(description, {
     send: (text, file) => chat.send(text, file),
@@ -89,7 +91,7 @@ export async function mount(context) {
     emit("error", { code: problem.code });
     return { open, close, identify() {}, send: () => open() ?? false };
   }
-  chat.identify();
+  chat.identify().then(() => description.offline && view.showProblem({ code: "offline" }));
   return {
     open,
     close,
