@@ -2,6 +2,7 @@
 
 import difflib
 import io
+import ipaddress
 import os
 import re
 from collections.abc import Collection, Mapping
@@ -18,7 +19,12 @@ NAMES = (
     *("DESKBELL_SITE", "DESKBELL_MODEL", "DESKBELL_LOCAL_MODEL", "DESKBELL_DATABASE_URL", "DESKBELL_TRUSTED_PROXIES"),
     *("DESKBELL_LEASE_SECONDS", "DESKBELL_STALL_SECONDS", "DESKBELL_HEARTBEAT_SECONDS", "DESKBELL_CONFIRM_SECONDS"),
     *("DESKBELL_ADMIN_PASSWORD", "DESKBELL_SECRET_KEY", "DESKBELL_IDENTITY_SECRET", "DESKBELL_METRICS_TOKEN"),
+    *("DESKBELL_SMTP_HOST", "DESKBELL_SMTP_PORT", "DESKBELL_SMTP_USER", "DESKBELL_SMTP_PASSWORD"),
+    *("DESKBELL_MAIL_FROM", "DESKBELL_MAIL_TO", "DESKBELL_PUBLIC_URL"),
 )
+_HOST_NAME = r"[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*"
+# Narrower than the standard: nothing in it has a meaning in a mail header.
+MAIL_ADDRESS = rf"[A-Za-z0-9_+'-]+(\.[A-Za-z0-9_+'-]+)*@{_HOST_NAME}"
 MIN_SECRET_CHARACTERS = 32
 
 
@@ -26,6 +32,25 @@ class BadSetting(DeskbellError):
     def __init__(self, name: str, problem: str, fix: str) -> None:
         self.fault = Fault(".env", name, problem, fix)
         super().__init__(str(self.fault))
+
+
+@dataclass(frozen=True)
+class Mail:
+    host: str
+    port: int
+    user: str
+    password: str = field(repr=False)
+    sender: str
+    recipients: tuple[str, ...]
+
+    @property
+    def domain(self) -> str:
+        return self.sender.partition("@")[2]
+
+    @property
+    def is_on_loopback(self) -> bool:
+        address = _ip_address(self.host)
+        return address.is_loopback if address else self.host.lower() == "localhost"
 
 
 @dataclass(frozen=True)
@@ -160,6 +185,56 @@ class Settings:
             fix = "Write it like postgresql://user:password@host/name, or leave it empty for SQLite."
             raise BadSetting(name, "This is no PostgreSQL address.", fix)
         return url
+
+    @property
+    def public_url(self) -> str | None:
+        url = self.get("DESKBELL_PUBLIC_URL")
+        if url and not _is_web_address(url):
+            raise BadSetting(
+                "DESKBELL_PUBLIC_URL", "This is no web address.", "Write it like https://chat.example.org."
+            )
+        return url and url.rstrip("/")
+
+    @property
+    def mail(self) -> Mail | None:
+        """Half of the settings is a fault, or editors would wait for mail that never comes."""
+        if not any(self.get(name) for name in NAMES if re.search("_(SMTP|MAIL)_", name)):
+            return None
+        host = self.get("DESKBELL_SMTP_HOST") or ""
+        if not (re.fullmatch(_HOST_NAME, host) or _ip_address(host)):
+            fix = "Write it like smtp.example.org. The port goes in DESKBELL_SMTP_PORT."
+            raise BadSetting("DESKBELL_SMTP_HOST", "Mail needs the name of a server here.", fix)
+        port = self._whole_number("DESKBELL_SMTP_PORT", 587, minimum=1)
+        if port > 65535:
+            raise BadSetting("DESKBELL_SMTP_PORT", f"{port} is no port.", "Most servers use 587 or 465.")
+        recipients = self._addresses("DESKBELL_MAIL_TO")
+        sender, *others = self._addresses("DESKBELL_MAIL_FROM") if self.get("DESKBELL_MAIL_FROM") else recipients[:1]
+        if others:
+            raise BadSetting("DESKBELL_MAIL_FROM", "A mail has one sender.", "Keep one address.")
+        return Mail(host, port, *self._smtp_login(), sender, recipients)
+
+    def _smtp_login(self) -> tuple[str, str]:
+        login = {name: self.get(name) or "" for name in ("DESKBELL_SMTP_USER", "DESKBELL_SMTP_PASSWORD")}
+        for name, value in login.items():
+            if not value and any(login.values()):
+                raise BadSetting(name, "A login needs a user and a password.", "Set both, or neither.")
+            if not value.isascii():
+                raise BadSetting(name, "The mail login can carry only ASCII characters.", "Use one without others.")
+        user, password = login.values()
+        return user, password
+
+    def _addresses(self, name: str) -> tuple[str, ...]:
+        addresses = tuple(re.findall(r"[^,;\s]+", self.get(name) or ""))
+        if not addresses or not all(re.fullmatch(MAIL_ADDRESS, address) for address in addresses):
+            raise BadSetting(name, "Mail needs an address here.", "Write it like desk@example.org, without a name.")
+        return addresses
+
+
+def _ip_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(host)
+    except ValueError:
+        return None
 
 
 def _read_env(site_dir: Path) -> str:

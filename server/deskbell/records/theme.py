@@ -66,6 +66,7 @@ class Theme:
     api_key_env: str | None = None
     assistant_id: str | None = None
     tools: dict[str, Tool] = field(default_factory=dict)
+    handover: bool = False  # visitors can ask for a person
     # Operation.
     queue: str | None = None
     retention_days: float = 30

@@ -1,11 +1,13 @@
 """Opening a conversation, and writing to it."""
 
 import secrets
+from dataclasses import replace
 
 from deskbell.errors import Refused
 from deskbell.records import Json
 from deskbell.records.conversation import Conversation, Message, Source, new_id
 from deskbell.records.run import Run, RunOptions
+from deskbell.runs import transitions
 from deskbell.service import limits
 from deskbell.site import Site
 
@@ -28,7 +30,8 @@ def start_run(
 ) -> Run:
     """Store the message with its run, then queue the run. A repeated `client_id` gives the earlier run.
 
-    `payer` stands for a visitor's address, and brings the visitors' limits with it.
+    `payer` stands for a visitor's address, and brings the visitors' limits with it. While an editor holds the
+    conversation, the run ends at once, without a word.
     """
     store, options = site.store, options or RunOptions()
     theme = site.theme(conversation.theme, options.overrides)
@@ -40,9 +43,17 @@ def start_run(
             return earlier
         if store.runs.active(conversation.id):
             raise Refused("run_active", "The last message is still being answered. Wait for it, or stop it.")
+        handover = store.handovers.state(conversation.id)
+        if handover == "held":
+            theme = replace(theme, is_offline=False)  # a person answers, whatever the bot's switch says
         if payer:
             limits.admit_message(site, theme, conversation, message, payer)
         run = store.runs.create(message.run_id or new_id("run"), conversation.id, queue, options, client_id, payer)
         store.conversations.add_message(conversation.id, message.in_run(run.id))
-        site.queues.send(queue, run.id)
+        if handover:  # also a closed one: the widget may not know of it, nor of its replies
+            store.events.add(run.id, "handover", {"state": handover})
+        if handover == "held":
+            transitions.finish(site, run, "completed")
+        else:
+            site.queues.send(queue, run.id)
     return run

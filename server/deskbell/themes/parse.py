@@ -14,7 +14,7 @@ from deskbell.themes.report import Report, nearest, quote
 from deskbell.themes.shape import check_shape
 from deskbell.themes.tool_lists import merge_lists, read_list
 
-_AS_GIVEN = ("title", "greeting", "instructions", "api", "params", "retention_days", "knowledge", "widget")
+_AS_GIVEN = ("title", "greeting", "instructions", "api", "params", "retention_days", "knowledge", "widget", "handover")
 _UNSET_IF_EMPTY = ("model", "base_url", "api_key_env", "assistant_id", "queue")
 
 

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+from flask import request
+
 from deskbell.records import Json
 from deskbell.records.conversation import Call, Conversation
 from deskbell.records.run import Run
@@ -11,6 +13,16 @@ from deskbell.web.markdown import render
 
 
 def transcript(site: Site, conversation: Conversation) -> Json:
+    """With `?replies_after=N`, only what a widget polls for: the staff's replies after the first N."""
+    # Before the messages, so that whoever learns that it is closed has all of its replies.
+    handover = site.store.handovers.state(conversation.id)
+    if (seen := request.args.get("replies_after", type=int)) is not None:
+        replies = site.store.handovers.replies(conversation.id)[max(seen, 0) :]
+        return {"handover": handover, "messages": [_reply(text) for text in replies]}
+    return {"handover": handover, **_whole(site, conversation)}
+
+
+def _whole(site: Site, conversation: Conversation) -> Json:
     # Runs first: one that starts or ends between the two reads is then left out or followed, never half shown.
     runs = {run.id: run for run in site.store.runs.in_conversation(conversation.id)}
     messages = site.store.conversations.messages(conversation.id)
@@ -21,10 +33,17 @@ def transcript(site: Site, conversation: Conversation) -> Json:
     for message in messages:
         if message.role == "visitor" and (run := runs.get(message.run_id or "")):
             shown.append({"role": "visitor", "text": message.text, "file_name": message.file and message.file.name})
-            if run.ended_at is not None:
+            was_left_to_staff = run.status == "completed" and not run.text
+            if run.ended_at is not None and not was_left_to_staff:
                 shown.append(_answer(run, calls[run.id]))
+        elif message.role == "staff":
+            shown.append(_reply(message.text))
     active = next((run.id for run in runs.values() if run.ended_at is None), None)
     return {"id": conversation.id, "theme": conversation.theme, "active_run_id": active, "messages": shown}
+
+
+def _reply(text: str) -> Json:
+    return {"role": "staff", "text": text, "blocks": render(text)}
 
 
 def _answer(run: Run, calls: list[Call]) -> Json:

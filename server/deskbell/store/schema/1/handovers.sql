@@ -5,3 +5,4 @@ CREATE TABLE handovers (
     contact TEXT NOT NULL,
     created_at DOUBLE PRECISION NOT NULL
 );
+CREATE INDEX handovers_in_inbox ON handovers (state, created_at, conversation_id);

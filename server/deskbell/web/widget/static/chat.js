@@ -1,10 +1,12 @@
 // What happens when: restoring, sending, following an answer, stopping, starting over.
 import { Answer } from "./answer.js";
 import { follow } from "./events.js";
+import { Handover } from "./handover.js";
 import { Session, userOf } from "./session.js";
 
 export class Chat {
   #session;
+  #handover;
   #run = null; // {id, stopWanted} from sending until the answer ends
   #unsent = null;
   #ready;
@@ -33,6 +35,7 @@ export class Chat {
   #begin(user) {
     this.#session?.leave();
     this.#session = new Session(this.api, this.context.theme, user, this.#identity);
+    this.#handover = new Handover(this.view, this.#session, (reply) => this.#addReply(reply));
     this.#unsent = null;
     this.#restored = !this.#session.id;
     this.#setRun(null);
@@ -49,7 +52,8 @@ export class Chat {
     const session = this.#session;
     if (!session.id) return;
     try {
-      const { messages, active_run_id: activeRun } = await session.transcript();
+      const transcript = await session.transcript();
+      const { messages, active_run_id: activeRun } = transcript;
       if (session.signal.aborted) return;
       this.view.clear();
       let question;
@@ -59,6 +63,7 @@ export class Chat {
       }
       this.view.scroller.startAt(activeRun && question);
       this.#restored = true;
+      this.#handover.restored(transcript);
       if (activeRun) this.#follow(this.#setRun({ id: activeRun }), this.#addAnswer(activeRun));
     } catch (problem) {
       if (session.signal.aborted) return;
@@ -125,7 +130,9 @@ export class Chat {
   async #follow(run, answer) {
     const { token, signal } = this.#session;
     const onEvent = (name, data) => {
+      if (name === "handover") return this.#handover.watch();
       if (name !== "done") return answer.update(name, data);
+      if (data.status === "completed" && !data.text) return answer.element.remove(); // left to a person
       answer.finish(data, this.#retry(true));
       this.view.announce(answer.spoken());
       this.context.emit("answer", { text: data.text, status: data.status });
@@ -173,6 +180,12 @@ export class Chat {
   #addAnswer(runId, role = "bot") {
     const answer = new Answer(this.view, this.#session, runId, role);
     this.view.add(answer.element);
+    return answer;
+  }
+
+  #addReply(reply) {
+    const answer = this.#addAnswer(null, reply.role);
+    answer.finish(reply);
     return answer;
   }
 

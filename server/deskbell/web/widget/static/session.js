@@ -61,6 +61,7 @@ export class Session {
 
   #call = (method, path, body) => this.api.call(method, path, this.token, body);
   transcript = () => this.#call("GET", `conversations/${this.id}`);
+  replies = (seen) => this.#call("GET", `conversations/${this.id}?replies_after=${seen}`);
   erase = () => this.#call("DELETE", `conversations/${this.id}`);
   post = async (message) => this.#call("POST", `conversations/${this.id}/messages`, await this.#signed(message));
   decide = async (callId, approve) => this.#call("POST", `calls/${callId}/decision`, await this.#signed({ approve }));

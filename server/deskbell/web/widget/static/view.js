@@ -10,6 +10,7 @@ const RETRY_IS_FUTILE = ["origin_not_allowed", "too_long", "bad_file", "file_too
 export class View {
   #messages = el("div", { class: "messages" });
   #problem = el("div", { class: "alert", role: "alert" });
+  #handover = el("p", { class: "handover note" });
   // The messages are no live region: a screen reader would stutter through every streamed word.
   #spoken = el("div", { class: "unseen", role: "status", "aria-atomic": "false" });
 
@@ -25,13 +26,14 @@ export class View {
       starters.length && el("div", { class: "starters" }, starters.map(starter)),
     ].filter(Boolean);
     const privacy = look.privacy_url && [" ", link(look.privacy_url, strings.privacy)];
-    const notice = el("p", { class: "notice" }, strings.ai_notice, privacy);
-    this.elements = [this.scroller.element, this.#problem, this.composer.element, notice, this.#spoken];
+    const notice = el("p", { class: "notice" }, el("span", {}, strings.ai_notice), privacy);
+    this.elements = [this.scroller.element, this.#handover, this.#problem, this.composer.element, notice, this.#spoken];
   }
 
   clear() {
     this.lastQuestion = null;
     this.dismissProblem();
+    this.showHandover();
     this.#spoken.replaceChildren();
     this.#messages.replaceChildren(...this.welcome);
     this.scroller.startAt(this.#messages);
@@ -43,6 +45,7 @@ export class View {
 
   addVisitor(text, fileName) {
     this.lastQuestion = text;
+    if (this.#handover.dataset.state === "closed") this.showHandover();
     this.dismissProblem();
     for (const offer of this.#messages.querySelectorAll(".starters, .retry, .comment:has(:placeholder-shown)")) this.remove(offer);
     const file = fileName && el("small", {}, icon("attach"), fileName);
@@ -63,8 +66,14 @@ export class View {
     (matchMedia("(pointer: coarse)").matches ? this.scroller.log : this.composer.input).focus({ preventScroll: true });
   }
 
-  announce(text) {
-    this.#spoken.replaceChildren(el("p", {}, text));
+  /** What arrives unasked is added, so that it does not cut off what is being read out. */
+  announce(text, unasked) {
+    this.#spoken[unasked ? "append" : "replaceChildren"](el("p", {}, text));
+  }
+
+  showHandover(state) {
+    this.#handover.dataset.state = state;
+    this.#handover.textContent = this.strings[`handover_${state}`] ?? "";
   }
 
   explain(code) {

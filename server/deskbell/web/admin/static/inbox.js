@@ -1,0 +1,63 @@
+// Keeps the inbox and an open hand-over up to date, and an unsent reply safe.
+const LIVE_PARTS = ["inbox", "transcript", "handover-state", "handover-actions"];
+const TIMEOUT_MS = 15_000;
+const byId = (id) => document.getElementById(id);
+
+/** Unlike DOMParser, this needs no exception from Trusted Types. Null if the page cannot be had. */
+function fetchPage() {
+  return new Promise((resolve) => {
+    const request = Object.assign(new XMLHttpRequest(), { responseType: "document", timeout: TIMEOUT_MS });
+    request.onloadend = () => resolve(request.status === 200 ? request.response : null);
+    request.open("GET", location.href);
+    request.send();
+  });
+}
+
+/** What reads the same stays in place, with its focus, selection and unfolded details. */
+function update(part, fresh) {
+  const [before, after] = [[...part.children], [...fresh.children]];
+  for (const [index, child] of after.entries()) {
+    if (!before[index]) part.append(child);
+    else if (before[index].textContent !== child.textContent) before[index].replaceWith(child);
+  }
+  for (const child of before.slice(after.length)) child.remove();
+}
+
+function show(page) {
+  const last = page.getElementById("transcript")?.dataset.last;
+  const field = document.activeElement === byId("reply") ? byId("reply") : null;
+  const top = field?.getBoundingClientRect().top;
+  for (const id of LIVE_PARTS) {
+    if (byId(id) && page.getElementById(id)) update(byId(id), page.getElementById(id));
+  }
+  update(document.querySelector(".bar nav"), page.querySelector(".bar nav"));
+  if (field) scrollBy(0, field.getBoundingClientRect().top - top);
+  if (last && last !== byId("transcript").dataset.last) {
+    byId("transcript").dataset.last = last;
+    byId("news").replaceChildren(byId("news").dataset.text);
+  }
+}
+
+async function keepFresh({ id, dataset }) {
+  for (;;) {
+    await new Promise((resolve) => setTimeout(resolve, dataset.live * 1000));
+    if (document.hidden) continue;
+    const page = await fetchPage();
+    const isGood = Boolean(page?.getElementById(id)); // the login form has no such part
+    byId("stale").hidden = isGood;
+    if (isGood) show(page);
+  }
+}
+
+/** It outlives a reload, the other buttons and a failed sending, but not the tab. */
+function keepDraft(field) {
+  const key = `reply:${location.pathname}`;
+  const draft = sessionStorage.getItem(key) ?? "";
+  if (draft.trim() === field.dataset.sent) sessionStorage.removeItem(key);
+  else field.value ||= draft;
+  field.addEventListener("input", () => sessionStorage.setItem(key, field.value));
+}
+
+const live = document.querySelector("#inbox, #handover-state[data-live]");
+if (live) keepFresh(live);
+if (byId("reply")) keepDraft(byId("reply"));
