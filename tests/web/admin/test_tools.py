@@ -9,6 +9,7 @@ from deskbell.records.conversation import new_id
 from tests.doubles.model import Call, Reply
 from tests.support.browser import PHONE, axe_violations
 from tests.support.site import tool
+from tests.support.waiting import wait_for
 
 ECHO = "def echo(arguments):\n    return arguments\n"
 MARKUP = '<u a="b">x</u>'
@@ -129,3 +130,14 @@ def test_trying_a_tool_in_a_browser(site, log_in, new_page, options):
         page.reload()
     check("It worked")
     assert json.loads(page.locator("pre").inner_text()) == {"guests": [{"name": "Zoë"}], "row": MARKUP}
+
+
+def test_a_built_in_tool_is_listed_tried_and_switched(site, log_in):
+    site.theme(handover=True).start()
+    editor = log_in()
+    assert "deskbell itself" in editor.get("/tools").text
+    path = "/tools/default/ask_for_staff"
+    editor.post(f"{path}/try", **{"field/reason": "A trial."}, approved=new_id("call"))
+    wait_for(site.inside.store.handovers.count_waiting)
+    editor.post(f"{path}/switch", on="0")
+    assert "is switched off" in editor.get(f"{path}/try").text

@@ -16,6 +16,7 @@ from deskbell.web.admin.schemas import as_list, as_object, kind_in_words, shapes
 MOST_FIELDS = 400
 MOST_ITEMS = 50
 MOST_LEVELS = 30
+ROOT = "field"  # every entry's name starts with it
 LEFT_OUT = object()
 _GROUPS = ("object", "array")
 
@@ -36,7 +37,7 @@ class Field:
 
 
 def read_form(schema: Json, entries: Mapping[str, str]) -> Field:
-    return _Reader(schema, entries).read(schema, "field", "", is_required=True)
+    return _Reader(schema, entries).read(schema, ROOT, "", is_required=True)
 
 
 class _Reader:
@@ -86,7 +87,7 @@ class _Reader:
 
     def _members(self, own: Field) -> Json:
         properties, others = as_object(own.shape.get("properties")), own.shape.get("additionalProperties")
-        if not properties and (others or (others is None and own.label)):  # the editor chooses the names
+        if not properties and (others or (others is None and own.name != ROOT)):  # the editor chooses the names
             pair = {"name": {"type": "string", "title": _("Name")}, "value": as_object(others) | {"title": _("Value")}}
             pairs = self._items(own, {"properties": pair, "required": ["name", "value"]})
             return {entry["name"]: entry["value"] for entry in pairs if "value" in entry}

@@ -15,7 +15,7 @@ from deskbell.site import Site
 from deskbell.tools.arguments import InvalidArguments, describe_arguments, parse_arguments
 from deskbell.web.admin.bots import live_tools
 from deskbell.web.admin.language import _
-from deskbell.web.admin.tool_form import read_form
+from deskbell.web.admin.tool_form import ROOT, read_form
 
 RESULT_WAIT_SECONDS = 3
 
@@ -24,7 +24,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
     @backend.route("/tools/<theme>/<name>/try", methods=["GET", "POST"])
     def try_tool(theme: str, name: str) -> ResponseReturnValue:
         bot, tool = find_tool(site, theme, name)
-        entries = {key: entry for key, entry in request.form.items() if key.startswith("field")}
+        entries = {key: entry for key, entry in request.form.items() if key.startswith(ROOT)}
         changed, _sign, setting = request.form.get("change", "").partition("=")
         form = read_form(tool.parameters, entries | {changed: setting})
         obstacle = _obstacle(site, bot, tool)
