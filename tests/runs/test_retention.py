@@ -61,3 +61,10 @@ def test_the_consumer_sees_to_retention(site):
     age(site, visitor, 31)
     site.spawn("deskbell", "consumer")
     wait_for(lambda: visitor.transcript().get("code") == "not_found")
+
+
+def test_a_visitor_can_erase_a_conversation_whose_theme_is_gone(site):
+    visitor = site.theme("old").start(consumer=False).visitor("old")
+    (site.directory / "themes/old").rename(site.directory / "themes/new")
+    assert visitor.request("DELETE", f"/conversations/{visitor.id}").status_code == 204
+    assert site.inside.store.conversations.get(visitor.id) is None

@@ -46,6 +46,9 @@ def serve(host: str, port: int) -> None:
 def _listen(host: str, port: int) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family, backlog=CONNECTIONS)
+        listener = socket.create_server((host, port), family=family, backlog=CONNECTIONS)
     except OSError as error:
         raise DeskbellError(f"Cannot listen on {host}:{port}: {error.strerror}. Try another --port.") from None
+    # gunicorn sets this too, but a connection made before it is up would wait 40 ms at every request.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

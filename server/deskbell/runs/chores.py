@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 
 from deskbell.errors import DeskbellError, StoreUnavailable
 from deskbell.records.run import Chore
-from deskbell.runs import assistants, mail, parsers
+from deskbell.runs import assistants, mail, parsers, trials
 from deskbell.runs.job import Engine
 from deskbell.store.chores import CHORES_BELL
 
 log = logging.getLogger(__name__)
 KINDS: dict[str, Callable[[Engine, Chore], None]] = {
+    "continue_trial": trials.continue_trial,
     "delete_remote": assistants.delete_remote,
     "mail_handover": mail.mail_handover,
     "report_waiting": parsers.report_waiting,

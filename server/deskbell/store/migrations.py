@@ -20,7 +20,7 @@ def migrate(database: Database) -> None:
             )
         for number in range(version + 1, FORMAT_VERSION + 1):
             for statement in _statements(number):
-                database.execute(statement.replace("SERIAL_KEY", "INTEGER PRIMARY KEY"))
+                database.execute(statement.replace("SERIAL_KEY", "INTEGER PRIMARY KEY AUTOINCREMENT"))
             database.execute("INSERT INTO migrations VALUES (?)", number)
 
 

@@ -57,7 +57,13 @@ def add_routes(api: Blueprint, site: Site, audience: Audience) -> None:
         conversation = site.store.conversations.owned(conversation_id, token) if conversation_id and token else None
         if conversation is None or conversation.source != audience.source:
             raise Refused("not_found", "There is no such conversation, or the token is not its own.")
-        origins.admit([site.themes.get(conversation.theme)])
+        try:
+            theme = site.themes.get(conversation.theme)
+        except Refused:
+            if request.endpoint and request.endpoint.endswith(("read_conversation", "erase_conversation")):
+                return conversation  # it stays its visitor's, whatever has become of the theme
+            raise
+        origins.admit([theme])
         return conversation
 
     def own_run(run_id: str) -> Conversation:

@@ -5,7 +5,7 @@ import logging
 import math
 from http import HTTPStatus
 
-from flask import Flask, Response
+from flask import Blueprint, Flask, Response
 from werkzeug.exceptions import HTTPException
 
 from deskbell.errors import Refused, StoreUnavailable
@@ -29,7 +29,7 @@ STATUSES = {
 }
 
 
-def register(app: Flask) -> None:
+def register(app: Flask | Blueprint) -> None:
     @app.errorhandler(Refused)
     def refused(error: Refused) -> Response:
         return _problem(STATUSES[error.code], error.code, str(error), error.retry_after)

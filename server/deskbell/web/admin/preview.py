@@ -31,6 +31,6 @@ class Editors(api.Audience):
 def add_routes(backend: Blueprint, site: Site) -> None:
     preview = Blueprint("preview", __name__, url_prefix="/preview/api/v1")
     # The widget cannot read the notice pages of the backend.
-    problems.register(preview)  # type: ignore[arg-type]
+    problems.register(preview)
     api.add_routes(preview, site, Editors(site))
     backend.register_blueprint(preview)
