@@ -106,7 +106,7 @@ def _items(message: Message) -> Iterator[Json]:
         }
         for call in message.calls
     ]
-    yield {"role": "assistant", "content": message.text, **({"tool_calls": calls} if calls else {})}
+    yield {"role": "assistant", "content": message.full_text, **({"tool_calls": calls} if calls else {})}
     for call in message.calls:
         yield {"role": "tool", "tool_call_id": call.model_id, "content": call.output}
 

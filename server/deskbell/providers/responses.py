@@ -77,7 +77,7 @@ class Responses:
             # Another server's call ids need not be unique, or of a form that this one takes.
             message = replace(message, calls=tuple(replace(call, model_id=call.id) for call in message.calls))
             if message.text:
-                yield {"type": "message", "role": "assistant", "content": message.text}
+                yield {"type": "message", "role": "assistant", "content": message.full_text}
             yield from map(_call_item, message.calls)
         for call in message.calls:
             yield {"type": "function_call_output", "call_id": call.model_id, "output": call.output}

@@ -65,7 +65,9 @@ class Message:
 
     @property
     def full_text(self) -> str:
-        """With a text file's content, which every model takes this way."""
+        """As the model reads it: with a text file's content, and a person's reply marked as one."""
+        if self.role == "staff":
+            return f"[A member of staff wrote:] {self.text}"
         if self.file and self.file.media_type == TEXT:
             return f"{self.text}\n\nAttached file {self.file.name}:\n{self.file.data.decode('utf-8-sig')}"
         return self.text

@@ -125,4 +125,4 @@ class Remote:
 def _answer(message: Message) -> Json:
     """A thread takes no past calls, so they are told in words."""
     calls = (f"[I called {call.name}({call.arguments}). It returned: {call.output}]" for call in message.calls)
-    return {"role": "assistant", "content": "\n".join([message.text, *calls]).strip()}
+    return {"role": "assistant", "content": "\n".join([message.full_text, *calls]).strip()}
