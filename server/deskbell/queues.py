@@ -8,8 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from huey import Huey
-from huey.consumer import Worker
+from huey import Huey, crontab
+from huey.consumer import Scheduler, Worker
 from huey.serializer import JSONSerializer
 from huey.storage import SqliteStorage
 
@@ -17,6 +17,7 @@ from deskbell.store.database import Database, Listener
 
 log = logging.getLogger(__name__)
 POLL_SECONDS = 1
+SCHEDULER_SECONDS = 10
 
 
 class WokenStorage(SqliteStorage):  # type: ignore[misc]
@@ -53,6 +54,7 @@ class Queue:
     def __init__(self, name: str, database: Database, var_dir: Path) -> None:
         self.name = name
         self.on_run: Callable[[str], None] = lambda run_id: None
+        self.on_hour: Callable[[], None] = lambda: None
         self.huey = Huey(
             name,
             results=False,
@@ -65,7 +67,18 @@ class Queue:
         def start_run(run_id: str) -> None:
             self.on_run(run_id)
 
+        def refresh_knowledge() -> None:
+            self.on_hour()
+
         self.start_run = self.huey.task()(start_run)
+        # Daily work is looked at hourly, since Huey does not make up for a time that it has missed.
+        self.huey.periodic_task(crontab(minute="0"))(refresh_knowledge)
+
+    def schedule(self, stop: threading.Event) -> None:
+        """Be Huey's scheduler on this queue until told to stop."""
+        scheduler = Scheduler(self.huey, stop, interval=SCHEDULER_SECONDS, periodic=True)
+        while not stop.is_set():
+            scheduler.loop()
 
     def consume(self, stop: threading.Event) -> None:
         """Be a Huey worker on this queue until told to stop."""

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from deskbell import local_model
 from deskbell.errors import DeskbellError, Fault, Refused
+from deskbell.knowledge.library import Library
 from deskbell.providers.endpoint import Endpoint, hosted_endpoint, is_hosted
 from deskbell.providers.prices import UNKNOWN_PRICES, theme_tariff
 from deskbell.queues import Queues
@@ -85,6 +86,11 @@ class Site:
             except Refused:
                 continue  # never yet valid; `check` and the backend say why
         return themes
+
+    def library(self, theme: Theme) -> Library:
+        folder = self.directory / "themes" / theme.name / "knowledge"
+        request = self.store.knowledge.index_request(theme.name)
+        return Library(theme, folder, self.var_dir / "knowledge" / theme.name, request)
 
     def queue_of(self, theme: Theme) -> str:
         return theme.queue or self.settings.queue_name

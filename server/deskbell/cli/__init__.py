@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from deskbell.cli import ask, call, check, consumer, experiment, import_assistant, init, serve
+from deskbell.cli import ask, call, check, consumer, experiment, import_assistant, init, knowledge, serve
 from deskbell.errors import DeskbellError
 
 
@@ -28,6 +28,8 @@ class Commands(click.Group):
         call.call,
         ask.ask,
         experiment.experiment,
+        knowledge.index,
+        knowledge.search,
         import_assistant.import_assistant,
     ],
 )

@@ -16,6 +16,7 @@ from deskbell.providers.step import Interrupted
 from deskbell.providers.wire import Lines
 from deskbell.runs import loop, reaper, retention
 from deskbell.runs.chores import ChoreWorker
+from deskbell.runs.indexers import WATCH_SECONDS, Indexers, request_daily
 from deskbell.runs.job import Engine
 from deskbell.runs.lease import Leases
 from deskbell.runs.writer import TextWriter
@@ -43,7 +44,7 @@ class Consumer:
         self._draining = threading.Event()
         self._stopped = threading.Event()
         hosts = Hosts(site.directory, site.settings.environment)
-        self._engine = Engine(site, hosts, Lines(), TextWriter(site.store), self._draining)
+        self._engine = Engine(site, hosts, Lines(), TextWriter(site.store), Indexers(site), self._draining)
         self._chores = ChoreWorker(self._engine, self._leases.seconds)
         control = site.store.database.listen(CONTROL_BELL)
         chores = site.store.database.listen(CHORES_BELL)
@@ -63,8 +64,9 @@ class Consumer:
         _spawn(lambda: self._repeat(self._reap, TICK_SECONDS))
 
     def keep_house(self) -> None:
-        """For a consumer that is there to stay: see to retention, now and from now on."""
+        """For a consumer that is there to stay: see to retention and the search indexes, now and from now on."""
         _spawn(lambda: self._repeat(lambda: retention.sweep(self.site), SWEEP_SECONDS, first_pause=0))
+        _spawn(lambda: self._repeat(self._engine.indexers.watch, WATCH_SECONDS, first_pause=0))
 
     def serve(self, name: str, at_once: int | None = None, own_worker: bool = True) -> None:
         """Take this queue's runs from now on. Under `huey_consumer`, Huey brings the worker."""
@@ -79,9 +81,12 @@ class Consumer:
 
         queue = self.site.queues[name]
         queue.on_run = on_run
+        queue.on_hour = lambda: request_daily(self.site)
         self.queues.append(name)
         if own_worker:
             _spawn(lambda: queue.consume(self._draining))
+            if name in self.site.named_queues():
+                _spawn(lambda: queue.schedule(self._draining))
         self._stay_alive()
 
     def stop(self, grace: float = GRACE_SECONDS) -> None:
@@ -89,6 +94,7 @@ class Consumer:
         if self._draining.is_set():
             return
         self._draining.set()
+        self._engine.indexers.close()
         self._leases.wait_until_none(grace)
         for lease in self._leases.all():
             lease.interrupt.fire()

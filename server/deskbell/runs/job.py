@@ -8,6 +8,7 @@ from deskbell.providers.wire import Lines, Wire
 from deskbell.records.conversation import Conversation
 from deskbell.records.run import Run
 from deskbell.records.theme import Theme, Tool
+from deskbell.runs.indexers import Indexers
 from deskbell.runs.lease import Lease
 from deskbell.runs.writer import TextWriter
 from deskbell.site import Site
@@ -25,6 +26,7 @@ class Engine:
     hosts: Hosts
     lines: Lines
     writer: TextWriter
+    indexers: Indexers
     draining: threading.Event  # the consumer is shutting down, and starts nothing new
 
 

@@ -11,6 +11,7 @@ from deskbell.providers.step import Interrupt
 from deskbell.providers.wire import Lines, Wire
 from deskbell.records.conversation import Message
 from deskbell.records.theme import Theme
+from deskbell.runs import built_in
 from deskbell.runs.prompt import build_prompt
 from deskbell.site import Site
 
@@ -25,7 +26,8 @@ def warm_up(site: Site) -> None:
 
 def _fill_prompt_cache(site: Site, theme: Theme) -> None:
     """The local model takes half a minute to read the tools, and then remembers them."""
-    tools = [tool for tool in theme.tools.values() if tool.enabled and not tool.requires_identity]
+    declared = theme.tools | built_in.tools(site, theme)
+    tools = [tool for tool in declared.values() if tool.enabled and not tool.requires_identity]
     prompt = build_prompt(theme, tools, [Message("visitor", "Hello")], may_call=True, is_local=True)
     with contextlib.suppress(DeskbellError):  # a visitor's run would report it
         (Chat if theme.api == "chat" else Responses)(Wire(Lines(), site.endpoint(theme), Interrupt(), 300)).step(

@@ -11,6 +11,7 @@ from deskbell.store.conversations import Conversations
 from deskbell.store.database import Database
 from deskbell.store.events import Events
 from deskbell.store.handovers import Handovers
+from deskbell.store.knowledge import Knowledge
 from deskbell.store.migrations import migrate
 from deskbell.store.rates import Rates
 from deskbell.store.runs import Runs
@@ -37,6 +38,7 @@ class Store:
         self.archive = Archive(database)
         self.cases = Cases(database)
         self.handovers = Handovers(database)
+        self.knowledge = Knowledge(database)
         self.statistics = Statistics(database)
         self.values = Values(database)
         self.versions = Versions(database)

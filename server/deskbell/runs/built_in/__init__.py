@@ -6,7 +6,7 @@ from typing import Protocol
 from deskbell.records import Json
 from deskbell.records.functions import ToolResult
 from deskbell.records.theme import Theme, Tool
-from deskbell.runs.built_in import handover
+from deskbell.runs.built_in import handover, search
 from deskbell.runs.job import Job
 from deskbell.site import Site
 
@@ -21,7 +21,7 @@ class BuiltIn(Protocol):
         """With validated arguments. May raise ToolError."""
 
 
-MODULES: tuple[BuiltIn, ...] = (handover,)
+MODULES: tuple[BuiltIn, ...] = (search, handover)
 
 
 def tools(site: Site, theme: Theme) -> dict[str, Tool]:

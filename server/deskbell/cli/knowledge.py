@@ -1,0 +1,119 @@
+import json
+import os
+import signal
+import sys
+import textwrap
+import threading
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+import click
+
+from deskbell.cli import terminal
+from deskbell.errors import DeskbellError
+from deskbell.records.knowledge import Hit
+from deskbell.records.theme import Theme
+
+if TYPE_CHECKING:
+    from deskbell.knowledge.library import Kind, Library, Report
+    from deskbell.site import Site
+
+NO_SOURCES = 'The theme "{0}" has no pages. Put files in themes/{0}/knowledge/, or name "sitemaps" under "knowledge".'
+BARS = {"folder": "Files", "crawl": "Pages"}
+
+
+@click.command()
+@terminal.theme_option
+@click.option("--for-consumer", is_flag=True, hidden=True)
+def index(theme: str | None, for_consumer: bool) -> None:
+    """Bring the search index up to date. Exits 1 if the folder or a sitemap cannot be listed."""
+    if for_consumer:
+        os.nice(10)
+        threading.Thread(target=_end_with_input, daemon=True).start()
+    from deskbell.knowledge.library import KINDS, has_sources
+
+    site = terminal.open_site()
+    chosen = terminal.choose_theme(site, theme)
+    if not has_sources(chosen):
+        terminal.note(NO_SOURCES.format(chosen.name))
+    report = _update(site.library(chosen), None if for_consumer else KINDS, has_bar=not for_consumer)
+    counts = ", ".join(f"{report.counts[what]} {what}" for what in ("read", "unchanged", "removed"))
+    click.echo(f'Indexed "{chosen.name}": {counts}, {len(report.failures)} skipped.')
+    if report.problems and not for_consumer:
+        sys.exit(1)
+
+
+@click.command()
+@click.argument("text")
+@terminal.theme_option
+@click.option("--json", "as_json", is_flag=True, help="Print a ranked list of {source, title, text}.")
+def search(text: str, theme: str | None, as_json: bool) -> None:
+    """Search the site as the bot does. With - for TEXT: one query a line in, one JSON list a line out."""
+    from deskbell.knowledge.library import has_sources
+
+    site = terminal.open_site()
+    chosen = terminal.choose_theme(site, theme)
+    if not has_sources(chosen):
+        terminal.note(NO_SOURCES.format(chosen.name))
+    _catch_up(site.library(chosen))
+    if text == "-":
+        for line in sys.stdin.buffer:
+            click.echo(_as_json(_search(site, chosen, line.decode(errors="replace"))))
+    else:
+        hits = _search(site, chosen, text)
+        click.echo(_as_json(hits) if as_json else terminal.printable("\n\n".join(map(_as_text, hits)) or "No match."))
+
+
+def _search(site: "Site", theme: Theme, query: str) -> list[Hit]:
+    from deskbell.service import knowledge
+
+    hits, library = knowledge.search(site, theme, query), site.library(theme)
+    if library.index.facts() or not library.due():
+        return hits
+    _catch_up(library)  # this search found the index damaged
+    return knowledge.search(site, theme, query)
+
+
+def _catch_up(library: "Library") -> None:
+    if library.can_answer() and library.index.is_locked():
+        return
+    if kinds := library.worth_waiting_for():
+        _update(library, kinds, has_bar=True)
+
+
+def _update(library: "Library", kinds: "Collection[Kind] | None", has_bar: bool) -> "Report":
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    if has_bar and library.index.is_locked():
+        terminal.note("Waiting for another indexer to finish.")
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    is_hidden = not (has_bar and sys.stderr.isatty())
+    try:
+        with Progress(*columns, console=Console(stderr=True), transient=True, disable=is_hidden) as bar:
+            tasks = {kind: bar.add_task(label, visible=False) for kind, label in BARS.items()}
+            report = library.update(
+                kinds, lambda kind, done, total: bar.update(tasks[kind], completed=done, total=total, visible=True)
+            )
+    except OSError as error:
+        raise DeskbellError(f"Indexing stopped: {error}. What was indexed before still serves.") from None
+    for failure in report.failures:
+        click.echo(terminal.printable(f"Skipped {failure.source}: {failure.problem}"), err=True)
+    for problem in report.problems:
+        click.echo(terminal.printable(f"{problem} What was indexed before still serves."), err=True)
+    return report
+
+
+def _end_with_input() -> None:
+    """The consumer holds the other end, and has given this process a group of its own."""
+    os.read(0, 1)
+    os.killpg(os.getpid(), signal.SIGKILL)
+
+
+def _as_json(hits: list[Hit]) -> str:
+    return json.dumps([{"source": hit.source, "title": hit.title, "text": hit.text} for hit in hits])
+
+
+def _as_text(hit: Hit) -> str:
+    origin = "a correction" if hit.is_correction else hit.source if hit.is_good else f"{hit.source}, a weak match"
+    return f"{hit.place} ({origin})\n{textwrap.indent(hit.text, '    ')}"

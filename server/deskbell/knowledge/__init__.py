@@ -1,0 +1,1 @@
+"""What the bot knows of the site: reading its files and pages, and searching them."""

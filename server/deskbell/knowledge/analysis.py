@@ -1,0 +1,104 @@
+"""Turns text into what is searched: the stems of its words, and runs of their letters.
+
+The runs (grams) find what stems miss: parts of compounds, misspellings, and forms in a language with no stemmer.
+Scripts without spaces are read as overlapping pairs of characters.
+"""
+
+import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+import regex
+import Stemmer
+
+from deskbell.knowledge.function_words import FUNCTION_WORDS
+
+VERSION = 1  # raise it with any change here, and indexes are made again
+GRAM_LETTERS = 4
+SHORT_WORD_LETTERS = 3
+LONGEST_WORD = 40
+
+# Korean has spaces, but its particles are joined to the word.
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
+_LETTER = r"[\p{L}\p{M}\p{N}]"
+_RUNS = regex.compile(rf"(?V1)([{_LETTER}&&{_UNSPACED}]+)|((?:[{_LETTER}--{_UNSPACED}]+|(?<=\d)\.(?=\d))+)")
+_IGNORED = regex.compile(r"[\p{Cf}\u0640]|-(?<=\b\p{Latin}-)(?=\p{Latin})")  # soft hyphens and the like; "e-mail"
+_CHARACTERS = regex.compile(r"\X")
+_ACCENTS = regex.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]")
+_STROKES = str.maketrans({"ı": "i", "ł": "l", "ø": "o", "đ": "d", "æ": "ae", "œ": "oe"})
+_STEMMER_CODES = {"nb": "no", "nn": "no"}
+
+
+class Word(NamedTuple):
+    stem: str
+    letters: str  # without case or accents, and with "_" at both ends
+    grams: tuple[str, ...]
+    is_pair: bool = False  # from a script without spaces, so it may straddle two words
+
+
+def signature(language: str) -> str:
+    """Texts can be compared only if they were analysed under the same one."""
+    return f"{_code(language)} {VERSION} {Stemmer.version()}"
+
+
+def words(text: str, language: str) -> list[Word]:
+    return list(_words(text, _code(language)))
+
+
+def key_words(text: str, language: str) -> list[Word]:
+    """Each word that carries meaning, once; every word if none does."""
+    every = words(text, language)
+    if fillers := _fillers(_code(language)):
+        kept = [word for word in every if word.letters not in fillers]
+    else:
+        kept = [word for word in every if not _is_short(word)]
+    return list({word.stem: word for word in kept or every}.values())
+
+
+def _is_short(word: Word) -> bool:
+    """The best guess at a function word, where there is no list of them."""
+    letters = word.letters.strip("_")
+    return not word.is_pair and letters.isalpha() and len(letters) <= SHORT_WORD_LETTERS
+
+
+def _words(text: str, code: str) -> Iterator[Word]:
+    for unspaced, spaced in _RUNS.findall(_IGNORED.sub("", unicodedata.normalize("NFKC", text).casefold())):
+        if spaced:
+            yield _word(spaced[:LONGEST_WORD], code)
+        else:
+            characters = _CHARACTERS.findall(unspaced)
+            for pair in list(pairwise(characters)) or [(unspaced,)]:
+                yield Word("".join(pair), f"_{''.join(pair)}_", pair, is_pair=True)
+
+
+@lru_cache(maxsize=20_000)
+def _word(text: str, code: str) -> Word:
+    stemmer = _stemmer(code)
+    letters = f"_{_plain(text)}_"
+    grams = tuple(letters[start : start + GRAM_LETTERS] for start in range(len(letters) - GRAM_LETTERS + 1))
+    return Word(_plain(stemmer.stemWord(text) if stemmer else text) or text, letters, grams)
+
+
+def _plain(text: str) -> str:
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", text))).translate(_STROKES)
+
+
+def _code(language: str) -> str:
+    return language.partition("-")[0].lower()
+
+
+@lru_cache
+def _fillers(code: str) -> frozenset[str]:
+    return frozenset(word.letters for word in _words(FUNCTION_WORDS.get(code, ""), code))
+
+
+@lru_cache
+def _stemmer(code: str) -> Stemmer.Stemmer | None:
+    try:
+        return Stemmer.Stemmer(_STEMMER_CODES.get(code, code), 0)
+    except KeyError:
+        return None

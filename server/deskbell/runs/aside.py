@@ -1,0 +1,28 @@
+"""Work on files that would hold up every other greenlet."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import gevent
+from gevent import monkey
+
+from deskbell.errors import DeskbellError
+
+T = TypeVar("T")
+
+
+def aside(work: Callable[[], T]) -> T:
+    """Under gevent, on a real thread, so that other answers go on streaming. `work` must not use the store."""
+    if not monkey.is_module_patched("threading"):
+        return work()
+
+    def outcome() -> T | DeskbellError:
+        try:
+            return work()
+        except DeskbellError as error:  # gevent would print a traceback
+            return error
+
+    result: T | DeskbellError = gevent.get_hub().threadpool.apply(outcome)
+    if isinstance(result, DeskbellError):
+        raise result
+    return result

@@ -1,0 +1,63 @@
+"""Indexing 1,000 and 10,000 pages, and searching the 10,000."""
+
+import itertools
+import random
+import tempfile
+import time
+from pathlib import Path
+
+from deskbell.knowledge.library import KINDS
+from deskbell.service import knowledge
+from deskbell.site import Site
+
+from ..report import Comparison
+
+SMALL, LARGE = 1_000, 10_000
+LINEAR = 1.25  # the most that a page may cost in the large site, against the small one
+MODEL_MS = 300
+VOCABULARY, SECTIONS, SECTION_WORDS = 50_000, 3, 100
+LETTERS = "eeeeeetttttaaaaoooiiiinnnnssshhhrrrddllccuummwffggyppbvk"
+
+
+async def run(repeats):
+    chance = random.Random(1)
+    words = ["".join(chance.choices(LETTERS, k=chance.randint(3, 10))) for _ in range(VOCABULARY)]
+    zipf = list(itertools.accumulate(1 / rank for rank in range(1, VOCABULARY + 1)))
+
+    def text(length):
+        return " ".join(chance.choices(words, cum_weights=zipf, k=length))
+
+    with tempfile.TemporaryDirectory() as folder:
+        small, large = Path(folder, "small"), Path(folder, "large")
+        write_site(small, SMALL, text)
+        pages = write_site(large, LARGE, text)
+        of_small, of_large = index(small) * 1000 / SMALL, index(large) * 1000 / LARGE
+        yield Comparison("Indexing, for each of 10,000 pages", [of_large], "of 1,000", [of_small], LINEAR)
+
+        site = Site(large)
+        theme, times, firsts = site.theme("default"), [], 0
+        for number in chance.sample(range(LARGE), 40 * repeats):
+            query = " ".join(chance.sample(pages[number][0].split(), 6))
+            start = time.perf_counter()
+            hits = knowledge.search(site, theme, query)
+            times.append((time.perf_counter() - start) * 1000)
+            firsts += hits[0].source == f"{number}.md"
+        name = f"A search of 10,000 pages for six words of one ({firsts / len(times):.0%} put it first)"
+        yield Comparison(name, times, "model", [MODEL_MS], 0.1)
+
+
+def write_site(directory, count, text):
+    folder = directory / "themes/default/knowledge"
+    folder.mkdir(parents=True)
+    (folder.parent / "conf.json").write_text('{"chatbot": {}}')
+    pages = [[text(SECTION_WORDS) for _ in range(SECTIONS)] for _ in range(count)]
+    for number, sections in enumerate(pages):
+        (folder / f"{number}.md").write_text(f"# {text(3)}" + "".join(f"\n\n## {text(2)}\n\n{s}" for s in sections))
+    return pages
+
+
+def index(directory):
+    site, start = Site(directory), time.perf_counter()
+    report = site.library(site.theme("default")).update(KINDS)
+    assert not report.failures and not report.problems
+    return time.perf_counter() - start

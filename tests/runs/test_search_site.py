@@ -1,0 +1,64 @@
+"""The built-in search, as the model and the visitor meet it."""
+
+import pytest
+
+from deskbell.errors import Refused
+from deskbell.runs.built_in.search import NO_MATCH
+from deskbell.service import knowledge
+from tests.doubles.model import Call, Reply
+
+
+@pytest.fixture
+def pages(site):
+    site.theme()
+    site.write("themes/default/knowledge/hours.md", "---\nurl: https://x.test/hours\n---\n# Hours\n\nWe open at nine.")
+    site.write("themes/default/knowledge/dogs.md", "# Pets\n\nDogs stay outside.")
+    return site
+
+
+def ask(site, model, visitor, question, query):
+    """What the model was given, and the sources under its answer."""
+    model.script(Reply(calls=[Call("search_site", {"query": query})]), Reply("See https://x.test/invented"))
+    assert visitor.ask(question)["status"] == "completed"
+    [*_, call] = site.inside.store.calls.in_run(visitor.id, visitor.run_id)
+    return call.output, visitor.transcript()["messages"][-1]["sources"]
+
+
+def test_the_model_gets_passages_and_the_visitor_their_sources(pages, model):
+    visitor = pages.serve().visitor()
+    assert ask(pages, model, visitor, "When?", "opening") == (
+        'From "Hours" (https://x.test/hours):\nWe open at nine.',
+        [{"title": "Hours", "url": "https://x.test/hours"}],
+    )
+    assert ask(pages, model, visitor, "Dogs?", "dog")[1] == [{"title": "Pets"}]
+    assert "Traceback" not in pages.log
+
+
+def test_a_question_that_finds_nothing_is_kept_until_it_is_corrected_or_erased(pages, model):
+    visitor, store = pages.start().visitor(), pages.inside.store.knowledge
+    for question in ("Is there a sauna?", "Is there a sauna?", "Is there a pool?"):
+        assert ask(pages, model, visitor, question, "wellness") == (NO_MATCH, [])
+    listed = [(item.question, item.times) for item in store.unanswered("default", 10)]
+    assert listed == [("Is there a sauna?", 2), ("Is there a pool?", 1)]
+
+    knowledge.save_correction(pages.inside, "default", "Is there a sauna?", "Yes, on the roof.")
+    output, sources = ask(pages, model, visitor, "Do you have a sauna?", "opening")
+    assert output.index("on the roof") < output.index("at nine")
+    assert sources == []
+    assert [item.question for item in store.unanswered("default", 10)] == ["Is there a pool?"]
+    visitor.request("DELETE", f"/conversations/{visitor.id}")
+    assert store.unanswered("default", 10) == []
+
+
+def test_the_tool_comes_with_the_first_knowledge(site, model):
+    visitor = site.theme().start().visitor()
+    visitor.ask("Hello")
+    assert not model.requests[-1].body.get("tools")
+    with pytest.raises(Refused, match="both a question and an answer"):
+        knowledge.save_correction(site.inside, "default", "?", "Yes.")
+    knowledge.save_correction(site.inside, "default", "Is there a sauna?", "Yes.")
+    assert ask(site, model, visitor, "Sauna?", "sauna")[0].endswith("Yes.")
+
+
+def test_it_works_with_no_server_and_no_index(pages):
+    assert "We open at nine." in pages.run("call", "search_site", '{"query": "hours"}').stdout
