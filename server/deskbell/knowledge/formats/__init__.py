@@ -1,0 +1,1 @@
+"""One module a format, each with `read(data) -> Outline`. They run only in the extractor's process."""

@@ -1,0 +1,76 @@
+"""Parses a sitemap or a sitemap index, in XML or as plain lines."""
+
+import codecs
+from dataclasses import dataclass
+from xml.etree.ElementTree import ParseError, XMLParser
+
+from deskbell.knowledge.extract import Unreadable
+
+MAX_ENTRIES = 50_000  # the protocol's limit
+MAX_DEPTH = 20
+_CHUNK = 1 << 16
+_NOT_A_SITEMAP = "It is not a sitemap. Give the address of the XML file, often /sitemap.xml."
+
+
+@dataclass(frozen=True)
+class Sitemap:
+    is_index: bool
+    entries: dict[str, str]  # each address with its lastmod, which may be empty
+
+
+def parse(data: bytes) -> Sitemap:
+    data = data.removeprefix(codecs.BOM_UTF8).lstrip()  # plug-ins often print an empty line first
+    if data.startswith((b"http://", b"https://")):
+        lines = data.decode(errors="replace").split(maxsplit=MAX_ENTRIES)
+        _check_count(len(lines))
+        return Sitemap(False, dict.fromkeys(lines, ""))
+    parser = XMLParser(target=(reader := _Reader()))
+    try:
+        for start in range(0, len(data), _CHUNK):  # a refusal takes effect at the end of a chunk
+            parser.feed(data[start : start + _CHUNK])
+        parser.close()
+    except (ParseError, LookupError, ValueError) as error:
+        raise Unreadable(f"It is not well-formed XML ({error}). Have it generated again.") from None
+    return Sitemap(reader.is_index, reader.entries)
+
+
+def _check_count(count: int) -> None:
+    if count > MAX_ENTRIES:
+        raise Unreadable(f"It has more than {MAX_ENTRIES:,} entries. Split it.")
+
+
+class _Reader:
+    """Keeps the entries alone, so that no tree grows in memory."""
+
+    def __init__(self) -> None:
+        self.is_index = False
+        self.entries: dict[str, str] = {}
+        self._namespace = ""
+        self._path: list[str] = []
+        self._fields: dict[str, list[str]] = {}
+
+    def doctype(self, name: str, *_: object) -> None:
+        """Only a DOCTYPE can declare entities."""
+        raise Unreadable(_NOT_A_SITEMAP if name.lower() == "html" else "It has a DOCTYPE. Remove that.")
+
+    def start(self, tag: str, _: object) -> None:
+        if not self._path:
+            root = tag.rpartition("}")[2]
+            if root not in ("urlset", "sitemapindex"):
+                raise Unreadable(_NOT_A_SITEMAP)
+            self.is_index, self._namespace = root == "sitemapindex", tag.removesuffix(root)
+        self._path.append(tag.removeprefix(self._namespace))
+        if len(self._path) > MAX_DEPTH:
+            raise Unreadable("It is nested too deeply. Have it generated again.")
+
+    def data(self, text: str) -> None:
+        if len(self._path) == 3 and self._path[2] in ("loc", "lastmod"):
+            self._fields.setdefault(self._path[2], []).append(text)
+
+    def end(self, _: str) -> None:
+        if len(self._path) == 2:
+            location, lastmod = ("".join(self._fields.pop(name, ())).strip() for name in ("loc", "lastmod"))
+            if location:
+                self.entries[location] = lastmod[:40]
+                _check_count(len(self.entries))
+        self._path.pop()
