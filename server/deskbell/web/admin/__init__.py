@@ -5,7 +5,18 @@ import sys
 from flask import Blueprint, Flask
 
 from deskbell.site import Site
-from deskbell.web.admin import access, cases, conversations, formats, inbox, language, overview, settings, tool_list
+from deskbell.web.admin import (
+    access,
+    cases,
+    conversations,
+    formats,
+    inbox,
+    knowledge,
+    language,
+    overview,
+    settings,
+    tool_list,
+)
 from deskbell.web.admin.password import ensure_password, reset_password
 
 __all__ = ["ensure_password", "register", "reset_password"]
@@ -18,6 +29,6 @@ def register(app: Flask, site: Site) -> None:
     access.protect(app, backend, site)
     language.add_routes(app, backend)
     formats.register(app)
-    for page in (overview, inbox, conversations, settings, tool_list, cases):
+    for page in (overview, inbox, conversations, settings, knowledge, tool_list, cases):
         page.add_routes(backend, site)
     app.register_blueprint(backend)
