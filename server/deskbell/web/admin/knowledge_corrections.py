@@ -20,7 +20,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
         asked = request.form.get("asked", "")
         return _form(theme, question=asked, asked=asked)
 
-    @backend.get("/knowledge/correct/<run_id>")
+    @backend.get("/correct/<run_id>")
     def correct_answer(run_id: str) -> ResponseReturnValue:
         run = site.store.runs.get(run_id)
         conversation = site.store.conversations.get(run.conversation_id) if run else None
