@@ -1,15 +1,21 @@
-"""A client lean enough to drive thousands of chats without becoming what is measured."""
+"""A client lean enough to drive thousands of chats: it notes when bytes arrive, and reads them afterwards."""
 
 import asyncio
+import ipaddress
+import itertools
 import json
 import time
 import uuid
-from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from bisect import bisect_left
+from contextlib import closing
+from functools import cached_property
 from urllib.parse import urlsplit
 
-QUESTION = "What is on this weekend?"
-PATIENCE = 120  # seconds for a whole chat
+from . import workload
+
+PATIENCE = 120  # seconds for a whole reply
+PAGE_ORIGIN = "https://www.example.org"
+ADDRESSES = (str(ipaddress.ip_address("10.0.0.1") + number) for number in itertools.count())
 
 
 class ChatFailed(Exception):
@@ -18,119 +24,230 @@ class ChatFailed(Exception):
         self.status, self.headers = status, headers or {}
 
 
-@dataclass
+class Recording:
+    """The bytes of a reply, and when they came."""
+
+    def __init__(self):
+        self.data, self.ends, self.times = bytearray(), [], []
+
+    def add(self, data):
+        self.data += data
+        self.ends.append(len(self.data))
+        self.times.append(time.perf_counter())
+
+    def time_of(self, end):
+        return self.times[bisect_left(self.ends, end)]
+
+
+class Reply(Recording):
+    """An HTTP/1.1 reply that is chunked or states its length."""
+
+    status = None
+
+    def is_whole(self):
+        if self.status is None:
+            if (end := self.data.find(b"\r\n\r\n")) < 0:
+                return False
+            first, *lines = self.data[:end].decode("latin-1").split("\r\n")
+            self.headers = {name.lower(): value.strip() for name, _, value in (x.partition(":") for x in lines)}
+            self.status, self.start = int(first.split()[1]), end + 4
+            self.is_chunked = self.headers.get("transfer-encoding") == "chunked"
+        if self.is_chunked:
+            return self.data.endswith(b"\r\n0\r\n\r\n")
+        return len(self.data) - self.start >= int(self.headers.get("content-length", 0))
+
+    def chunks(self):
+        if not self.is_chunked:
+            yield self.times[-1], self.data[self.start :]
+            return
+        position = self.start
+        while size := int(self.data[position : (start := self.data.index(b"\r\n", position) + 2)], 16):
+            yield self.time_of(start + size), self.data[start : start + size]
+            position = start + size + 2
+
+    def body(self):
+        return b"".join(data for _, data in self.chunks())
+
+    def json(self):
+        return json.loads(self.body())
+
+    def events(self):
+        """(time, data) of each server-sent event, for servers that put its JSON on one line."""
+        rest = b""
+        for at, data in self.chunks():
+            *lines, rest = (rest + data).split(b"\n")
+            yield from ((at, json.loads(line[5:])) for line in lines if line.startswith(b"data:"))
+
+
+class Wire(asyncio.Protocol):
+    def __init__(self, replies):
+        self.replies, self.whole = replies, None
+
+    def connection_made(self, transport):
+        self.transport = transport
+        transport.max_size = 16_384  # asyncio would allocate 256 KiB for every token
+
+    def data_received(self, data):
+        for sign, reply in self.replies.items():
+            if sign in data:
+                self.transport.write(reply)
+        if self.whole and not self.whole.done():
+            self.recording.add(data)
+            if self.recording.is_whole():
+                self.whole.set_result(self.recording)
+
+    def connection_lost(self, error):
+        if self.whole and not self.whole.done():
+            self.whole.set_exception(ChatFailed(f"The connection ended early ({error or 'closed'})"))
+
+
+class Connection:
+    """One kept-alive connection, opened again if the server ends it, as a browser does."""
+
+    def __init__(self, url):
+        self.url, self.wire = urlsplit(url), None
+        self.replies = {}  # bytes to write at once when other bytes come
+
+    def close(self):
+        if self.wire:
+            self.wire.transport.close()
+
+    async def exchange(self, data, recording):
+        loop = asyncio.get_running_loop()
+        async with asyncio.timeout(PATIENCE):
+            if self.wire is None or self.wire.transport.is_closing():
+                _, self.wire = await loop.create_connection(
+                    lambda: Wire(self.replies), self.url.hostname, self.url.port
+                )
+            self.wire.recording, self.wire.whole = recording, loop.create_future()
+            self.wire.transport.write(data)
+            return await self.wire.whole
+
+    def request(self, method, path, body, headers):
+        data = b"" if body is None else json.dumps(body).encode()
+        lines = [f"{method} {self.url.path}{path} HTTP/1.1", f"Host: {self.url.netloc}"]
+        lines += [f"{name}: {value}" for name, value in headers.items()]
+        if data:
+            lines += ["Content-Type: application/json", f"Content-Length: {len(data)}"]
+        return "\r\n".join([*lines, "", ""]).encode() + data
+
+    async def send(self, method, path, body=None, headers=None):
+        reply = await self.exchange(self.request(method, path, body, headers or {}), Reply())
+        if reply.headers.get("connection") == "close":
+            self.close()
+        if reply.status >= 300:
+            raise ChatFailed(f"{method} {path} gave {reply.status}: {reply.body()!r}", reply.status, reply.headers)
+        return reply
+
+
 class Answer:
-    """Each piece of text, with the seconds from the start of the chat to its arrival."""
+    """The clock starts when this is made. `text_of` gives the text in an event, if it has any."""
 
-    start: float = field(default_factory=time.perf_counter)
-    pieces: list[tuple[float, str]] = field(default_factory=list)
+    def __init__(self, text_of):
+        self.start, self.text_of = time.perf_counter(), text_of
 
-    def add(self, text):
-        if text:
-            self.pieces.append((time.perf_counter() - self.start, text))
+    def of(self, recording):
+        self.recording = recording
+        return self
+
+    @cached_property
+    def pieces(self):
+        return [(at - self.start, text) for at, data in self.recording.events() if (text := self.text_of(data))]
 
     @property
     def first_text(self):
         return self.pieces[0][0]
 
     @property
+    def last_text(self):
+        return self.pieces[-1][0]
+
+    @property
     def text(self):
         return "".join(text for _, text in self.pieces)
 
+    def expect(self, text):
+        if self.text != text:
+            raise ChatFailed(f"The answer is not the model's. It ended: {bytes(self.recording.data[-600:])!r}")
+        return self
 
-class Connection:
-    """HTTP/1.1 on one kept-alive connection, opened again if the server ends it, as a browser does."""
 
-    def __init__(self, url):
-        self.url, self.writer, self.headers = urlsplit(url), None, {}
+class Chat:
+    """One visitor. `open` comes before the clock starts, and `ask` is timed."""
+
+    def __init__(self, url, variant="plain"):
+        self.connection, self.variant = Connection(url), variant
+
+    async def open(self):
+        """Most servers need nothing before the message."""
 
     def close(self):
-        if self.writer:
-            self.writer.close()
-        self.writer = None
+        self.connection.close()
 
-    async def send(self, method, path, body=None, token=None):
-        if self.writer is None:
-            self.reader, self.writer = await asyncio.open_connection(self.url.hostname, self.url.port)
-            self.writer.transport.max_size = 16_384  # asyncio would allocate 256 KiB for every token
-        data = b"" if body is None else json.dumps(body).encode()
-        lines = [f"{method} {self.url.path}{path} HTTP/1.1", f"Host: {self.url.netloc}"]
-        if data:
-            lines += ["Content-Type: application/json", f"Content-Length: {len(data)}"]
-        if token:
-            lines.append(f"Authorization: Bearer {token}")
-        self.writer.write("\r\n".join([*lines, "", ""]).encode() + data)
-        first, *lines = (await self.reader.readuntil(b"\r\n\r\n")).decode("latin-1").strip().split("\r\n")
-        self.headers = {name.lower(): value.strip() for name, _, value in (x.partition(":") for x in lines)}
-        if (status := int(first.split()[1])) >= 300:
-            raise ChatFailed(f"{method} {path} gave {status}: {await self.read()!r}", status, self.headers)
-
-    async def chunks(self):
-        if self.headers.get("transfer-encoding") == "chunked":
-            while size := int(await self.reader.readuntil(b"\r\n"), 16):
-                yield (await self.reader.readexactly(size + 2))[:-2]
-            await self.reader.readexactly(2)
-        elif "content-length" in self.headers:
-            yield await self.reader.readexactly(int(self.headers["content-length"]))
-        else:
-            while data := await self.reader.read(65536):
-                yield data
-        if self.headers.get("connection") == "close":
-            self.close()
-
-    async def read(self):
-        return b"".join([data async for data in self.chunks()])
-
-    async def post(self, path, body, token=None):
-        await self.send("POST", path, body, token)
-        return json.loads(await self.read())
-
-    async def events(self):
-        """(name, data) of each server-sent event, for servers that put its JSON on one line."""
-        rest, name = b"", None
-        async for data in self.chunks():
-            *lines, rest = (rest + data).split(b"\n")
-            for line in lines:
-                if line.startswith(b"event:"):
-                    name = line[6:].strip().decode()
-                elif line.startswith(b"data:"):
-                    yield name, json.loads(line[5:])
+    def items(self):
+        return [*workload.history(self.variant), {"role": "user", "content": workload.QUESTION}]
 
 
-@asynccontextmanager
-async def connect(url):
-    connection = Connection(url)
-    try:
-        async with asyncio.timeout(PATIENCE):
-            yield connection
-    finally:
-        connection.close()
+class DirectChat(Chat):
+    """The floor: straight to the model."""
+
+    async def ask(self):
+        answer, items = Answer(self.text_of), self.items()
+        reply = await self.step(items)
+        if workload.tools(self.variant):
+            _, last = list(reply.events())[-1]
+            reply = await self.step(items + workload.answered(last["response"]["output"][0]))
+        return answer.of(reply)
+
+    async def step(self, items):
+        return await self.connection.send("POST", "/responses", workload.request(self.variant, items))
+
+    @staticmethod
+    def text_of(data):
+        return data["type"] == "response.output_text.delta" and data["delta"]
+
+
+class WidgetChat(Chat):
+    """The widget's requests from a page of another origin, behind a proxy that names the visitor's address."""
+
+    def __init__(self, url, variant="plain"):
+        super().__init__(f"{url}/api/v1", variant)
+        self.headers, self.conversation = {"Origin": PAGE_ORIGIN, "X-Forwarded-For": next(ADDRESSES)}, None
+
+    async def open(self):
+        """At the first keystroke. The connection is not counted on to outlast the typing."""
+        await self.create()
+        self.close()
+
+    async def create(self):
+        self.conversation = (await self.fetch("POST", "/themes/default/conversations", {})).json()
+
+    async def ask(self):
+        """Without `open`, as after a click on a starter, creating the conversation is on the clock too."""
+        answer = Answer(self.text_of)
+        if not self.conversation:
+            await self.create()
+        message = {"text": workload.QUESTION, "client_id": str(uuid.uuid4())}
+        run = (await self.fetch("POST", f"/conversations/{self.conversation['id']}/messages", message)).json()
+        return answer.of(await self.fetch("GET", f"/runs/{run['run_id']}/events"))
+
+    async def fetch(self, method, path, body=None):
+        """A browser remembers a preflight by its URL, and each of these is new to a new visitor."""
+        token = {"Authorization": f"Bearer {self.conversation['token']}"} if self.conversation else {}
+        names = ["authorization"] * bool(token) + ["content-type"] * (body is not None)
+        asking = {"Access-Control-Request-Method": method, "Access-Control-Request-Headers": ",".join(names)}
+        preflight = await self.connection.send("OPTIONS", path, None, self.headers | asking)
+        if preflight.headers.get("access-control-allow-origin") != PAGE_ORIGIN:
+            raise ChatFailed(f"A browser would not be let through to {path}")
+        return await self.connection.send(method, path, body, self.headers | token)
+
+    @staticmethod
+    def text_of(data):
+        if data.get("status", "completed") != "completed" and "text" in data:
+            raise ChatFailed(f"The run ended with {data}")
+        return data.get("delta")
 
 
 async def ask_model(url):
-    """The floor: one streamed request straight to the model."""
-    answer, last = Answer(), None
-    async with connect(url) as connection:
-        await connection.send("POST", "/responses", {"model": "scripted", "input": QUESTION, "stream": True})
-        async for last, data in connection.events():
-            if last == "response.output_text.delta":
-                answer.add(data["delta"])
-    if last != "response.completed":
-        raise ChatFailed(f"The model's stream ended with {last}")
-    return answer
-
-
-async def ask_deskbell(url, theme="default"):
-    """A new visitor's first message. Connecting and creating the conversation are on the clock."""
-    answer, last = Answer(), {}
-    async with connect(f"{url}/api/v1") as connection:
-        conversation = await connection.post(f"/themes/{theme}/conversations", {})
-        token, message = conversation["token"], {"text": QUESTION, "client_id": str(uuid.uuid4())}
-        run = await connection.post(f"/conversations/{conversation['id']}/messages", message, token)
-        await connection.send("GET", f"/runs/{run['run_id']}/events", token=token)
-        async for name, last in connection.events():
-            if name == "text":
-                answer.add(last["delta"])
-    if last.get("status") != "completed":
-        raise ChatFailed(f"The run's stream ended with {last}")
-    return answer
+    with closing(DirectChat(url)) as chat:
+        return await chat.ask()

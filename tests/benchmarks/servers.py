@@ -12,10 +12,19 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
+from deskbell.store import Store
+
+from . import workload
+from .client import PAGE_ORIGIN, DirectChat, WidgetChat
+
 ROOT = Path(__file__).parents[2]
 # Limits stay on, so that their cost is measured, but out of reach.
 LIMITS = {"messages_per_minute": 1_000_000, "daily_tokens": 10**12, "daily_usd": 1_000_000}
-THEME = {"instructions": "Answer the visitors of a cultural centre.", "model": "scripted", "limits": LIMITS}
+THEME = {"instructions": workload.INSTRUCTIONS, "model": workload.MODEL, "limits": LIMITS, "origins": [PAGE_ORIGIN]}
+TOOLS = [{"type": "function", "name": "Event search", "function": workload.TOOL, "read_only": True}]
+FUNCTIONS = f"def get_events(arguments):\n    return {workload.PROGRAMME!r}\n"
 SETTINGS = ("DESKBELL_", "OPENAI_", "GPT_ASSISTANT_ID", "QUEUE_NAME", "MAX_RETRIES")
 
 
@@ -23,6 +32,29 @@ SETTINGS = ("DESKBELL_", "OPENAI_", "GPT_ASSISTANT_ID", "QUEUE_NAME", "MAX_RETRI
 class Server:
     url: str
     pid: int
+    chat: type = DirectChat
+    variant: str = "plain"
+    directory: Path | None = None
+
+    def new_chat(self):
+        return self.chat(self.url, self.variant)
+
+    def total(self, measure):
+        """Summed over all of its processes."""
+        parent, found = psutil.Process(self.pid), 0
+        for process in [parent, *parent.children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                found += measure(process)
+        return found
+
+    def cpu_seconds(self):
+        return self.total(lambda process: sum(process.cpu_times()[:4]))  # with children that have ended
+
+    def megabytes(self):
+        return self.total(lambda process: process.memory_full_info().pss) / 1e6
+
+    def open_files(self):
+        return self.total(psutil.Process.num_fds)
 
 
 @contextmanager
@@ -48,22 +80,54 @@ def paced_model(*options):
 
 
 @contextmanager
-def deskbell(model, **theme):
-    """`deskbell serve` on a new site whose one theme talks to `model`."""
-    with tempfile.TemporaryDirectory(prefix="deskbell-bench-") as directory:
-        conf, log, port = Path(directory, "themes/default/conf.json"), Path(directory, "log"), free_port()
-        conf.parent.mkdir(parents=True)
-        conf.write_text(json.dumps({"chatbot": THEME | theme}))
-        environment = {name: value for name, value in os.environ.items() if not name.startswith(SETTINGS)}
-        environment |= {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "sk-scripted"}
+def model_for(variant, *options):
+    with paced_model(f"--tool={workload.TOOL['name']}", *options) as model:
+        model.variant = variant
+        yield model
+
+
+@contextmanager
+def deskbell(model, variant="plain", fill=None):
+    """`deskbell serve` on a new site whose one theme talks to `model`. `fill` gets the store before the start."""
+    with tempfile.TemporaryDirectory(prefix="deskbell-bench-") as name:
+        directory, port = Path(name), free_port()
+        conf = {"chatbot": THEME | {"extend_tools": TOOLS if workload.tools(variant) else []}}
+        for path, text in {"themes/default/conf.json": json.dumps(conf), "functions/events.py": FUNCTIONS}.items():
+            (directory / path).parent.mkdir(parents=True)
+            (directory / path).write_text(text)
+        if fill:
+            with store_of(directory) as store:
+                fill(store)
         command = [Path(sys.executable).with_name("deskbell"), "--site", directory, "serve", f"--port={port}"]
-        with log.open("w") as out, running(command, env=environment, stdout=out, stderr=out) as process:
-            deadline = time.monotonic() + 60
-            while not is_healthy(port):
-                if process.poll() is not None or time.monotonic() > deadline:
-                    raise RuntimeError(f"deskbell serve did not become healthy:\n{log.read_text()}")
-                time.sleep(0.1)
-            yield Server(f"http://127.0.0.1:{port}", process.pid)
+        with serving(command, port, directory, model) as server:
+            server.chat, server.variant = WidgetChat, variant
+            yield server
+
+
+@contextmanager
+def store_of(directory):
+    (directory / "var").mkdir(mode=0o700, exist_ok=True)
+    store = Store.open(directory / "var")
+    with closing(store.database):
+        yield store
+
+
+@contextmanager
+def serving(command, port, directory, model, settings=None):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(SETTINGS)}
+    environment |= {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "sk-scripted", **(settings or {})}
+    log, deadline = directory / "log", time.monotonic() + 120
+    with log.open("w") as out, running(command, cwd=directory, env=environment, stdout=out, stderr=out) as process:
+        while not is_healthy(port):
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"{command[0].name} did not become healthy:\n{log.read_text()}")
+            time.sleep(0.1)
+        try:
+            yield Server(f"http://127.0.0.1:{port}", process.pid, directory=directory)
+        except Exception as error:
+            if said := log.read_text()[-2000:]:
+                error.add_note(f"The log of {command[0].name} ends:\n{said}")
+            raise
 
 
 def free_port():

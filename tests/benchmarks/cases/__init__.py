@@ -1,1 +1,1 @@
-"""One module a case. Each has `async def run(repeats)`, which yields `report.Comparison`s."""
+"""One module a case. Its `async def run` names the options it takes, and yields the results of `report`."""
