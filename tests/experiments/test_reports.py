@@ -13,6 +13,12 @@ def test_intervals_are_wilsons():
     assert wilson(0, 20) == pytest.approx((0, 0.1611), abs=1e-4)
 
 
+def test_a_spreadsheet_that_splits_at_semicolons_finds_no_formula(lab, model):
+    model.script(Reply("a;=1+1"))
+    lab.write(prompt="Hi").run()
+    assert lab.rows()[0]["answer"] == "a;'=1+1"
+
+
 def test_reports_show_variants_and_changes_and_keep_answers_as_text(lab, model, page):
     cases = [{"name": "greeting", "checks": [{"contains": "Hello"}]}, {"name": "anything"}]
     variants = [{"name": name, "ai_config": {"model": name}} for name in ("old", "new")]

@@ -3,9 +3,14 @@
 import json
 import signal
 import subprocess
+from contextlib import ExitStack
 
 import pytest
 
+from deskbell.experiments.models import Models
+from deskbell.experiments.plan import load_plan
+from deskbell.providers.endpoint import Endpoint
+from deskbell.providers.faults import status_fault
 from tests.doubles.model import Reply
 from tests.support.waiting import wait_for
 
@@ -13,7 +18,7 @@ from tests.support.waiting import wait_for
 def test_a_failed_request_is_recorded_and_tried_again(lab, model):
     model.script(Reply(status=503), Reply("Fine."))
     assert lab.write(prompt="Hi").run().exit_code == 0
-    assert json.loads((lab.folder() / "run-1.failed-1.response.json").read_text())["error"]["status"] == 503
+    assert json.loads((lab.folder() / "run-1.failed-1.response.json").read_text())["status"] == 503
     assert lab.rows()[0]["answer"] == "Fine."
 
 
@@ -48,6 +53,50 @@ def test_the_spending_limit_holds_across_workers_and_resumes(lab, model):
     assert result.exit_code == 1 and 'Raise "max_usd"' in result.output and len(model.requests) == 3
     assert lab.run("--resume").exit_code == 1 and len(model.requests) == 3
     assert lab.write(**fields, max_usd=1).run("--resume").exit_code == 0 and len(model.requests) == 8
+
+
+@pytest.mark.parametrize("config", [{}, {"max_tokens": -1}])
+def test_long_answers_without_an_output_limit_stay_within_the_spending_limit(lab, model, config):
+    answer = {"choices": [{"delta": {"content": "Long."}, "finish_reason": "stop"}]}
+    answer["usage"] = {"prompt_tokens": 1, "completion_tokens": 100_000}  # a dollar
+    model.respond = lambda request: Reply.raw(f"data: {json.dumps(answer)}\n\n".encode())
+    fields = {"number_of_runs": 8, "concurrency": 8, "prices": {"input": 0, "output": 10}, "max_usd": 3.5}
+    result = lab.write(prompt="Hi", ai_config={"stream": True} | config, **fields).run()
+    assert "Spent $3.00" in result.output and 'Raise "max_usd"' in result.output
+    assert set(model.requests[0].body) == {"model", "messages", "stream", *config}
+
+
+def test_a_small_run_on_a_dear_model_needs_no_output_limit(lab, model):
+    result = lab.write(prompt="Hi", number_of_runs=5, ai_config={"model": "unheard-of"}).run()
+    assert result.exit_code == 0 and "one at a time" in result.output
+
+
+def test_a_dearer_service_tier_is_not_priced_from_the_list(lab, model):
+    assert "No price is known" in lab.write(prompt="Hi", ai_config={"service_tier": "priority"}).run().output
+
+
+def test_a_refusal_is_recorded_in_the_servers_words_without_the_key(lab, model):
+    model.script(Reply(status=400, error_code="unsupported_value"))
+    lab.write(prompt="Hi").run()
+    recorded = json.loads((lab.folder() / "run-1.failed-1.response.json").read_text())
+    assert (recorded["status"], recorded["error"]["code"]) == (400, "unsupported_value")
+    assert "ai_config" not in recorded["error"]["message"]
+    fault = status_fault(Endpoint(model.url, "sk-secret", "m"), 401, {"seen": ["Bearer sk-secret", 1]}, {})
+    assert fault.body == {"seen": ["Bearer [key]", 1]}
+
+
+@pytest.mark.parametrize("key", [{"api_key_file": "key.txt"}, {"api_key_env": "OWN_KEY"}])
+def test_the_experiments_key_goes_to_its_own_server_alone(lab, model, key):
+    lab.site.write("key.txt", "sk-of-its-own")
+    lab.site.set(OWN_KEY="sk-of-its-own")
+    own, other, settings = f"{model.url}/own", f"{model.url}/other", model.url
+    variants = [{}, {"base_url": other}, {"base_url": settings}]
+    grading = {"grader": {"ai_config": {"model": "judge"}}, "checks": [{"rubric": "Is kind."}]}
+    lab.write(prompt="Hi", base_url=own, variants=variants, **grading, **key)
+    with ExitStack() as cleanup:
+        models, grader = Models(load_plan(lab.directory / "experiment.json"), lab.directory, cleanup, print).open()
+    found = [(it.endpoint.base_url, it.endpoint.api_key) for it in (*models.values(), grader)]
+    assert found == [(own, "sk-of-its-own"), (other, None), (settings, model.api_key), (own, "sk-of-its-own")]
 
 
 def test_there_is_a_limit_by_default(lab, model):

@@ -17,6 +17,7 @@ from deskbell.records import Json
 from deskbell.records.conversation import Conversation, Message
 from deskbell.records.run import Run, RunOptions, Usage
 from deskbell.records.theme import Theme
+from deskbell.runs import built_in
 from deskbell.runs.reaper import reap
 from deskbell.service import control
 from deskbell.service.check import theme_faults
@@ -53,13 +54,21 @@ def variant_themes(plan: Plan, site: Site) -> list[Theme]:
     for variant in plan.variants:
         _check_keys(plan, "overrides", variant.overrides)
         _check_keys(plan, "", overrides_of(variant))
+        _check_key_stays(plan, site.theme(name), overrides_of(variant))
         themes.append(site.theme(name, overrides_of(variant)))
-    tools = sorted({tool for theme in themes for tool in theme.tools})
+    tools = sorted({tool for theme in themes for tool in (*theme.tools, *built_in.tools(site, theme))})
     fixed = [tool for case in plan.cases for tool in case.tool_outputs]
     for tool in (*plan.experiment.really_run, *fixed, *(tool for check in plan.checks for tool in check.tools)):
         if tool not in tools and "${" not in tool:
             refuse(plan.file, "", unknown("tool", tool, tools), "")
     return themes
+
+
+def _check_key_stays(plan: Plan, theme: Theme, overrides: Json) -> None:
+    url = (overrides.get("base_url") or "").rstrip("/")
+    if theme.api_key_env and url not in ("", theme.base_url) and not overrides.get("api_key_env"):
+        problem = f"The theme's key, {theme.api_key_env}, would go to another server."
+        refuse(plan.file, "base_url", problem, 'Name the setting with that server\'s key in "api_key_env".')
 
 
 def _check_keys(plan: Plan, field: str, keys: Json) -> None:
@@ -102,7 +111,7 @@ class Talker:
     ) -> Exchange:
         experiment, site = self.experiment, self.consumer.site
         share = max(model.tariff.worst_cost(LARGE_TURN), experiment.max_usd / experiment.concurrency / 4)
-        with self.brakes.spending(share, can_do_with_less=True) as usd:
+        with self.brakes.spending(share, at_least=0) as usd:
             options = RunOptions(
                 overrides=overrides_of(trial.variant),
                 attended=False,

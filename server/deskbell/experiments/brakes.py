@@ -55,16 +55,18 @@ class Brakes:
         )
 
     @contextmanager
-    def spending(self, usd: float, can_do_with_less: bool = False) -> Iterator[float]:
-        """Set money aside until the block has recorded what it spent. Waits if other requests hold it."""
+    def spending(self, usd: float, at_least: float) -> Iterator[float]:
+        """Set money aside until the block has recorded what it spent. Waits if other requests hold it.
+
+        A request that is alone makes do with all that is left, if that is `at_least`.
+        """
         with self._changed:
             self._changed.wait_for(lambda: self.reason or not self._held or usd <= self._free())
-            if can_do_with_less:
-                usd = min(usd, self._free())
-            elif usd > self._free():
+            if at_least > self._free():
                 self.stop_at_limit(f"the next request could cost ${usd:.4f}")
             if self.reason:
                 raise Interrupted
+            usd = min(usd, self._free())
             self._held.append(usd)
         try:
             yield usd

@@ -165,7 +165,7 @@ def rubric(seen: Observed, rule: str) -> str:
 
 @kind({"type": "string", "pattern": r"^.+\.py:\w+$"}, "checks.py:is_short")
 def python(seen: Observed, name: str) -> str:
-    context = {"prompt": seen.prompt, "vars": dict(seen.values), "tool_calls": list(seen.calls)}
+    context: Json = {"prompt": seen.prompt, "vars": dict(seen.values), "tool_calls": list(seen.calls)}
     context |= {"latency_ms": seen.latency_ms, "cost_usd": seen.cost_usd}
     try:
         return _reason(seen.functions[name](seen.text, context))

@@ -10,10 +10,10 @@ from deskbell import local_model
 from deskbell.errors import DeskbellError
 from deskbell.experiments.bot import model_keys, variant_themes
 from deskbell.experiments.fields import ModelChoice, refuse
-from deskbell.experiments.plan import Plan
+from deskbell.experiments.plan import KEY_FILE_SETTING, Plan
 from deskbell.experiments.prompts import Model
 from deskbell.providers.endpoint import Endpoint, hosted_endpoint, is_hosted
-from deskbell.providers.prices import tariff
+from deskbell.providers.prices import theme_tariff
 from deskbell.records.theme import Theme
 from deskbell.settings import Settings
 from deskbell.site import NO_MODEL, WAYS_TO_A_MODEL, Site
@@ -26,7 +26,8 @@ class Models:
     def __init__(self, plan: Plan, directory: Path, cleanup: ExitStack, note: Callable[[str], None]) -> None:
         self._plan, self._cleanup, self._note = plan, cleanup, note
         self._local: Endpoint | None = None
-        key = {"OPENAI_API_KEY": plan.api_key} if plan.api_key else {}
+        setting = KEY_FILE_SETTING if plan.experiment.base_url else "OPENAI_API_KEY"
+        key = {setting: plan.api_key} if plan.api_key else {}
         self.settings = Settings({**Settings.load(directory).environment, **key})
         self.settings.check()
         self.site = self._open_site(directory) if plan.experiment.theme else None
@@ -44,6 +45,13 @@ class Models:
         for name, high in {it.endpoint.model: it.tariff.highest for it in models if not it.tariff.is_known}.items():
             assumed = f"${high.input:g} in and ${high.output:g} out per million tokens"
             self._note(f'No price is known for "{name}", so costs assume {assumed}. Set "prices" to correct that.')
+        max_usd = plan.experiment.max_usd
+        for model in filter(None, [grader, *(() if self.site else variants.values())]):
+            if (highest := model.highest_cost("")) > model.cost_to_allow("", max_usd):
+                self._note(
+                    f"{model.asker}: without an output limit, one answer could cost ${highest:.2f}. So requests go one "
+                    f'at a time, and the last could pass ${max_usd:g}. Set "max_completion_tokens" in "ai_config".'
+                )
         return variants, grader
 
     def _open_site(self, directory: Path) -> Site:
@@ -65,15 +73,12 @@ class Models:
         choice = self._plan.grader
         if self.site is None or choice.base_url:
             return self._bare(choice)
-        return replace(self.site.theme(str(self._plan.experiment.theme), model_keys(choice)), api="chat")
+        return replace(self.site.theme(str(self._plan.experiment.theme), model_keys(choice)), api="chat", params={})
 
     def _model(self, asker: str, theme: Theme, choice: ModelChoice) -> Model:
         endpoint = hosted_endpoint(theme, self.settings) if is_hosted(theme, self.settings) else self._local_endpoint()
-        # The key file belongs to the experiment's own server. Another server never gets it.
-        own_url = self._plan.experiment.base_url
-        if self._plan.api_key and own_url and theme.base_url == own_url.rstrip("/") and not theme.api_key_env:
-            endpoint = replace(endpoint, api_key=self._plan.api_key)
-        return Model(asker, endpoint, tariff(endpoint, theme.prices), choice.ai_config)
+        tariff = theme_tariff(endpoint, replace(theme, params=theme.params | choice.ai_config))
+        return Model(asker, endpoint, tariff, choice.ai_config)
 
     def _local_endpoint(self) -> Endpoint:
         if self._local is None:

@@ -25,6 +25,7 @@ from deskbell.records import Json
 from deskbell.themes.report import quote
 
 FILE_BYTES = 20_000_000
+KEY_FILE_SETTING = "EXPERIMENT_API_KEY"  # holds the key file's key where that is for a server of its own
 
 
 @dataclass(frozen=True)
@@ -77,10 +78,10 @@ class Plan:
         """The experiment's own model unless another is named: all variants get the same judge."""
         own = self.experiment.grader
         if own.base_url or own.ai_config.get("model"):
-            return own
+            return own.model_copy(update=_server(self.experiment, own))
         model = {key: value for key, value in self.experiment.ai_config.items() if key == "model"}
         inherited = {name: getattr(own, name) or getattr(self.experiment, name) for name in ModelChoice.model_fields}
-        return ModelChoice(**inherited | {"ai_config": model | own.ai_config})
+        return own.model_copy(update=inherited | {"ai_config": model | own.ai_config})
 
 
 def checks_of(case: Case) -> list[Check]:
@@ -89,6 +90,8 @@ def checks_of(case: Case) -> list[Check]:
 
 def load_plan(file: Path) -> Plan:
     experiment, sheet = read_experiment(file)
+    if experiment.api_key_file and experiment.base_url and not experiment.api_key_env:
+        experiment = experiment.model_copy(update={"api_key_env": KEY_FILE_SETTING})
     variants = [_resolve(file, experiment, variant) for variant in experiment.variants or [Variant()]]
     cases = experiment.cases or [Case()]
     if sheet is not None:
@@ -143,7 +146,14 @@ def _resolve(file: Path, experiment: Experiment, variant: Variant) -> Variant:
     merged["ai_config"] = {key: value for key, value in merged["ai_config"].items() if key not in dropped}
     if merged["prompt_template"] and not variant.prompt:
         merged["prompt"] = _read(file, "prompt_template", merged["prompt_template"])
-    return variant.model_copy(update=merged)
+    return variant.model_copy(update=merged | _server(experiment, variant))
+
+
+def _server(experiment: Experiment, own: ModelChoice) -> Json:
+    """The experiment's server unless another is named. Its key goes to no other."""
+    is_same = not own.base_url or own.base_url.rstrip("/") == (experiment.base_url or "").rstrip("/")
+    key = own.api_key_env or (experiment.api_key_env if is_same else None)
+    return {"base_url": own.base_url or experiment.base_url, "api_key_env": key}
 
 
 def _named(file: Path, group: str, items: list[Any]) -> list[Any]:

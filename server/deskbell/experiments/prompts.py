@@ -22,7 +22,9 @@ from deskbell.records.run import Usage
 from deskbell.themes.report import quote
 
 PATH = "/chat/completions"
-ASSUMED_OUTPUT_TOKENS = 4096  # set aside where ai_config has no limit
+# Where ai_config has no output limit:
+LONGEST_ANSWER_TOKENS = 128_000
+LONG_ANSWER_TOKENS = 4096
 LONGEST_PAUSE_SECONDS = 120
 
 
@@ -36,6 +38,17 @@ class Model:
     def request(self, prompt: str) -> Json:
         messages = [*(self.ai_config.get("messages") or ()), {"role": "user", "content": prompt}]
         return {"model": self.endpoint.model, **self.ai_config, "messages": messages}
+
+    def highest_cost(self, prompt: str, tokens_if_unlimited: int = LONGEST_ANSWER_TOKENS) -> float:
+        """A token is at least a byte. To some servers, a limit of -1 means none."""
+        config = self.ai_config
+        limit = config.get("max_completion_tokens") or config.get("max_tokens") or 0
+        output = (limit if limit > 0 else tokens_if_unlimited) * max(config.get("n") or 1, 1)
+        return self.tariff.worst_cost(Usage(_size(self.request(prompt)), output))
+
+    def cost_to_allow(self, prompt: str, max_usd: float) -> float:
+        """The highest cost, unless the mere lack of an output limit would keep a small experiment from running."""
+        return min(self.highest_cost(prompt), max(self.highest_cost(prompt, LONG_ANSWER_TOKENS), max_usd / 2))
 
 
 def in_own_terms(advice: str, experiment: Experiment) -> str:
@@ -95,17 +108,19 @@ class Prompter:
 
     def _attempt(self, step: Step, model: Model, prompt: str) -> Exchange:
         request = model.request(prompt)
-        worst_cost = model.tariff.worst_cost(_worst_usage(request))
+        allowed = model.cost_to_allow(prompt, self.experiment.max_usd)
         response: Json = {}
-        with self.brakes.spending(worst_cost):
+        with self.brakes.spending(model.highest_cost(prompt), at_least=allowed):
             started = time.monotonic()
             try:
                 response = self._send(model.endpoint, request)
-                exchange = _read(model, prompt, response, (time.monotonic() - started) * 1000, worst_cost)
+                exchange = _read(model, prompt, response, (time.monotonic() - started) * 1000)
             except (ModelFault, Interrupted) as fault:
                 error = in_own_terms(str(fault), self.experiment) or "Stopped before the answer came."
-                response = response or {"error": {"status": getattr(fault, "status", 0) or None, "message": error}}
-                cost = worst_cost if getattr(fault, "billable", True) else 0
+                if isinstance(fault, ModelFault) and fault.status:
+                    response = {"status": fault.status, "error": fault.body}
+                response = response or {"error": {"message": error}}
+                cost = allowed if getattr(fault, "billable", True) else 0
                 self.folder.record(step, request, response, Exchange(prompt, cost_usd=cost, error=error))
                 raise
             self.folder.record(step, request, response, exchange)
@@ -118,14 +133,11 @@ class Prompter:
         return wire.send("post", PATH, body=request)
 
 
-def _worst_usage(request: Json) -> Usage:
-    """A token is at least a byte."""
-    limit = request.get("max_completion_tokens") or request.get("max_tokens") or ASSUMED_OUTPUT_TOKENS
-    size = len(json.dumps(request, ensure_ascii=False).encode(errors="replace"))
-    return Usage(size, max(limit * (request.get("n") or 1), 0))
+def _size(value: object) -> int:
+    return len(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
 
 
-def _read(model: Model, prompt: str, response: Json, latency_ms: float, worst_cost: float) -> Exchange:
+def _read(model: Model, prompt: str, response: Json, latency_ms: float) -> Exchange:
     """The first choice. A whole reply is read as a stream of one chunk."""
     text, finish, usage = "", None, None
     calls: dict[object, Json] = {}
@@ -147,8 +159,11 @@ def _read(model: Model, prompt: str, response: Json, latency_ms: float, worst_co
     if not finish:
         raise ModelFault("The model's reply ended before its answer did.", curable=True)
     tokens = (usage.input_tokens, usage.output_tokens) if usage else (0, 0)
-    cost = model.tariff.cost(usage) if usage else worst_cost
     requested = [seen_call(**call, state="requested", output="") for call in calls.values()]
+    if usage:
+        cost = model.tariff.cost(usage)
+    else:
+        cost = model.highest_cost(prompt, LONG_ANSWER_TOKENS + _size([text, requested]))  # reasoning is unseen
     return Exchange(prompt, text, requested, latency_ms, *tokens, cost, is_cut_off=finish == "length")
 
 

@@ -12,6 +12,7 @@ import jinja2
 from deskbell.experiments.folder import Result
 from deskbell.experiments.summary import SUMMARY, Summary, Tally
 from deskbell.experiments.text import as_text
+from deskbell.service.exports import inert
 
 REPORT = "report.html"
 RUNS_SHOWN = 10  # of one case on one variant
@@ -50,19 +51,14 @@ def _shown(tally: Tally) -> list[Result]:
 def _table(summary: Summary) -> str:
     text = io.StringIO()
     text.write("\ufeff")  # or Excel reads it in the local code page
-    rows = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)  # quoted, so that no other separator splits an answer
+    rows = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     rows.writerow(["variant", "case", "run", "status", *MEASURES, "problems", "prompt", "answer"])
     for result in summary.all.results:
         measures = [round(result.total(name), 9 if name == "cost_usd" else 1) for name in MEASURES]
         prompt = result.exchanges[-1].prompt if result.exchanges else ""
-        texts = map(_inert, ["\n".join(result.problems), prompt, result.answer])
-        rows.writerow([_inert(result.variant), _inert(result.case), result.run, result.status, *measures, *texts])
+        texts = map(inert, ["\n".join(result.problems), prompt, result.answer])
+        rows.writerow([inert(result.variant), inert(result.case), result.run, result.status, *measures, *texts])
     return text.getvalue()
-
-
-def _inert(text: str) -> str:
-    """A spreadsheet would run such a cell as a formula."""
-    return f"'{text}" if re.match(r"\s*[=+\-@＝＋－＠]|[\t\r]", text) else text
 
 
 def _junit(summary: Summary) -> str:

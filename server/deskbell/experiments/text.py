@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable
+from typing import Any
 
 from deskbell.records import Json
 
@@ -26,7 +27,7 @@ def fill(template: str, values: Json, escape: Callable[[str], str] = str) -> str
     return PLACEHOLDER.sub(value, template)
 
 
-def json_in(answer: str) -> object:
+def json_in(answer: str) -> Any:
     """The answer, or its code fence, as JSON. Raises ValueError."""
     try:
         return _parse(answer)

@@ -21,6 +21,7 @@ class ModelFault(DeskbellError):
     ) -> None:
         super().__init__(message)
         self.status = status
+        self.body: object = None  # of a refusal: the server's error, whole but for the key
         self.output_bytes: int | None = None  # known if the server itself called the answer off
         self.curable = curable
         self.retry_after = retry_after
@@ -40,13 +41,23 @@ def poll_pause(polls: int) -> float:
 def status_fault(endpoint: Endpoint, status: int, body: object, headers: Mapping[str, str]) -> ModelFault:
     message, code, param = _details(endpoint, body)
     curable = (status in CURABLE_STATUSES or status >= 500) and code not in QUOTA_CODES
-    return ModelFault(
+    fault = ModelFault(
         f"The model's server answered {status}: {message} {_advice(endpoint, status, code, param)}".strip(),
         curable,
         _retry_after(headers),
         billable=False,
         status=status,
     )
+    fault.body = _without_key(body, endpoint.api_key) if endpoint.api_key else body
+    return fault
+
+
+def _without_key(value: object, key: str) -> object:
+    if isinstance(value, dict):
+        return {_without_key(name, key): _without_key(item, key) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_without_key(item, key) for item in value]
+    return value.replace(key, "[key]") if isinstance(value, str) else value
 
 
 def reported_fault(endpoint: Endpoint, error: object, output_bytes: int | None = None) -> ModelFault:

@@ -133,10 +133,10 @@ def _cell(value: object, decimal_comma: bool) -> object:
     if isinstance(value, float):
         written = f"{value:.9f}".rstrip("0").rstrip(".")
         return written.replace(".", ",") if decimal_comma else written
-    return _inert(value, "," if decimal_comma else ";") if isinstance(value, str) else value
+    return inert(value, "," if decimal_comma else ";") if isinstance(value, str) else value
 
 
-def _inert(text: str, other_separator: str) -> str:
+def inert(text: str, other_separator: str = ";") -> str:
     """With an apostrophe wherever a spreadsheet could start a formula.
 
     One that expects the other separator overlooks our quotes, and starts cells in mid-text. There, a dash
