@@ -1,7 +1,10 @@
 """A theme as the target."""
 
+from types import SimpleNamespace
+
 import pytest
 
+from deskbell.web.admin.case_checks import as_experiment
 from tests.doubles.model import Call, Reply
 from tests.support.site import tool
 from tests.support.waiting import wait_for
@@ -49,6 +52,30 @@ def test_turns_share_a_history_and_fixed_outputs_count_through_them(lab, model):
     last = model.requests[-1].body
     assert (last["model"], last["temperature"]) == ("other", 0) and "Be curt." in str(last) and "One?" in str(last)
     assert (lab.folder() / "run-1.turn-1.txt").read_text() == "trial\nOne?\nfirst\n"
+
+
+def test_a_saved_test_keeps_the_outputs_of_a_built_in_tool(lab, model):
+    site = lab.site.amend(handover=True).inside
+    outputs = {"ask_for_staff": ["Nobody is in."], "removed": ["Gone."]}
+    script = SimpleNamespace(title="Staff", questions=["A person!"], tool_outputs=outputs, visitor=None)
+    script.must_say = script.must_not_say = []
+    exported = as_experiment(site, site.theme("default"), [SimpleNamespace(script=script)])
+    model.script(Reply(calls=[Call("ask_for_staff", {"reason": "Asked."})]), Reply("Sorry."))
+    assert lab.write(**exported, checks=[{"tool_called": "ask_for_staff"}]).run().exit_code == 0
+    assert model.requests[1].tool_outputs == ["Nobody is in."]
+
+
+def test_the_themes_key_goes_to_no_other_server(lab, model):
+    lab.site.set(OWN_KEY="sk-of-the-theme")
+    lab.site.amend(base_url=f"{model.url}/own", api_key_env="OWN_KEY")
+    result = lab.write(theme="default", prompt="Hi", base_url=model.url).run()
+    assert "OWN_KEY, would go to another server" in result.output and not model.requests
+
+
+def test_the_key_file_serves_a_theme_on_the_experiments_server(lab, model):
+    lab.site.set(OPENAI_BASE_URL=f"{model.url}/other")
+    lab.site.write("key.txt", model.api_key)
+    assert lab.write(theme="default", prompt="Hi", base_url=model.url, api_key_file="key.txt").run().exit_code == 0
 
 
 def test_the_limit_and_a_refusal_stop_it(lab, model):

@@ -1,6 +1,6 @@
 """Saved cases in the terms of experiments: the same checks judge them, and they export as an experiment file."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -10,6 +10,7 @@ from deskbell.records import Json
 from deskbell.records.case import SavedCase, Script
 from deskbell.records.run import Run
 from deskbell.records.theme import Theme
+from deskbell.runs import built_in
 from deskbell.site import Site
 
 
@@ -43,18 +44,19 @@ def result_of(site: Site, case: SavedCase) -> Result:
     return Result(case, "failed" if unmet else "passed", last, unmet)
 
 
-def as_experiment(theme: Theme, cases: Sequence[SavedCase]) -> Json:
-    entries = [_entry(theme, number, case.script) for number, case in enumerate(cases, 1)]
+def as_experiment(site: Site, theme: Theme, cases: Sequence[SavedCase]) -> Json:
+    tools = theme.tools | built_in.tools(site, theme)
+    entries = [_entry(tools, number, case.script) for number, case in enumerate(cases, 1)]
     return {"experiment_name": "saved-tests", "theme": theme.name, "cases": entries}
 
 
-def _entry(theme: Theme, number: int, script: Script) -> Json:
+def _entry(tools: Collection[str], number: int, script: Script) -> Json:
     texts = [*script.questions, *script.must_say, *script.must_not_say]
     entry = {
         "name": f"{number} {script.title}",  # no two may be alike
         "turns": script.questions,
-        # An experiment refuses outputs for a tool that the theme does not declare.
-        "tool_outputs": {tool: outputs for tool, outputs in script.tool_outputs.items() if tool in theme.tools},
+        # An experiment refuses outputs for a tool that the bot does not have.
+        "tool_outputs": {tool: outputs for tool, outputs in script.tool_outputs.items() if tool in tools},
         "visitor": script.visitor,
         "checks": [{check.kind: check.expected} for check in checks_of(script)],
         # It would also fill in a ${name} that somebody typed, so each stands for itself.

@@ -54,7 +54,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
     def export_cases(theme: str) -> ResponseReturnValue:
         if not (saved := site.store.cases.of_theme(theme)):
             raise Refused("not_found", "This bot has no tests.")
-        text = json.dumps(as_experiment(site.theme(theme), saved), indent=2, ensure_ascii=False)
+        text = json.dumps(as_experiment(site, site.theme(theme), saved), indent=2, ensure_ascii=False)
         headers = {"Content-Disposition": "attachment; filename=experiment.json"}
         return Response(f"{text}\n", mimetype="application/json", headers=headers)
 
