@@ -35,7 +35,7 @@ requirements: .venv/dev
 	touch $@
 
 .venv/dev: .venv/run
-	$(BIN)/pip install --quiet --group dev
+	$(BIN)/pip install --quiet --group dev --editable '.[postgres]'
 	touch $@
 
 node_modules: package-lock.json

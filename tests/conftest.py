@@ -7,7 +7,7 @@ import pytest
 from tests.doubles.model import ScriptedModel
 from tests.support.site import SiteUnderTest
 
-pytest_plugins = ["tests.support.browser", "tests.support.desk", "tests.support.local"]
+pytest_plugins = ["tests.support.browser", "tests.support.desk", "tests.support.local", "tests.support.postgres"]
 
 
 @pytest.hookimpl(wrapper=True)
@@ -49,9 +49,10 @@ def model():
 
 
 @pytest.fixture
-def site(tmp_path, model):
+def site(tmp_path, model, database_url):
     """An empty site that talks to the scripted model. Add a theme and functions, then start what you need."""
     under_test = SiteUnderTest(tmp_path / "site", OPENAI_BASE_URL=model.url, OPENAI_API_KEY=model.api_key)
+    under_test.set(DESKBELL_DATABASE_URL=database_url)
     yield under_test
     under_test.close()
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import sqlite3
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -11,8 +10,9 @@ from typing import Any
 from huey import Huey, crontab
 from huey.consumer import Scheduler, Worker
 from huey.serializer import JSONSerializer
-from huey.storage import SqliteStorage
+from huey.storage import PostgresStorage, SqliteStorage
 
+from deskbell.records import Json
 from deskbell.store.database import Database, Listener
 
 log = logging.getLogger(__name__)
@@ -51,18 +51,11 @@ class WokenStorage(SqliteStorage):  # type: ignore[misc]
 
 
 class Queue:
-    def __init__(self, name: str, database: Database, var_dir: Path) -> None:
+    def __init__(self, name: str, storage: Json) -> None:
         self.name = name
         self.on_run: Callable[[str], None] = lambda run_id: None
         self.on_hour: Callable[[], None] = lambda: None
-        self.huey = Huey(
-            name,
-            results=False,
-            serializer=JSONSerializer(),
-            storage_class=WokenStorage,
-            database=database,
-            filename=str(var_dir / "queue.db"),
-        )
+        self.huey = Huey(name, results=False, serializer=JSONSerializer(), **storage)
 
         def start_run(run_id: str) -> None:
             self.on_run(run_id)
@@ -88,16 +81,26 @@ class Queue:
 
 
 class Queues:
-    def __init__(self, database: Database, var_dir: Path) -> None:
+    def __init__(self, database: Database, var_dir: Path, postgres_url: str | None) -> None:
         self._database = database
-        self._var_dir = var_dir
+        self._storage: Json = {
+            "storage_class": WokenStorage,
+            "database": database,
+            "filename": str(var_dir / "queue.db"),
+        }
+        if postgres_url:
+            from deskbell.store.postgres import CONNECTION_OPTIONS
+
+            self._storage = {"storage_class": PostgresStorage, "dsn": postgres_url, **CONNECTION_OPTIONS}
         self._queues: dict[str, Queue] = {}
         self._lock = threading.Lock()
 
     def __getitem__(self, name: str) -> Queue:
         with self._lock:
             if name not in self._queues:
-                self._queues[name] = Queue(name, self._database, self._var_dir)
+                with self._database.transaction():
+                    self._database.lock_schema()  # Huey creates its tables
+                    self._queues[name] = Queue(name, self._storage)
             return self._queues[name]
 
     def send(self, name: str, run_id: str) -> None:
@@ -106,7 +109,7 @@ class Queues:
         def enqueue() -> None:
             try:
                 self[name].start_run(run_id)
-            except (sqlite3.Error, OSError) as error:
+            except Exception as error:  # the run is stored, so its sender must not hear of a failure
                 log.warning("Could not queue %s (%s). The reaper will.", run_id, error)
 
         self._database.after_commit(enqueue)

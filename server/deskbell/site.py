@@ -50,11 +50,11 @@ class Site:
 
     @cached_property
     def store(self) -> Store:
-        return Store.open(self.var_dir)
+        return Store.open(self.var_dir, self.settings.database_url)
 
     @cached_property
     def queues(self) -> Queues:
-        return Queues(self.store.database, self.var_dir)
+        return Queues(self.store.database, self.var_dir, self.settings.database_url)
 
     @cached_property
     def secret_key(self) -> str:

@@ -1,5 +1,7 @@
 import base64
 
+import pytest
+
 from deskbell.runs import retention
 from tests.doubles.model import Call, Reply
 from tests.support.site import tool
@@ -16,6 +18,7 @@ def age(site, visitor, days):
     site.inside.store.database.execute(sql, days * 86_400, visitor.id)
 
 
+@pytest.mark.sqlite_only
 def test_erasure_leaves_nothing_on_disk(site, model):
     site.theme(tools=[tool("echo", {"word": {"type": "string"}})], widget={"attachments": True})
     site.functions("def echo(arguments):\n    return 'PRIVATE output'").serve()

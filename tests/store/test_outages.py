@@ -14,6 +14,7 @@ def stored_questions(visitor):
     return [message["text"] for message in visitor.transcript()["messages"] if message["role"] == "visitor"]
 
 
+@pytest.mark.sqlite_only
 def test_a_locked_database_refuses_the_message_and_says_why(site):
     visitor = site.theme().start().visitor()
     with closing(sqlite3.connect(site.directory / "var/deskbell.db")) as other_program:
@@ -27,6 +28,7 @@ def test_a_locked_database_refuses_the_message_and_says_why(site):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux can limit another process's files")
+@pytest.mark.sqlite_only
 def test_a_full_disk_acknowledges_only_what_was_stored(site):
     visitor = site.theme().serve().visitor()
     visitor.ask("Before")
@@ -41,6 +43,7 @@ def test_a_full_disk_acknowledges_only_what_was_stored(site):
     assert stored_questions(visitor) == ["Before", "After"]
 
 
+@pytest.mark.both_databases
 def test_many_conversations_on_several_workers_get_one_answer_each(site, model):
     model.respond = lambda request: Reply(f"You said {request.last_user_text}", delay=0.01)
     site.theme(limits={"messages_per_minute": 1000}).serve()

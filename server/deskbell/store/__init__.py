@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from deskbell.errors import DeskbellError
 from deskbell.store.archive import Archive
 from deskbell.store.calls import Calls
 from deskbell.store.cases import Cases
@@ -44,5 +45,13 @@ class Store:
         self.versions = Versions(database)
 
     @classmethod
-    def open(cls, var_dir: Path) -> "Store":
-        return cls(SqliteDatabase(var_dir))
+    def open(cls, var_dir: Path, url: str | None = None) -> "Store":
+        if url is None:
+            return cls(SqliteDatabase(var_dir))
+        try:
+            from deskbell.store.postgres import PostgresDatabase
+        except ImportError:
+            raise DeskbellError(
+                'PostgreSQL needs the "postgres" extra. In a clone: pip install ".[postgres]"'
+            ) from None
+        return cls(PostgresDatabase(url))

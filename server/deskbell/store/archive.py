@@ -10,7 +10,7 @@ from deskbell.records import Json
 from deskbell.records.files import File
 from deskbell.store.database import Database, marks
 
-# Each is a table and a condition. A partial index in transcripts.sql serves only while its condition is the same.
+# Each is a table and a condition. A partial index in the schema serves only while its condition is the same.
 UNSETTLED = "calls WHERE state = 'unknown' AND verdict IS NULL"
 WANTS_A_PERSON = "handovers WHERE state IN ('waiting', 'held')"
 _FLAGS = {

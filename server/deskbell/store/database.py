@@ -1,7 +1,7 @@
 """What the tables need from a database.
 
 SQL is written once, with `?` for parameters, `clock()` for the database's time in seconds, and
-`FOR UPDATE` where a row must be held until the commit.
+`FOR UPDATE` where a row must be held until the commit, and `SERIAL_KEY` for a rising id.
 """
 
 import threading
@@ -38,6 +38,10 @@ class Database(ABC):
     @abstractmethod
     def _writing(self, durable: bool) -> AbstractContextManager[Connection]:
         """A connection inside a write transaction, committed on leaving."""
+
+    @abstractmethod
+    def lock_schema(self) -> None:
+        """Keep other processes from creating tables until the current transaction ends."""
 
     @abstractmethod
     def ring(self, bell: str, words: Sequence[str] = ("!",)) -> None:

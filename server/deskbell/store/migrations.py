@@ -1,4 +1,4 @@
-"""The tables: a numbered folder of SQL files for each format version. A released one never changes: add another."""
+"""The tables: a numbered SQL file for each format version. A released one never changes: add another."""
 
 import re
 from pathlib import Path
@@ -11,8 +11,9 @@ FORMAT_VERSION = 1
 
 
 def migrate(database: Database) -> None:
-    database.execute("CREATE TABLE IF NOT EXISTS migrations (version INTEGER PRIMARY KEY)")
     with database.transaction():
+        database.lock_schema()
+        database.execute("CREATE TABLE IF NOT EXISTS migrations (version INTEGER PRIMARY KEY)")
         version = database.value("SELECT max(version) FROM migrations") or 0
         if version > FORMAT_VERSION:
             raise DeskbellError(
@@ -20,10 +21,10 @@ def migrate(database: Database) -> None:
             )
         for number in range(version + 1, FORMAT_VERSION + 1):
             for statement in _statements(number):
-                database.execute(statement.replace("SERIAL_KEY", "INTEGER PRIMARY KEY AUTOINCREMENT"))
+                database.execute(statement)
             database.execute("INSERT INTO migrations VALUES (?)", number)
 
 
 def _statements(version: int) -> list[str]:
-    script = "".join(file.read_text("utf-8") for file in sorted((SCHEMA / str(version)).glob("*.sql")))
+    script = (SCHEMA / f"{version}.sql").read_text("utf-8")
     return [statement for statement in re.sub("--.*", "", script).split(";") if statement.strip()]

@@ -33,7 +33,7 @@ class SqliteConnection:
         pause, give_up_at = 0.0002, time.monotonic() + LOCK_WAIT_SECONDS
         while True:
             try:
-                cursor = self.driver.execute(_without_row_locks(sql), parameters)
+                cursor = self.driver.execute(_translated(sql), parameters)
                 names = [column[0] for column in cursor.description or ()]
                 return [dict(zip(names, row, strict=True)) for row in cursor], cursor.rowcount
             except sqlite3.OperationalError as error:
@@ -43,12 +43,12 @@ class SqliteConnection:
             pause = min(pause * 1.3, 0.02)
 
     def run_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
-        self.driver.executemany(_without_row_locks(sql), rows)
+        self.driver.executemany(_translated(sql), rows)
 
 
-def _without_row_locks(sql: str) -> str:
-    """A SQLite writer holds the whole database already."""
-    return sql.replace(" FOR UPDATE", "")
+def _translated(sql: str) -> str:
+    """A SQLite writer needs no row locks: it holds the whole database."""
+    return sql.replace(" FOR UPDATE", "").replace("SERIAL_KEY", "INTEGER PRIMARY KEY AUTOINCREMENT")
 
 
 class SqliteDatabase(Database):
@@ -105,6 +105,9 @@ class SqliteDatabase(Database):
             else "Check that its disk has room and that this user may write there."
         )
         return StoreUnavailable(f"Cannot use {self.path}: {cause}. {fix}")
+
+    def lock_schema(self) -> None:
+        """The write transaction is that lock already."""
 
     def ring(self, bell: str, words: Sequence[str] = ("!",)) -> None:
         self.after_commit(lambda: self._bells.ring(bell, words))

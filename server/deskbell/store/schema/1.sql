@@ -37,6 +37,7 @@ CREATE TABLE runs (
     comment TEXT NOT NULL DEFAULT '',
     created_at DOUBLE PRECISION NOT NULL,
     first_text_at DOUBLE PRECISION,
+    counted_on TEXT, -- its day in daily_counts
     ended_at DOUBLE PRECISION
 );
 CREATE UNIQUE INDEX runs_by_client ON runs (conversation_id, client_id);
@@ -74,6 +75,10 @@ CREATE TABLE calls (
     shown TEXT NOT NULL DEFAULT '{}',
     expires_at DOUBLE PRECISION,
     started_at DOUBLE PRECISION,
+    verdict TEXT, -- of an editor, on an unknown outcome: happened or did_not_happen
+    verdict_note TEXT NOT NULL DEFAULT '',
+    settled_at DOUBLE PRECISION,
+    counted_for TEXT, -- the theme, unless the call is somebody's trial
     ended_at DOUBLE PRECISION
 );
 CREATE INDEX calls_by_conversation ON calls (conversation_id);
@@ -124,4 +129,96 @@ CREATE TABLE rates (
 CREATE TABLE site_values (
     key TEXT PRIMARY KEY,
     value TEXT NOT NULL
+);
+
+-- The ways into the list of conversations.
+CREATE INDEX conversations_real ON conversations (id) WHERE source IN ('visitor', 'program');
+CREATE INDEX conversations_trials ON conversations (id) WHERE source NOT IN ('visitor', 'program');
+CREATE INDEX runs_rated_down ON runs (conversation_id) WHERE rating = 'down';
+CREATE INDEX runs_failed ON runs (conversation_id) WHERE status = 'failed';
+CREATE INDEX calls_unsettled ON calls (conversation_id) WHERE state = 'unknown' AND verdict IS NULL;
+
+-- Visitors' runs by the theme's day. Nothing here points to a conversation, so it outlives erasure.
+CREATE TABLE daily_counts (
+    theme TEXT NOT NULL,
+    day TEXT NOT NULL,
+    conversations INTEGER NOT NULL,
+    runs INTEGER NOT NULL,
+    failed INTEGER NOT NULL,
+    rated_up INTEGER NOT NULL,
+    rated_down INTEGER NOT NULL,
+    timed INTEGER NOT NULL,
+    first_text_seconds DOUBLE PRECISION NOT NULL, -- the sum over the timed runs
+    PRIMARY KEY (theme, day)
+);
+
+CREATE INDEX calls_by_tool ON calls (counted_for, name, ended_at) WHERE state IN ('done', 'failed', 'unknown');
+
+CREATE TABLE published (
+    theme TEXT PRIMARY KEY,
+    version INTEGER NOT NULL DEFAULT 0,
+    edits TEXT NOT NULL DEFAULT '{}',
+    is_offline INTEGER NOT NULL DEFAULT 0,
+    draft TEXT NOT NULL DEFAULT '{}',
+    revision INTEGER NOT NULL DEFAULT 0
+);
+
+CREATE TABLE versions (
+    theme TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    edits TEXT NOT NULL,
+    note TEXT NOT NULL,
+    restores INTEGER,
+    created_at DOUBLE PRECISION NOT NULL,
+    PRIMARY KEY (theme, number)
+);
+
+CREATE TABLE handovers (
+    conversation_id TEXT PRIMARY KEY REFERENCES conversations ON DELETE CASCADE,
+    state TEXT NOT NULL, -- waiting, held or closed
+    reason TEXT NOT NULL,
+    contact TEXT NOT NULL,
+    created_at DOUBLE PRECISION NOT NULL
+);
+CREATE INDEX handovers_in_inbox ON handovers (state, created_at, conversation_id);
+
+CREATE TABLE cases (
+    id TEXT PRIMARY KEY,
+    theme TEXT NOT NULL,
+    script TEXT NOT NULL,
+    revision INTEGER NOT NULL DEFAULT 0,
+    conversation_id TEXT NOT NULL, -- no reference, since a case outlives its conversation
+    visitor_id TEXT,
+    trial_id TEXT REFERENCES conversations ON DELETE SET NULL,
+    tried_on TEXT NOT NULL DEFAULT '',
+    created_at DOUBLE PRECISION NOT NULL
+);
+CREATE INDEX cases_by_theme ON cases (theme, id);
+CREATE INDEX cases_by_conversation ON cases (conversation_id);
+CREATE INDEX cases_by_visitor ON cases (visitor_id);
+CREATE INDEX cases_by_trial ON cases (trial_id);
+
+CREATE TABLE corrections (
+    id TEXT PRIMARY KEY,
+    theme TEXT NOT NULL,
+    question TEXT NOT NULL,
+    answer TEXT NOT NULL,
+    updated_at DOUBLE PRECISION NOT NULL
+);
+CREATE INDEX corrections_by_theme ON corrections (theme, updated_at);
+
+CREATE TABLE unanswered (
+    run_id TEXT PRIMARY KEY,
+    conversation_id TEXT NOT NULL REFERENCES conversations ON DELETE CASCADE,
+    theme TEXT NOT NULL,
+    question TEXT NOT NULL,
+    created_at DOUBLE PRECISION NOT NULL
+);
+CREATE INDEX unanswered_by_theme ON unanswered (theme);
+CREATE INDEX unanswered_by_conversation ON unanswered (conversation_id);
+
+CREATE TABLE index_requests (
+    theme TEXT PRIMARY KEY,
+    number INTEGER NOT NULL, -- each machine's index remembers the last one that it has served
+    requested_at DOUBLE PRECISION NOT NULL
 );
