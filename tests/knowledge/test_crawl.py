@@ -122,7 +122,7 @@ def test_a_bad_page_costs_only_itself(web, visit, monkeypatch):
         web.put("/gone", status=410): ("410", False),
         web.put("/down", status=500): ("500", True),
         web.put("/loop", status=302, location="/loop"): ("redirects more", True),
-        web.put("/astray", status=302, location="http://[x"): ("Check the server", True),
+        web.put("/astray", status=302, location="http://127.0.0.1:port"): ("invalid address", False),
         web.put("/cut", "Half", content_length="99"): ("could not be fetched", True),
         web.put("/slow", trickle): ("over 2 seconds", True),
         web.put("/large", b"a" * 1_000_001): ("larger than", False),

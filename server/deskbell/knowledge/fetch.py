@@ -24,6 +24,7 @@ MAX_SECONDS = 60.0
 MAX_REDIRECTS = 5
 MAX_FAULTS_IN_A_ROW = 5
 _BUSY = (429, 502, 503, 504)
+_ASTRAY = "It leads to an invalid address. Check the server."
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,10 @@ class Host:
             reply = self._request_in_turn(url, (conditions or {}).get(str(url), {}))
             if reply.status not in (301, 302, 303, 307, 308) or "location" not in reply.headers:
                 return reply
-            url = address(reply.headers["location"], url)
+            try:
+                url = address(reply.headers["location"], url)
+            except Unreadable:
+                raise Unreadable(_ASTRAY) from None
             if url.netloc != self._home.netloc:
                 raise Unreadable(f"It redirects to another host, {url}. Name a sitemap on that host to read it.")
         raise Unreadable(f"It redirects more than {MAX_REDIRECTS} times. Check the server.", is_temporary=True)
@@ -156,6 +160,6 @@ def _request(client: httpx2.Client, url: URL, headers: dict[str, str]) -> Reply:
                 body += chunk
                 _check_size(len(body))
     except (httpx2.InvalidURL, ValueError):  # the client parses a redirect's target even though it does not follow it
-        raise Unreadable("It leads to an invalid address. Check the server.") from None
+        raise Unreadable(_ASTRAY) from None
     content = unpacked(bytes(body)) if response.status_code == 200 else b""
     return Reply(url, response.status_code, response.headers, content)

@@ -1,4 +1,4 @@
-"""Word documents. Runs are read from the XML, since python-docx skips tracked insertions, form fields and text boxes."""
+"""Word documents. Text is read from the XML: python-docx skips tracked insertions, form fields and text boxes."""
 
 import io
 import re

@@ -1,0 +1,59 @@
+"""Debian's python3-doc, served on loopback: a pass with nothing changed against the first, and no navigation text."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+
+from tests.support.website import PYTHON_DOCS, PYTHON_DOCS_NAVIGATION, Website, sitemap
+
+from ..report import Comparison
+from ..servers import SETTINGS
+
+
+async def run(repeats):
+    if not PYTHON_DOCS.is_dir():
+        print("Skipped: Debian's python3-doc is not installed.")
+        return
+    pages = sorted(PYTHON_DOCS.rglob("*.html"))
+    for has_lastmod, how in ((True, "with lastmod"), (False, "by conditional requests")):
+        with Website(PYTHON_DOCS) as web:
+            entries = {f"{web.url}/{page.relative_to(PYTHON_DOCS)}": has_lastmod and lastmod(page) for page in pages}
+            address = web.put("/sitemap.xml", sitemap(entries))
+            first, second = zip(*(two_passes(address) for _ in range(repeats)), strict=True)
+        yield Comparison(f"A second pass over {len(pages)} pages, {how}", second, "first", first, 0.1)
+
+
+def lastmod(page):
+    return datetime.fromtimestamp(page.stat().st_mtime, UTC).isoformat(timespec="seconds")
+
+
+def two_passes(address):
+    with tempfile.TemporaryDirectory(prefix="deskbell-bench-") as directory:
+        conf = Path(directory, "themes/default/conf.json")
+        conf.parent.mkdir(parents=True)
+        conf.write_text(json.dumps({"chatbot": {"knowledge": {"sitemaps": [address]}}}))
+        times = []
+        for _ in range(2):
+            started = time.monotonic()
+            deskbell(directory, "index")
+            times.append((time.monotonic() - started) * 1000)
+        queries = "\n".join(["prompt for a password without echoing", *PYTHON_DOCS_NAVIGATION])
+        found, *others = map(json.loads, deskbell(directory, "search", "-", "--json", input=queries).splitlines())
+    assert found[0]["source"].endswith("/library/getpass.html")
+    for words, hits in zip(PYTHON_DOCS_NAVIGATION, others, strict=True):
+        assert not any(words in hit["text"] for hit in hits), words
+    return times
+
+
+def deskbell(directory, *arguments, **options):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(SETTINGS)}
+    command = [Path(sys.executable).with_name("deskbell"), "--site", directory, *arguments]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=900, **options)
+    if done.returncode:
+        raise RuntimeError(f"deskbell {arguments[0]} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
+    return done.stdout
