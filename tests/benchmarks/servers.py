@@ -116,7 +116,7 @@ def store_of(directory):
 def serving(command, port, directory, model, settings=None):
     environment = {name: value for name, value in os.environ.items() if not name.startswith(SETTINGS)}
     environment |= {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "sk-scripted", **(settings or {})}
-    log, deadline = directory / "log", time.monotonic() + 120
+    log, deadline = directory / "log", time.monotonic() + 300
     with log.open("w") as out, running(command, cwd=directory, env=environment, stdout=out, stderr=out) as process:
         while not is_healthy(port):
             if process.poll() is not None or time.monotonic() > deadline:

@@ -64,12 +64,12 @@ class Frames(Recording):
 
     def __init__(self, mark, times=1):
         super().__init__()
-        self.mark, self.times, self.searched = mark, times, 0
+        self.mark, self.missing, self.searched = mark, times, 0
 
     def is_whole(self):
-        self.times -= self.data.count(self.mark, max(0, self.searched - len(self.mark) + 1))
+        self.missing -= self.data.count(self.mark, max(0, self.searched - len(self.mark) + 1))
         self.searched = len(self.data)
-        return self.times <= 0
+        return self.missing <= 0
 
     def events(self):
         end = 0
