@@ -1,6 +1,7 @@
 """Words that say nothing of what a question is about.
 
-A small site cannot tell them from rare words by counting. Published stop lists will not do: they hold "open" and "help".
+A small site cannot tell them from rare words by counting.
+Published stop lists will not do: they hold "open" and "help".
 """
 
 FUNCTION_WORDS = {
@@ -16,8 +17,8 @@ FUNCTION_WORDS = {
         please re s shall she should so some t tell than that the their them then there these they this those to us ve
         was we were what when where which who whom whose why will with would you your""",
     "es": """a al algo como cómo con cuál cuáles cuando cuándo cuánto cuánta cuántos cuántas de del donde dónde el ella
-        en es esta está están este favor fue ha han hay hola la las le lo los me mi mis nos o para pero podemos por puede
-        pueden puedo que qué quién se si son su sus te tiene tienen tu un una unas unos usted ustedes y yo""",
+        en es esta está están este favor fue ha han hay hola la las le lo los me mi mis nos o para pero podemos por
+        puede pueden puedo que qué quién se si son su sus te tiene tienen tu un una unas unos usted ustedes y yo""",
     "fr": """a à ai au aux avec avez bonjour c ce ces cet cette combien comment d dans de des du elle en est et été êtes
         il ils j je l la le les leur m ma mais me mes mon nos notre nous on ont ou où par peut peux plaît pour pourquoi
         pouvez puis qu quand que quel quelle quelles quels qui quoi s sa se ses si son sont sur t tu un une vos votre

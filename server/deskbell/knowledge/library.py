@@ -23,6 +23,7 @@ Kind = Literal["folder", "crawl"]
 KINDS: tuple[Kind, ...] = ("folder", "crawl")
 Progress = Callable[[Kind, int, int], None]  # done, of how many
 COMMIT_SECONDS = 2
+WORK_PER_COMMIT = 10  # commits slow down as the index grows, and must stay a small part of the time
 RETRY_SECONDS = 900
 
 
@@ -101,7 +102,7 @@ class Library:
     def _read(
         self, writer: Writer, kind: Kind, source: Source, names: Collection[str], report: Report, progress: Progress
     ) -> None:
-        stamps, committed = writer.stamps(kind), time.monotonic()
+        stamps, commit_at = writer.stamps(kind), time.monotonic() + COMMIT_SECONDS
         for done, name in enumerate(names, 1):
             finding = source.read(name, stamps.get(name))
             writer.record(kind, finding)
@@ -110,11 +111,11 @@ class Library:
             else:
                 report.counts["read" if isinstance(finding, Document) else "unchanged"] += 1
             progress(kind, done, len(names))
-            if time.monotonic() - committed > COMMIT_SECONDS:
+            if (start := time.monotonic()) > commit_at:
                 writer.commit()
                 if kind == "crawl" and writer.fact("folder") != self._state("folder"):  # a crawl can take an hour
                     self._pass(writer, "folder", Report(), progress)
-                committed = time.monotonic()
+                commit_at = time.monotonic() + max(COMMIT_SECONDS, WORK_PER_COMMIT * (time.monotonic() - start))
 
     def _source(self, kind: Kind) -> Source | None:
         if kind == "folder":

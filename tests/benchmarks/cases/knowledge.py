@@ -1,6 +1,7 @@
 """Indexing 1,000 and 10,000 pages, and searching the 10,000."""
 
 import itertools
+import os
 import random
 import tempfile
 import time
@@ -32,7 +33,7 @@ async def run(repeats):
         write_site(small, SMALL, text)
         pages = write_site(large, LARGE, text)
         of_small, of_large = index(small) * 1000 / SMALL, index(large) * 1000 / LARGE
-        yield Comparison("Indexing, for each of 10,000 pages", [of_large], "of 1,000", [of_small], LINEAR)
+        yield Comparison("Processor time to index each of 10,000 pages", [of_large], "of 1,000", [of_small], LINEAR)
 
         site = Site(large)
         theme, times, firsts = site.theme("default"), [], 0
@@ -57,7 +58,8 @@ def write_site(directory, count, text):
 
 
 def index(directory):
-    site, start = Site(directory), time.perf_counter()
+    """Processor seconds, with the extractor's: the two runs are minutes apart, and the machine's load may differ."""
+    site, start = Site(directory), sum(os.times()[:4])
     report = site.library(site.theme("default")).update(KINDS)
     assert not report.failures and not report.problems
-    return time.perf_counter() - start
+    return sum(os.times()[:4]) - start
