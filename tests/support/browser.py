@@ -103,9 +103,11 @@ def axe_violations(page):
         pytest.skip("axe-core is not installed: run `npm ci`")
     if not page.evaluate("'axe' in window"):
         page.evaluate(AXE.read_text(encoding="utf-8"))
-    results = page.evaluate("axe.run({preload: false, rules: {'target-size': {enabled: true}}})")
+    # Describing and sending over all that passed would take longer than the checks.
+    options = {"preload": False, "resultTypes": ["violations"], "rules": {"target-size": {"enabled": True}}}
+    violations = page.evaluate("async (options) => (await axe.run(options)).violations", options)
     return [
         f"{violation['id']}: {node['html']} {node['failureSummary']}"
-        for violation in results["violations"]
+        for violation in violations
         for node in violation["nodes"]
     ]

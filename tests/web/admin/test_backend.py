@@ -7,12 +7,11 @@ import pytest
 from playwright.sync_api import expect
 from werkzeug.serving import make_server
 
-from deskbell.errors import DeskbellError
 from deskbell.service.calls import call_tool
 from deskbell.service.inline import inline_consumer
 from deskbell.site import Site
 from deskbell.web import create_app
-from deskbell.web.admin import ensure_password, reset_password
+from deskbell.web.admin import ensure_password
 from tests.support.browser import PHONE, axe_violations
 
 PASSWORD = "korrekt Pferd Größe"
@@ -136,13 +135,15 @@ def test_a_login_expires(editor, monkeypatch):
     assert not is_inside(editor)
 
 
-def test_changing_the_setting_ends_logins(start, editor, monkeypatch, tmp_path):
+def test_changing_the_setting_ends_logins(start, editor, monkeypatch):
     monkeypatch.setenv("DESKBELL_ADMIN_PASSWORD", "another")
     restarted = start()
     restarted.set_cookie(value=editor.get_cookie(**COOKIE).value, **COOKIE)
     assert not is_inside(restarted)
-    with pytest.raises(DeskbellError, match="DESKBELL_ADMIN_PASSWORD"):
-        reset_password(Site(tmp_path))
+    log_in(restarted, "another")
+    assert "Replace the password" not in restarted.get("/admin").text
+    refused = restarted.post("/admin/password", data={"csrf_token": token(restarted)})
+    assert refused.status_code == 400 and "DESKBELL_ADMIN_PASSWORD" in refused.text and is_inside(restarted)
 
 
 def test_a_generated_password_is_shown_once_and_never_stored(start, monkeypatch, tmp_path, capsys):
@@ -152,7 +153,8 @@ def test_a_generated_password_is_shown_once_and_never_stored(start, monkeypatch,
     assert ensure_password(site) is None
     assert not any(password.encode() in f.read_bytes() for f in site.var_dir.rglob("*") if f.is_file())
     assert log_in(client, password).status_code == 303 and is_inside(client)
-    new = reset_password(site)
+    assert "Replace the password" in client.get("/admin").text
+    [new] = re.findall(r"<pre>(.+)</pre>", client.post("/admin/password", data={"csrf_token": token(client)}).text)
     assert not is_inside(client)
     assert [log_in(client, attempt).status_code for attempt in (password, new)] == [403, 303]
 
@@ -163,6 +165,20 @@ def test_the_first_page_names_each_tool_and_its_faults(editor, path, tmp_path):
     assert "Event-Suche" in page and "No faults" in page
     (tmp_path / "functions/functions.py").unlink()
     assert re.search(r"Event-Suche</a>\s*<ul[^>]*>\s*<li[^>]*>1 error<", editor.get(path).text)
+
+
+@pytest.mark.parametrize("path", ["/admin/setings", "/admin/settings/default/offline"])
+def test_an_address_without_a_page_leads_back(editor, path):
+    page = editor.get(path, headers={"Accept": "text/html"}, follow_redirects=True).text
+    assert "There is no page at this address." in page and "<h1>Overview</h1>" in page
+
+
+def test_every_page_offers_the_bots_by_title_in_one_order(editor, save):
+    for name, title in [("default", "Desk"), ("a", "Shop"), ("b", "Shop"), ("c", "")]:
+        save({"title": title} if title else {}, name)
+    for path in ("", "/settings", "/tools", "/tests"):
+        [tabs] = re.findall(r'(?s)aria-label="Bots">.*?</nav>', editor.get(f"/admin{path}").text)
+        assert re.findall(r">([^<>]+)</a>", tabs) == ["Desk", "Shop (a)", "Shop (b)", "c"]
 
 
 def test_the_list_shows_each_tool(editor):
@@ -211,23 +227,24 @@ def test_editors_text_stays_text(editor, save):
         assert "<u>" not in page and "&lt;u&gt;x" in page
 
 
-@pytest.mark.parametrize("options", [{}, {**PHONE, "color_scheme": "dark"}], ids=["desktop", "dark phone"])
-def test_an_editor_in_a_browser(start, save, new_page, options):
+def test_an_editor_in_a_browser(start, save, new_page):
     save({"titel": "x", "extend_tools": [{"function": {"name": "a" * 70}, "enabled": False}]}, "broken")
     server = make_server("127.0.0.1", 0, start().application, threaded=True)
     threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
     try:
-        page, complaints = new_page(**options), []
+        page, complaints = new_page(**PHONE, color_scheme="dark"), []
         page.on("console", lambda message: complaints.append(message.text))
         page.goto(f"http://127.0.0.1:{server.port}/admin")
-        assert axe_violations(page) == []
+        for scheme in ("light", "dark"):
+            page.emulate_media(color_scheme=scheme)
+            assert axe_violations(page) == []
         page.get_by_label("Password").fill(PASSWORD)
         page.keyboard.press("Enter")
         expect(page.get_by_role("link", name="Event-Suche")).to_be_visible()
         assert axe_violations(page) == []
         page.get_by_role("link", name="Event-Suche").click()
         expect(page.get_by_role("heading", name="Event-Suche")).to_be_visible()
-        page.get_by_text("What the model is told").last.click()
+        page.get_by_text("What the bot is told").last.click()
         expect(page.get_by_text("Finds events.")).to_be_visible()
         assert axe_violations(page) == []
         assert page.evaluate("document.documentElement.scrollWidth") == page.viewport_size["width"]

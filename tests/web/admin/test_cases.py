@@ -255,11 +255,9 @@ def test_the_pages_follow_a_run_keep_hostile_text_as_text_and_are_accessible(ben
     def check():
         assert page.locator("main img").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["viewport"]["width"]
-        for scheme in ("light", "dark"):
-            page.emulate_media(color_scheme=scheme)
-            assert axe_violations(page) == []
+        assert axe_violations(page) == []
 
-    page = log_in(new_page(**PHONE))
+    page = log_in(new_page(**PHONE, color_scheme="dark"))
     page.goto(f"{bench.site.url}/admin/tests")
     check()
     page.goto(f"{bench.site.url}/admin/tests/new/{bench.visitor('Your hours?', HOSTILE).run_id}")

@@ -145,9 +145,11 @@ def test_the_whole_trace_is_shown_and_exported_and_stays_text(site, model, log_i
     expect(transcript).to_have_attribute("data-last", "3")
     assert visitor.run_id in page.get_by_role("link", name="Save as a test").get_attribute("href")
     phone = log_in(new_page(**PHONE, color_scheme="dark", locale="de"))
-    paths = ["?q=img", "?filter=unknown", "?filter=failed", f"/{visitor.id}", f"/{doubtful.id}"]
-    for path in [*paths, f"/{doubtful.id}/erase?whose=visitor"]:
-        for view in (page, phone):
+    # The editor's day has the list and a plain transcript in light colours.
+    in_both = [f"/{doubtful.id}", f"/{doubtful.id}/erase?whose=visitor"]
+    on_the_phone = ["?q=img", "?filter=unknown", "?filter=failed", f"/{visitor.id}", *in_both]
+    for view, paths in [(page, in_both), (phone, on_the_phone)]:
+        for path in paths:
             view.goto(f"{site.url}/admin/conversations{path}")
             assert view.locator("main img, main [href^=javascript], main script:not([src])").count() == 0
             assert view.evaluate("document.documentElement.scrollWidth") <= view.viewport_size["width"]

@@ -1,4 +1,7 @@
-"""The backend from end to end, by clicks alone."""
+"""The backend from end to end, by clicks alone.
+
+This runs axe on the pages in light colours, so their own tests need only do so in dark ones.
+"""
 
 import json
 
@@ -117,3 +120,5 @@ def test_an_editor_mends_a_bad_answer_and_then_helps_a_waiting_visitor(site, mod
     click(editor, "Hand back to the bot")
     menu("Inbox")
     sees("Nobody is waiting.")
+    menu("Tools")
+    sees("Usual duration")

@@ -3,9 +3,11 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import pytest
+from flask import Flask
 from playwright.sync_api import expect
 
 from deskbell.web.admin.charts import bar_chart
+from deskbell.web.admin.formats import dollars
 from tests.doubles.model import Call, Reply
 from tests.support.browser import PHONE, axe_violations
 
@@ -57,23 +59,28 @@ def test_a_queue_without_a_consumer_needs_attention(site, log_in):
     assert "No consumer is running" in page and re.search(r'error">0</span></td>\s*<td>1</td>', page)
 
 
+def test_a_tiny_cost_does_not_read_as_nothing():
+    with Flask(__name__).test_request_context():
+        written = [dollars(amount) for amount in (0, 0.00002, 0.0123, 1234.5)]
+    assert written == ["$0.00", "<\N{NO-BREAK SPACE}$0.0001", "$0.0123", "$1,234.50"]
+
+
 def test_bars_stack_to_scale():
     chart = bar_chart([(0, 0), (12, 6)], at_least=4)
     assert chart.top == 20
     assert [(bar.position, bar.y, bar.height) for bar in chart.bars] == [(1, 40, 60), (1, 10, 30)]
 
 
-@pytest.mark.parametrize("options", [{}, {**PHONE, "color_scheme": "dark"}], ids=["desktop", "dark phone"])
-def test_the_overview_in_a_browser(site, model, log_in, new_page, options):
+def test_the_overview_in_a_browser(site, model, log_in, new_page):
     site.theme(title="<u>Desk</u>", prices={"input": 1, "output": 1}).start()
     model.script(Reply("Hello."))
     site.visitor().ask("Hello")
     site.amend(limits={"daily_tokens": 1})
-    page = log_in(new_page(**options))
+    page = log_in(new_page(**PHONE, color_scheme="dark"))
     expect(page.get_by_role("img", name="by day")).to_have_count(4)
     expect(page.get_by_role("link", name="<u>Desk</u>” has used")).to_be_visible()
     expect(page.locator("pre")).to_have_text(f'<script src="{site.url}/widget.js" data-theme="default" async></script>')
-    page.get_by_role("button", name="Take offline").click()
+    page.get_by_role("button", name="Take the bot offline").click()
     expect(page.get_by_role("link", name="has been taken offline")).to_be_visible()
     assert site.inside.theme("default").is_offline
     page.get_by_text("The figures as a table").click()

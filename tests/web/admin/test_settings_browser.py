@@ -1,4 +1,3 @@
-import pytest
 from playwright.sync_api import expect
 
 from tests.doubles.model import Call, Reply
@@ -18,11 +17,10 @@ def check(page):
     assert page.locator("#trap").count() == 0
 
 
-@pytest.mark.parametrize("options", [{}, {**PHONE, "color_scheme": "dark"}], ids=["desktop", "dark phone"])
-def test_an_editor_previews_publishes_and_rolls_back(site, model, new_page, log_in, options):
+def test_an_editor_previews_publishes_and_rolls_back(site, model, new_page, log_in):
     site.theme(greeting="Hello", tools=[tool("hours", label=HOSTILE, read_only=True)])
     site.functions("def hours(arguments):\n    return 'From nine'").start()
-    page, complaints = log_in(new_page(**options)), []
+    page, complaints = log_in(new_page(**PHONE, color_scheme="dark")), []
     page.on("console", lambda message: complaints.append(message.text))
     page.get_by_role("link", name="Settings", exact=True).click()
     chat = page.locator("#preview")

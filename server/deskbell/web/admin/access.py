@@ -5,17 +5,17 @@ import secrets
 import time
 from urllib.parse import quote, urlencode
 
-from flask import Blueprint, Flask, Response, g, redirect, render_template, request, session, url_for
+from flask import Blueprint, Flask, Response, flash, g, redirect, render_template, request, session, url_for
 from flask.sessions import SecureCookieSessionInterface
 from flask.typing import ResponseReturnValue
 from flask_wtf.csrf import generate_csrf, validate_csrf
-from werkzeug.exceptions import RequestEntityTooLarge
+from werkzeug.exceptions import MethodNotAllowed, NotFound, RequestEntityTooLarge
 from wtforms import ValidationError  # type: ignore[import-untyped]
 
 from deskbell.errors import Refused, StoreUnavailable
 from deskbell.site import Site
 from deskbell.web.admin.language import _
-from deskbell.web.admin.password import current_stamp, stamp_if_right
+from deskbell.web.admin.password import current_stamp, reset_password, stamp_if_right
 from deskbell.web.problems import STATUSES
 from deskbell.web.visitors import address_key
 
@@ -64,7 +64,7 @@ def protect(app: Flask, backend: Blueprint, site: Site) -> None:
                 return None
             raise Refused("bad_identity", _("Your login has ended. Reload the page."))
         if not g.logged_in and request.endpoint not in _OPEN_ENDPOINTS:
-            if request.method == "GET" and request.accept_mimetypes.best == "text/html":
+            if _is_opening_a_page():
                 session["wanted"] = request.script_root + quote(request.path) + _query()
             return redirect(url_for("admin.login"), 303)
         if request.method in ("GET", "HEAD", "OPTIONS") or _is_valid(request.form.get("csrf_token")):
@@ -105,6 +105,24 @@ def protect(app: Flask, backend: Blueprint, site: Site) -> None:
         site.store.values.set(_ended_key(), "1")  # so that a copy of the cookie is of no use either
         _forget_all_but_the_language()
         return redirect(url_for("admin.login"), 303)
+
+    @backend.post("/password")
+    def replace_password() -> ResponseReturnValue:
+        password, g.logged_in = reset_password(site), False
+        return render_template("admin/password.html", password=password)
+
+    @backend.before_app_request
+    def lead_back() -> ResponseReturnValue | None:
+        """A mistyped address belongs to no blueprint, so the editor would get the API's JSON."""
+        is_lost = isinstance(request.routing_exception, NotFound | MethodNotAllowed)
+        if is_lost and request.path.startswith("/admin/") and _is_opening_a_page():
+            flash(_("There is no page at this address."), "warning")
+            return redirect(url_for("admin.overview"), 303)
+        return None
+
+
+def _is_opening_a_page() -> bool:
+    return request.method == "GET" and request.accept_mimetypes.best == "text/html"
 
 
 def _log_in(site: Site, attempt: str) -> ResponseReturnValue:

@@ -1,5 +1,6 @@
 """Each bot with its tools and faults, as the overview and the tool list show them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from deskbell.errors import Fault, Refused
@@ -9,6 +10,7 @@ from deskbell.service.check import theme_faults
 from deskbell.site import Site
 from deskbell.store.statistics import ToolFigures
 from deskbell.tools.finder import Function
+from deskbell.web.admin.transcripts import bot_named
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,18 @@ class BotView:
 
 
 def bot_views(site: Site) -> list[BotView]:
-    return [_bot_view(site, name) for name in site.themes.names()]
+    return [_bot_view(site, name) for name in in_order(site.themes.names())]
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    return sorted(names, key=lambda name: (name != "default", name))
+
+
+def bot_labels(site: Site, names: Iterable[str]) -> dict[str, str]:
+    """Editors know a bot by its title. Its folder's name only tells apart two of the same title."""
+    titles = {name: bot_named(site, name).title or name for name in in_order(names)}
+    taken = list(titles.values())
+    return {name: title if taken.count(title) == 1 else f"{title} ({name})" for name, title in titles.items()}
 
 
 def live_tools(site: Site, theme: Theme) -> dict[str, Tool]:

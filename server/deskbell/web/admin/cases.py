@@ -12,6 +12,7 @@ from deskbell.records.case import SavedCase, Script
 from deskbell.service import cases, erasure
 from deskbell.site import Site
 from deskbell.web.admin import case_form
+from deskbell.web.admin.bots import in_order
 from deskbell.web.admin.case_checks import Result, as_experiment, result_of, unmet_checks
 from deskbell.web.admin.language import _
 
@@ -33,7 +34,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
     def list_cases() -> ResponseReturnValue:
         # A removed bot stays listed while it has tests, so that they can be deleted.
         with_cases = site.store.cases.themes()
-        names = sorted({*site.themes.names(), *with_cases}, key=lambda name: (name != "default", name))
+        names = in_order({*site.themes.names(), *with_cases})
         name = request.args.get("theme", names[0] if names else "")
         if names and name not in names:
             raise Refused("not_found", "There is no such bot.")

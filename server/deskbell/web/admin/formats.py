@@ -23,6 +23,8 @@ def number(value: float, decimals: int = 0) -> str:
 
 
 def dollars(amount: float) -> str:
+    if 0 < amount < 0.0001:
+        return f"<\N{NO-BREAK SPACE}${number(0.0001, 4)}"
     return f"${number(max(amount, 0), 4 if 0 < amount < 0.1 else 2)}"
 
 

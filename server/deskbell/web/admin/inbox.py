@@ -7,11 +7,11 @@ from deskbell.errors import Refused
 from deskbell.records import Json
 from deskbell.records.conversation import Conversation
 from deskbell.records.handover import HandoverState
-from deskbell.records.theme import Theme
 from deskbell.service import handovers
 from deskbell.site import Site
 from deskbell.store.handovers import MOST_COUNTED
 from deskbell.web.admin.language import _
+from deskbell.web.admin.transcripts import bot_named
 
 PAGE_SIZE = 25
 REPLY_CHARACTERS = 4000
@@ -33,7 +33,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
             "admin/inbox.html",
             held=held,
             asking=waiting,
-            bots={name: _bot(site, name) for name in names},
+            bots={name: bot_named(site, name) for name in names},
             is_offered=any(theme.handover for theme in site.serving_themes()),
         )
 
@@ -77,17 +77,9 @@ def _panel(site: Site, conversation: Conversation) -> Json:
     return {
         "handover": site.store.handovers.get(conversation.id),
         "last_reply": "".join(site.store.handovers.replies(conversation.id)[-1:]),
-        "timezone": _bot(site, conversation.theme).timezone,
+        "timezone": bot_named(site, conversation.theme).timezone,
         "characters": REPLY_CHARACTERS,
     }
-
-
-def _bot(site: Site, name: str) -> Theme:
-    """A request outlives its theme."""
-    try:
-        return site.theme(name)
-    except Refused:
-        return Theme(name)
 
 
 def _conversation(site: Site, conversation_id: str) -> Conversation:

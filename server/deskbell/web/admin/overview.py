@@ -12,7 +12,7 @@ from deskbell.site import Site
 from deskbell.store.spending import Balance
 from deskbell.store.statistics import Counts
 from deskbell.web.admin import language
-from deskbell.web.admin.bots import bot_views, count_errors
+from deskbell.web.admin.bots import bot_labels, bot_views, count_errors
 from deskbell.web.admin.charts import bar_chart
 
 DAYS = 30
@@ -52,6 +52,8 @@ class Queue:
 
 
 def add_routes(backend: Blueprint, site: Site) -> None:
+    backend.context_processor(lambda: {"bot_labels": lambda names: bot_labels(site, names)})
+
     @backend.get("", strict_slashes=False)
     def overview() -> str:
         bots, faults = bot_views(site), find_faults(site)
@@ -68,6 +70,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
             history=next((histories[name] for name in wanted if name and name in histories), None),
             queues=_queues(site),
             bar_chart=bar_chart,
+            is_password_generated=not site.settings.admin_password,
         )
 
 

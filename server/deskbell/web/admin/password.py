@@ -5,7 +5,7 @@ import secrets
 
 from werkzeug.security import check_password_hash, generate_password_hash
 
-from deskbell.errors import DeskbellError
+from deskbell.errors import Refused
 from deskbell.site import Site
 
 _HASH_KEY = "admin_password_hash"
@@ -24,7 +24,7 @@ def ensure_password(site: Site) -> str | None:
 def reset_password(site: Site) -> str:
     """Replace the generated password, which ends every login."""
     if site.settings.admin_password:
-        raise DeskbellError("The password comes from DESKBELL_ADMIN_PASSWORD. Change it there and restart.")
+        raise Refused("bad_request", "The password comes from DESKBELL_ADMIN_PASSWORD. Change it there and restart.")
     password = _generate()
     site.store.values.set(_HASH_KEY, generate_password_hash(password))
     return password

@@ -1,21 +1,16 @@
 // Keeps the saved tests' results fresh while they run.
+import { loadPage } from "./load.js";
 
 const PAUSE_MS = 700;
 const panel = document.getElementById("tests");
 
-function refresh() {
-  // Unlike fetch, this parses the page with no string passing through a sink that Trusted Types guard.
-  const request = new XMLHttpRequest();
-  request.open("GET", panel.dataset.results);
-  request.responseType = "document";
-  request.onloadend = () => {
-    if (request.status !== 200) return setTimeout(refresh, 5 * PAUSE_MS);
-    const fresh = request.response.getElementById("tests");
-    if (!fresh) return location.reload(); // the login has ended
-    for (const part of panel.querySelectorAll("[data-live]")) update(part, request.response.getElementById(part.id));
-    if (fresh.dataset.results) setTimeout(refresh, PAUSE_MS);
-  };
-  request.send();
+async function refresh() {
+  const page = await loadPage(panel.dataset.results);
+  if (!page) return setTimeout(refresh, 5 * PAUSE_MS);
+  const fresh = page.getElementById("tests");
+  if (!fresh) return location.reload(); // the login has ended
+  for (const part of panel.querySelectorAll("[data-live]")) update(part, page.getElementById(part.id));
+  if (fresh.dataset.results) setTimeout(refresh, PAUSE_MS);
 }
 
 function update(part, fresh) {

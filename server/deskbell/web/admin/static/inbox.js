@@ -1,17 +1,8 @@
 // Keeps the inbox and an open hand-over up to date, and an unsent reply safe.
-const LIVE_PARTS = ["inbox", "transcript", "handover-state", "handover-actions"];
-const TIMEOUT_MS = 15_000;
-const byId = (id) => document.getElementById(id);
+import { loadPage } from "./load.js";
 
-/** Unlike DOMParser, this needs no exception from Trusted Types. Null if the page cannot be had. */
-function fetchPage() {
-  return new Promise((resolve) => {
-    const request = Object.assign(new XMLHttpRequest(), { responseType: "document", timeout: TIMEOUT_MS });
-    request.onloadend = () => resolve(request.status === 200 ? request.response : null);
-    request.open("GET", location.href);
-    request.send();
-  });
-}
+const LIVE_PARTS = ["inbox", "transcript", "handover-state", "handover-actions"];
+const byId = (id) => document.getElementById(id);
 
 /** What reads the same stays in place, with its focus, selection and unfolded details. */
 function update(part, fresh) {
@@ -42,7 +33,7 @@ async function keepFresh({ id, dataset }) {
   for (;;) {
     await new Promise((resolve) => setTimeout(resolve, dataset.live * 1000));
     if (document.hidden) continue;
-    const page = await fetchPage();
+    const page = await loadPage(location.href);
     const isGood = Boolean(page?.getElementById(id)); // the login form has no such part
     byId("stale").hidden = isGood;
     if (isGood) show(page);
