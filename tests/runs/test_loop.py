@@ -3,6 +3,7 @@ import threading
 
 import pytest
 
+from deskbell.runs import reaper
 from tests.doubles.model import MISSING, Call, Reply
 from tests.support.site import tool
 from tests.support.visitor import shown_text
@@ -123,3 +124,14 @@ def test_a_wrong_model_is_named(site, model):
     model.script(Reply(status=404, error_code="model_not_found"))
     assert site.theme(model="gpt-0").start().visitor().ask("Hi")["status"] == "failed"
     assert 'Replace "gpt-0"' in site.log
+
+
+@pytest.mark.both_databases
+def test_a_compacted_run_reads_the_same_from_any_point(site, visitor, model):
+    model.script(Reply("one two", calls=[Call("echo")], delay=0.06), Reply("three four", delay=0.06))
+    text = visitor.ask("Hi")["text"]
+    before = list(visitor.stream())
+    reaper.compact(site.inside, after_seconds=0)
+    assert [event.kind for event in visitor.stream()] == ["tool", "tool", "reset", "done"]
+    for seen in range(1, len(before)):
+        assert shown_text([*before[:seen], *visitor.stream(after=before[seen - 1].id)]) == text

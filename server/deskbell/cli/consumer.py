@@ -20,7 +20,6 @@ def consumer(queues: tuple[str, ...]) -> None:
 
     monkey.patch_all()
     from deskbell.runs.consumer import Consumer
-    from deskbell.runs.warmup import warm_up
 
     configure_logging()
     site = open_site()
@@ -28,8 +27,8 @@ def consumer(queues: tuple[str, ...]) -> None:
     signals: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda number, _: signals.append(number))
-    warm_up(site)
     running = Consumer(site)
+    running.warm_up()
     running.keep_house()
     while not signals:
         for queue in queues or site.named_queues():

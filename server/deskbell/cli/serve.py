@@ -1,5 +1,7 @@
+import multiprocessing
 import socket
 import sys
+from pathlib import Path
 
 import click
 
@@ -16,19 +18,15 @@ CONNECTIONS = 8192
 @click.option("--port", default=8000, show_default=True, type=click.IntRange(0, 65535))
 def serve(host: str, port: int) -> None:
     """Run the web server and the consumer together, and restart either if it dies."""
-    from deskbell.service.check import find_faults
-
-    site = terminal.open_site()
-    site.settings.check()
-    if not site.themes.names():
-        terminal.note(f"{site.directory} has no themes, so only ask() is served. `deskbell init DIR` writes a site.")
+    directory = Path(click.get_current_context().obj or ".").resolve()
     # Ours, not gunicorn's: while the web process restarts, visitors wait instead of being refused.
     listener = _listen(host, port)
-    for theme in filter(site.uses_local_model, site.serving_themes() or [site.theme("")]):
-        terminal.prepare_model(site, theme)
-        break
-    show_faults(find_faults(site))
-    site.store.database.close()  # created and migrated, before two processes try at once
+    # In a process of its own, so that the supervisor does not keep all of deskbell in memory.
+    preparation = multiprocessing.get_context("fork").Process(target=_prepare)
+    preparation.start()
+    preparation.join()
+    if preparation.exitcode:
+        raise SystemExit(1)
     shown_host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
     url = f"http://{shown_host}:{listener.getsockname()[1]}"
     click.echo(f"deskbell is at {url}/ and its backend at {url}/admin. Stop it with Ctrl-C.")
@@ -40,7 +38,28 @@ def serve(host: str, port: int) -> None:
         *("--graceful-timeout=1", "--no-control-socket", "--log-level=warning"),
     ]
     children = [Child("web", web, (listener.fileno(),)), Child("consumer", [*python, "deskbell", "consumer"])]
-    supervise(children, {"DESKBELL_SITE": str(site.directory)})
+    supervise(children, {"DESKBELL_SITE": str(directory)})
+
+
+def _prepare() -> None:
+    from deskbell.service.check import find_faults
+
+    try:
+        site = terminal.open_site()
+        site.settings.check()
+        if not site.themes.names():
+            terminal.note(
+                f"{site.directory} has no themes, so only ask() is served. `deskbell init DIR` writes a site."
+            )
+        if theme := next(filter(site.uses_local_model, site.serving_themes() or [site.theme("")]), None):
+            terminal.prepare_model(site, theme)
+            site.local_model.close()  # it works; the consumer starts it again as its own
+        show_faults(find_faults(site))
+        site.store.database.close()  # reachable and migrated, or the operator hears why not
+    except DeskbellError as error:
+        sys.exit(f"Error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(1)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -2,85 +2,46 @@
 
 import contextlib
 import json
-import socket
-import threading
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import httpx2
-import openai
 
 from deskbell.providers.endpoint import Endpoint
 from deskbell.providers.faults import ModelFault, status_fault
 from deskbell.providers.step import Interrupt
+from deskbell.providers.transport import Transport, current_interrupt
 from deskbell.records import Json
 
-CONNECT_SECONDS = 5
-IDLE_LINES = 256
+# Imported where it is used: it takes a second and 25 MB, which the web process need not pay.
+if TYPE_CHECKING:
+    import openai
+
 REPLY_BYTES = 32 << 20
 
 
-class Line:
-    """An SDK client with a single connection, whose socket is therefore known and can be shut."""
-
-    def __init__(self, endpoint: Endpoint, tls: Any) -> None:
-        self._socket: socket.socket | None = None
-        self._is_cut = False
-        http = httpx2.Client(
-            verify=tls,
-            limits=httpx2.Limits(max_connections=1, keepalive_expiry=30),
-            event_hooks={"request": [lambda request: request.extensions.update(trace=self._note_socket)]},
-        )
-        self.client = openai.OpenAI(
-            base_url=endpoint.base_url,
-            api_key=endpoint.api_key or "none",  # the SDK would otherwise fetch OPENAI_API_KEY itself
-            max_retries=0,
-            http_client=http,
-            # llama.cpp sometimes drops a reused connection.
-            default_headers={"Connection": "close"} if endpoint.is_local else None,
-        )
-
-    def _note_socket(self, event: str, info: Json) -> None:
-        if event.endswith(("connect_tcp.complete", "start_tls.complete")):
-            self._socket = info["return_value"].get_extra_info("socket")
-            if self._is_cut:
-                self.cut()
-
-    def cut(self) -> None:
-        self._is_cut = True
-        if self._socket:
-            with contextlib.suppress(OSError):
-                self._socket.shutdown(socket.SHUT_RDWR)
-
-    @property
-    def is_reusable(self) -> bool:
-        return not self._is_cut
-
-
 class Lines:
-    """Keeps lines open between requests."""
+    """An SDK client for each server and key, on connections that stay open between requests."""
 
     def __init__(self) -> None:
-        self._tls = httpx2.create_ssl_context()
-        self._idle: defaultdict[tuple[str, str | None], list[Line]] = defaultdict(list)
-        self._lock = threading.Lock()
+        self._http = httpx2.Client(transport=Transport(), trust_env=False)
+        self._clients: dict[tuple[str, str | None], openai.OpenAI] = {}
 
-    @contextlib.contextmanager
-    def lend(self, endpoint: Endpoint) -> Iterator[Line]:
-        with self._lock:
-            idle = self._idle[endpoint.base_url, endpoint.api_key]
-            line = idle.pop() if idle else None
-        line = line or Line(endpoint, self._tls)
-        try:
-            yield line
-        finally:
-            if line.is_reusable and len(idle) < IDLE_LINES:
-                idle.append(line)
-            else:
-                line.client.close()
+    def client(self, endpoint: Endpoint) -> "openai.OpenAI":
+        import openai
+
+        if (key := (endpoint.base_url, endpoint.api_key)) not in self._clients:
+            self._clients[key] = openai.OpenAI(
+                base_url=endpoint.base_url,
+                api_key=endpoint.api_key or "none",  # the SDK would otherwise fetch OPENAI_API_KEY itself
+                max_retries=0,
+                http_client=self._http,
+                # llama.cpp sometimes drops a reused connection.
+                default_headers={"Connection": "close"} if endpoint.is_local else None,
+            )
+        return self._clients[key]
 
 
 @dataclass(frozen=True)
@@ -119,22 +80,20 @@ class Wire:
     def _response(
         self, method: str, path: str, headers: Json | None = None, **request: Any
     ) -> Iterator[httpx2.Response]:
-        timeout = httpx2.Timeout(self.stall_seconds, connect=CONNECT_SECONDS)
-        with self.lines.lend(self.endpoint) as line, self.interrupt.by(line.cut):
-            try:
-                response = getattr(line.client, method)(
-                    path,
-                    cast_to=httpx2.Response,
-                    options={"timeout": timeout, "headers": headers or {}},
-                    **request,
-                )
-                with contextlib.closing(response):
-                    yield response
-            except openai.APIStatusError as error:
-                raise status_fault(self.endpoint, error.status_code, error.body, error.response.headers) from None
-            except (openai.APIConnectionError, httpx2.HTTPError) as error:
-                self.interrupt.check()
-                raise self._connection_fault(error) from None
+        import openai
+
+        self.interrupt.check()
+        current_interrupt.set(self.interrupt)
+        options = {"timeout": self.stall_seconds, "headers": headers or {}}
+        try:
+            send = getattr(self.lines.client(self.endpoint), method)
+            with contextlib.closing(send(path, cast_to=httpx2.Response, options=options, **request)) as response:
+                yield response
+        except openai.APIStatusError as error:
+            raise status_fault(self.endpoint, error.status_code, error.body, error.response.headers) from None
+        except (openai.APIConnectionError, httpx2.HTTPError) as error:
+            self.interrupt.check()
+            raise self._connection_fault(error if isinstance(error, httpx2.HTTPError) else error.__cause__) from None
 
     def _chunks(self, response: httpx2.Response) -> Iterator[bytes]:
         size = 0
@@ -144,9 +103,8 @@ class Wire:
                 raise ModelFault(f"The model's reply is larger than {REPLY_BYTES >> 20} MB.")
             yield chunk
 
-    def _connection_fault(self, error: BaseException) -> ModelFault:
-        cause = error.__cause__ if isinstance(error, openai.APIConnectionError) else error
-        if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout):
+    def _connection_fault(self, cause: BaseException | None) -> ModelFault:
+        if isinstance(cause, httpx2.ConnectError):
             host = httpx2.URL(self.endpoint.base_url).netloc.decode()
             message = f"Cannot reach {host}: {cause}. Check the base URL and that the server runs."
             return ModelFault(message, curable=True, billable=False)

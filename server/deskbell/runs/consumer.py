@@ -14,7 +14,7 @@ from collections.abc import Callable
 from deskbell.errors import StoreUnavailable
 from deskbell.providers.step import Interrupted
 from deskbell.providers.wire import Lines
-from deskbell.runs import loop, reaper, retention
+from deskbell.runs import loop, reaper, retention, warmup
 from deskbell.runs.chores import ChoreWorker
 from deskbell.runs.indexers import WATCH_SECONDS, Indexers, request_daily
 from deskbell.runs.job import Engine
@@ -31,6 +31,7 @@ RUNS_AT_ONCE = 1000
 BATCH_RUNS_AT_ONCE = 32  # on a queue that no theme and no setting names
 TICK_SECONDS = 1
 SWEEP_SECONDS = 60
+COMPACT_SECONDS = 5
 GRACE_SECONDS = 3
 CHORE_GRACE_SECONDS = 10
 
@@ -63,9 +64,13 @@ class Consumer:
         _spawn(lambda: self._repeat(self._stay_alive, self._leases.seconds / 5))
         _spawn(lambda: self._repeat(self._reap, TICK_SECONDS))
 
+    def warm_up(self) -> None:
+        warmup.warm_up(self.site, self._engine.lines)
+
     def keep_house(self) -> None:
         """For a consumer that is there to stay: see to retention and the search indexes, now and from now on."""
         _spawn(lambda: self._repeat(lambda: retention.sweep(self.site), SWEEP_SECONDS, first_pause=0))
+        _spawn(lambda: self._repeat(lambda: reaper.compact(self.site), COMPACT_SECONDS))
         _spawn(lambda: self._repeat(self._engine.indexers.watch, WATCH_SECONDS, first_pause=0))
 
     def serve(self, name: str, at_once: int | None = None, own_worker: bool = True) -> None:

@@ -1,6 +1,7 @@
-"""Finds the runs that nobody is moving, and moves them."""
+"""Finds the runs that nobody is moving, and moves them; and tidies up after those that have ended."""
 
 import logging
+import time
 from collections.abc import Sequence
 
 from deskbell.runs import transitions
@@ -8,6 +9,8 @@ from deskbell.site import Site
 
 log = logging.getLogger(__name__)
 TAKEOVERS = 3
+COMPACT_AFTER_SECONDS = 15  # by when its readers have caught up
+COMPACT_AT_ONCE = 25
 LONGEST_PATIENCE_SECONDS = 300
 
 
@@ -31,3 +34,16 @@ def reap(site: Site, queues: Sequence[str]) -> None:
             else:
                 log.warning("%s lost its consumer and is queued again.", run.id, extra={"run_id": run.id})
                 transitions.requeue(site, run, takeover=True)
+
+
+def compact(site: Site, after_seconds: float = COMPACT_AFTER_SECONDS) -> None:
+    """In small commits with pauses between, so that no answer waits for it."""
+    store = site.store
+    ended_before = store.database.now() - after_seconds
+    while True:
+        with store.transaction():
+            for run_id in (run_ids := store.runs.take_uncompacted(ended_before, COMPACT_AT_ONCE)):
+                store.events.compact(run_id)
+        if len(run_ids) < COMPACT_AT_ONCE:
+            return
+        time.sleep(0.02)

@@ -6,6 +6,7 @@ import threading
 
 from deskbell.errors import DeskbellError
 from deskbell.providers.chat import Chat
+from deskbell.providers.prices import theme_tariff
 from deskbell.providers.responses import Responses
 from deskbell.providers.step import Interrupt
 from deskbell.providers.wire import Lines, Wire
@@ -16,20 +17,22 @@ from deskbell.runs.prompt import build_prompt
 from deskbell.site import Site
 
 
-def warm_up(site: Site) -> None:
+def warm_up(site: Site, lines: Lines) -> None:
+    for theme in site.serving_themes() or [site.theme("")]:
+        with contextlib.suppress(DeskbellError):  # a visitor's run would report it
+            if not site.uses_local_model(theme):
+                lines.client(endpoint := site.endpoint(theme))
+                theme_tariff(endpoint, theme)
+            elif theme.name == (site.themes.default_name() or ""):
+                threading.Thread(target=_fill_prompt_cache, args=[site, theme, lines], daemon=True).start()
     gc.freeze()  # the SDK's many long-lived objects would make every full collection a pause
-    name = site.themes.default_name()
-    for theme in site.serving_themes():
-        if theme.name == name and site.uses_local_model(theme):
-            threading.Thread(target=_fill_prompt_cache, args=[site, theme], daemon=True).start()
 
 
-def _fill_prompt_cache(site: Site, theme: Theme) -> None:
+def _fill_prompt_cache(site: Site, theme: Theme, lines: Lines) -> None:
     """The local model takes half a minute to read the tools, and then remembers them."""
     declared = theme.tools | built_in.tools(site, theme)
     tools = [tool for tool in declared.values() if tool.enabled and not tool.requires_identity]
     prompt = build_prompt(theme, tools, [Message("visitor", "Hello")], may_call=True, is_local=True)
-    with contextlib.suppress(DeskbellError):  # a visitor's run would report it
-        (Chat if theme.api == "chat" else Responses)(Wire(Lines(), site.endpoint(theme), Interrupt(), 300)).step(
-            prompt, lambda _: None
-        )
+    provider = Chat if theme.api == "chat" else Responses
+    with contextlib.suppress(DeskbellError):
+        provider(Wire(lines, site.endpoint(theme), Interrupt(), 300)).step(prompt, lambda _: None)

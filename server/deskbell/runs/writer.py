@@ -10,7 +10,8 @@ from deskbell.runs.lease import Lease
 from deskbell.store import Store
 
 log = logging.getLogger(__name__)
-GROUP_SECONDS = 0.05
+# The more answers stream at once, the larger their groups, which leaves the CPU to those that are starting.
+SHORTEST_GROUP_SECONDS, SECONDS_PER_ANSWER, LONGEST_GROUP_SECONDS = 0.05, 0.002, 0.2
 
 
 class TextWriter:
@@ -42,7 +43,8 @@ class TextWriter:
             self._wake.wait(max(group_at - time.monotonic(), 0) if self._unwritten else 1)
             self._wake.clear()
             if time.monotonic() >= group_at:
-                group_at = time.monotonic() + GROUP_SECONDS
+                pause = max(SHORTEST_GROUP_SECONDS, len(self._unwritten) * SECONDS_PER_ANSWER)
+                group_at = time.monotonic() + min(pause, LONGEST_GROUP_SECONDS)
                 self._commit(self._unwritten)
             else:
                 self._commit(self._urgent)

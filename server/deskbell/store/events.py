@@ -54,3 +54,11 @@ class Events:
             elif event.kind == "text":
                 pieces.append(event.data["delta"])
         return "".join(pieces)
+
+    def compact(self, run_id: str) -> None:
+        """Make the last piece of an ended run's text a `reset` to all of it, which suits a reader at any point."""
+        pieces = "run_id = ? AND kind IN ('text', 'reset')"
+        if last_id := self._db.value(f"SELECT max(id) FROM events WHERE {pieces}", run_id):
+            text = json.dumps({"text": self._db.value("SELECT text FROM runs WHERE id = ?", run_id)})
+            self._db.execute(f"DELETE FROM events WHERE {pieces} AND id < ?", run_id, last_id)
+            self._db.execute("UPDATE events SET kind = 'reset', data = ? WHERE id = ?", text, last_id)

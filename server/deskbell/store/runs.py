@@ -1,7 +1,7 @@
 """Runs and their leases.
 
 `due_at` is when the reaper must look at an unfinished run: its queue entry is overdue (queued), its
-lease is over (running), or its confirmation has expired (awaiting).
+lease is over (running), or its confirmation has expired (awaiting). An ended run has one until its events are compacted.
 """
 
 import json
@@ -103,6 +103,16 @@ class Runs:
         )
         return [row["id"] for row in rows]
 
+    def take_uncompacted(self, ended_before: float, most: int) -> list[str]:
+        """Inside the transaction that compacts them."""
+        rows = self._db.query(
+            "UPDATE runs SET due_at = NULL WHERE due_at IS NOT NULL AND id IN (SELECT id FROM runs "
+            "WHERE ended_at < ? AND due_at IS NOT NULL ORDER BY ended_at LIMIT ?) RETURNING id",
+            ended_before,
+            most,
+        )
+        return [row["id"] for row in rows]
+
     def lock_if_overdue(self, run_id: str) -> Run | None:
         return self._first(
             "SELECT * FROM runs WHERE id = ? AND ended_at IS NULL AND due_at <= clock() FOR UPDATE", run_id
@@ -167,7 +177,7 @@ class Runs:
     ) -> None:
         self._db.execute(
             "UPDATE runs SET status = ?, text = ?, result = ?, error_code = ?, error = ?, epoch = epoch + 1, "
-            "counted_on = ?, payer = NULL, due_at = NULL, ended_at = clock() WHERE id = ?",
+            "counted_on = ?, payer = NULL, due_at = 0, ended_at = clock() WHERE id = ?",
             status,
             text,
             json.dumps(result),

@@ -3,12 +3,10 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-
-import sqlite_utils
 
 from deskbell.errors import StoreUnavailable
 from deskbell.store.bells import PipeBells
@@ -27,7 +25,6 @@ class SqliteConnection:
         self.run("PRAGMA journal_mode = WAL", ())
         for pragma in ("synchronous = NORMAL", "foreign_keys = ON", "secure_delete = ON"):
             self.run(f"PRAGMA {pragma}", ())
-        self.utils = sqlite_utils.Database(self.driver, execute_plugins=False)
 
     def run(self, sql: str, parameters: Sequence[Any]) -> tuple[list[Row], int]:
         pause, give_up_at = 0.0002, time.monotonic() + LOCK_WAIT_SECONDS
@@ -114,6 +111,17 @@ class SqliteDatabase(Database):
 
     def listen(self, bell: str) -> Listener:
         return self._bells.listen(bell)
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Callable[[str], Iterator[Row]]]:
+        with self._connected() as connection:
+            connection.run("BEGIN", ())
+            connection.run("SELECT count(*) FROM sqlite_master", ())  # the first read fixes the moment
+            yield connection.utils.query
+
+    def continue_ids(self, table: str, last_id: int) -> None:
+        self.execute("DELETE FROM sqlite_sequence WHERE name = ?", table)
+        self.execute("INSERT INTO sqlite_sequence VALUES (?, ?)", table, last_id)
 
     def scrub(self) -> None:
         # secure_delete zeroes the pages, but their old versions stay in the write-ahead log.

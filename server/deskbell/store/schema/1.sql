@@ -43,6 +43,7 @@ CREATE TABLE runs (
 CREATE UNIQUE INDEX runs_by_client ON runs (conversation_id, client_id);
 CREATE UNIQUE INDEX runs_one_active ON runs (conversation_id) WHERE ended_at IS NULL;
 CREATE INDEX runs_due ON runs (due_at) WHERE ended_at IS NULL;
+CREATE INDEX runs_uncompacted ON runs (ended_at) WHERE ended_at IS NOT NULL AND due_at IS NOT NULL;
 CREATE INDEX runs_in_queue ON runs (queue, status) WHERE ended_at IS NULL;
 
 CREATE TABLE messages (
