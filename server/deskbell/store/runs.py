@@ -1,7 +1,8 @@
 """Runs and their leases.
 
 `due_at` is when the reaper must look at an unfinished run: its queue entry is overdue (queued), its
-lease is over (running), or its confirmation has expired (awaiting). An ended run has one until its events are compacted.
+lease is over (running), or its confirmation has expired (awaiting).
+An ended run has one until its events are compacted.
 """
 
 import json

@@ -114,10 +114,12 @@ class SqliteDatabase(Database):
 
     @contextmanager
     def snapshot(self) -> Iterator[Callable[[str], Iterator[Row]]]:
+        import sqlite_utils  # it brings NumPy along, if that is installed
+
         with self._connected() as connection:
             connection.run("BEGIN", ())
             connection.run("SELECT count(*) FROM sqlite_master", ())  # the first read fixes the moment
-            yield connection.utils.query
+            yield sqlite_utils.Database(connection.driver, execute_plugins=False).query
 
     def continue_ids(self, table: str, last_id: int) -> None:
         self.execute("DELETE FROM sqlite_sequence WHERE name = ?", table)
