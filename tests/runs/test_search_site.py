@@ -3,6 +3,7 @@
 import pytest
 
 from deskbell.errors import Refused
+from deskbell.runs import built_in
 from deskbell.runs.built_in.search import NO_MATCH
 from deskbell.service import knowledge
 from tests.doubles.model import Call, Reply
@@ -62,3 +63,10 @@ def test_the_tool_comes_with_the_first_knowledge(site, model):
 
 def test_it_works_with_no_server_and_no_index(pages):
     assert "We open at nine." in pages.run("call", "search_site", '{"query": "hours"}').stdout
+
+
+def test_examples_may_use_every_built_in_tool(pages):
+    names = [module.NAME for module in built_in.MODULES]
+    pages.amend(examples=[{"question": "Well?", "tool": name} for name in names])
+    assert [example["tool"] for example in pages.inside.theme("default").examples] == names
+    assert pages.inside.themes.faults() == []

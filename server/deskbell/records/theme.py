@@ -7,6 +7,7 @@ from typing import Literal
 from deskbell.records import Json
 
 Api = Literal["responses", "assistants", "chat"]
+BUILT_IN_TOOLS = ("search_site", "ask_for_staff")  # a theme's examples may use them without declaring them
 
 
 @dataclass(frozen=True)

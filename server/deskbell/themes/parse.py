@@ -7,7 +7,7 @@ from pathlib import Path
 
 from deskbell.errors import DeskbellError, Fault
 from deskbell.records import Json
-from deskbell.records.theme import Limits, Prices, Theme, Tool
+from deskbell.records.theme import BUILT_IN_TOOLS, Limits, Prices, Theme, Tool
 from deskbell.themes.conf_file import check_values
 from deskbell.themes.origins import read_origins
 from deskbell.themes.report import Report, nearest, quote
@@ -86,9 +86,9 @@ def _read_examples(examples: list[Json], tools: dict[str, Tool], report: Report)
     for index, example in enumerate(examples):
         if "tool" not in example:
             usable.append(example)
-        elif example["tool"] not in tools:
+        elif example["tool"] not in (*tools, *BUILT_IN_TOOLS):
             problem = f"The theme declares no tool {quote(example['tool'])}, so this example is left out."
             report.warning(("chatbot", "examples", index, "tool"), problem, "Correct or remove it.")
-        elif tools[example["tool"]].enabled:
+        elif example["tool"] not in tools or tools[example["tool"]].enabled:
             usable.append({"arguments": {}, **example})
     return tuple(usable)
