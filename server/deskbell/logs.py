@@ -1,13 +1,57 @@
 """deskbell's own log, on standard error. It holds ids and causes, never keys, tokens or messages."""
 
+import json
 import logging
+import re
+import sys
+from datetime import UTC, datetime
+
+TEXT = "%(asctime)s %(levelname)s %(message)s"
+HANDLER = "deskbell"
+GUNICORN = "gunicorn.error"
+RUN_ID = re.compile(r"\brun_[0-9a-f]{27}\b")
+
+
+class JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        message = record.getMessage()
+        named_run = RUN_ID.search(message)
+        entry = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "pid": record.process,
+            "message": message,
+            "run_id": getattr(record, "run_id", None) or (named_run and named_run[0]),
+            "traceback": self.formatException(record.exc_info) if record.exc_info else None,
+        }
+        return json.dumps({name: value for name, value in entry.items() if value is not None})
 
 
 def configure_logging(level: int = logging.INFO) -> None:
+    """Plain text, unless a server has chosen otherwise."""
     logger = logging.getLogger("deskbell")
     if not logger.handlers:
-        handler = logging.StreamHandler()
-        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-        logger.addHandler(handler)
-        logger.propagate = False
+        _add_handler(logger, logging.Formatter(TEXT))
     logger.setLevel(level)
+
+
+def configure_server_logging(log_format: str | None) -> None:
+    """For the web server and the consumer, and the warnings of their libraries."""
+    is_json = log_format == "json" if log_format else not sys.stderr.isatty()
+    formatter = JsonFormatter() if is_json else logging.Formatter(TEXT)
+    configure_logging()
+    for logger in map(logging.getLogger, ("deskbell", "huey", "psycopg", GUNICORN)):
+        if not logger.hasHandlers():  # else a program around us has said where it goes, and how
+            _add_handler(logger, formatter)
+        for handler in logger.handlers:
+            if handler.name == HANDLER or logger.name == GUNICORN:
+                handler.setFormatter(formatter)
+
+
+def _add_handler(logger: logging.Logger, formatter: logging.Formatter) -> None:
+    handler = logging.StreamHandler()
+    handler.name = HANDLER
+    handler.setFormatter(formatter)
+    logger.addHandler(handler)
+    logger.propagate = False

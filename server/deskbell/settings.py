@@ -20,7 +20,7 @@ NAMES = (
     *("DESKBELL_LEASE_SECONDS", "DESKBELL_STALL_SECONDS", "DESKBELL_HEARTBEAT_SECONDS", "DESKBELL_CONFIRM_SECONDS"),
     *("DESKBELL_ADMIN_PASSWORD", "DESKBELL_SECRET_KEY", "DESKBELL_IDENTITY_SECRET", "DESKBELL_METRICS_TOKEN"),
     *("DESKBELL_SMTP_HOST", "DESKBELL_SMTP_PORT", "DESKBELL_SMTP_USER", "DESKBELL_SMTP_PASSWORD"),
-    *("DESKBELL_MAIL_FROM", "DESKBELL_MAIL_TO", "DESKBELL_PUBLIC_URL"),
+    *("DESKBELL_MAIL_FROM", "DESKBELL_MAIL_TO", "DESKBELL_PUBLIC_URL", "DESKBELL_LOG_FORMAT"),
 )
 _HOST_NAME = r"[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*"
 # Narrower than the standard: nothing in it has a meaning in a mail header.
@@ -176,6 +176,14 @@ class Settings:
     @property
     def metrics_token(self) -> str | None:
         return self.key("DESKBELL_METRICS_TOKEN")
+
+    @property
+    def log_format(self) -> str | None:
+        name = "DESKBELL_LOG_FORMAT"
+        value = self.get(name)
+        if value and value.lower() not in ("json", "text"):
+            raise BadSetting(name, f'"{value}" will not do.', "Set it to json or text.")
+        return value and value.lower()
 
     @property
     def database_url(self) -> str | None:

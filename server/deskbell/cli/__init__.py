@@ -6,8 +6,9 @@ from typing import Any
 
 import click
 
-from deskbell.cli import ask, call, check, consumer, experiment, import_assistant, init, knowledge, serve
+from deskbell.cli import ask, backup, call, check, consumer, experiment, import_assistant, init, knowledge, serve
 from deskbell.errors import DeskbellError
+from deskbell.logs import configure_server_logging
 
 
 class Commands(click.Group):
@@ -31,6 +32,8 @@ class Commands(click.Group):
         knowledge.index,
         knowledge.search,
         import_assistant.import_assistant,
+        backup.backup,
+        backup.restore,
     ],
 )
 @click.option(
@@ -44,3 +47,7 @@ class Commands(click.Group):
 def main(context: click.Context, site: Path | None) -> None:
     """A self-hosted chatbot server for websites."""
     context.obj = site
+    if context.invoked_subcommand == "consumer":
+        from deskbell.settings import Settings
+
+        configure_server_logging(Settings.load(site or Path()).log_format)

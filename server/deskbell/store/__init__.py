@@ -13,6 +13,7 @@ from deskbell.store.database import Database
 from deskbell.store.events import Events
 from deskbell.store.handovers import Handovers
 from deskbell.store.knowledge import Knowledge
+from deskbell.store.metrics import Metrics
 from deskbell.store.migrations import migrate
 from deskbell.store.rates import Rates
 from deskbell.store.runs import Runs
@@ -40,6 +41,7 @@ class Store:
         self.cases = Cases(database)
         self.handovers = Handovers(database)
         self.knowledge = Knowledge(database)
+        self.metrics = Metrics(database)
         self.statistics = Statistics(database)
         self.values = Values(database)
         self.versions = Versions(database)

@@ -51,6 +51,14 @@ class Database(ABC):
     def listen(self, bell: str) -> Listener: ...
 
     @abstractmethod
+    def snapshot(self) -> AbstractContextManager[Callable[[str], Iterator[Row]]]:
+        """A way to read rows one by one, all as of one moment, that holds up no writer."""
+
+    @abstractmethod
+    def continue_ids(self, table: str, last_id: int) -> None:
+        """Have the table's SERIAL_KEY go on after this id."""
+
+    @abstractmethod
     def scrub(self) -> None:
         """Remove what traces of deleted rows can be removed. Never inside a transaction."""
 

@@ -5,22 +5,25 @@ from pathlib import Path
 from flask import Flask, Response, jsonify, send_file
 
 from deskbell.errors import StoreUnavailable
-from deskbell.logs import configure_logging
+from deskbell.logs import configure_server_logging
+from deskbell.service import serving
 from deskbell.site import Site
 from deskbell.themes import SCHEMA_FILE
-from deskbell.web import admin, api, problems, visitors, widget
+from deskbell.web import admin, api, metrics, problems, visitors, widget
 
 
 def create_app(site: Site | Path | str | None = None) -> Flask:
     """The site is a directory; by default DESKBELL_SITE, else the current one."""
     site = site if isinstance(site, Site) else Site(site)
-    configure_logging()
+    configure_server_logging(site.settings.log_format)
     app = Flask(__name__, static_folder=None)
+    serving.announce(site, app)
     app.wsgi_app = visitors.behind_proxies(app.wsgi_app, site.settings.trusted_proxies)  # type: ignore[assignment]
     problems.register(app)
     app.register_blueprint(api.blueprint(site))
     app.register_blueprint(widget.blueprint(site))
     admin.register(app, site)
+    metrics.register(app, site)
 
     @app.get("/healthz")
     def health() -> tuple[Response, int]:

@@ -1,0 +1,44 @@
+import logging
+import signal
+from pathlib import Path
+
+import click
+
+from deskbell.cli import terminal
+from deskbell.logs import configure_logging
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+def backup(file: Path) -> None:
+    """Copy the database and var/data to FILE. Safe while serving."""
+    from deskbell.service.backup import back_up
+
+    _clean_up_when_stopped()
+    for path in back_up(terminal.open_site(), file):
+        terminal.note(f"Left out {path}: it is a link, or no ordinary file.")
+    click.echo(f"Wrote {file}, with the database and var/data. Keep themes/, functions/ and .env yourself.")
+
+
+@click.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--replace", is_flag=True, help="Discard the data that the site has now.")
+def restore(file: Path, replace: bool) -> None:
+    """Put a backup into a site that is not being served."""
+    from deskbell.service import restore as restoring
+
+    _clean_up_when_stopped()
+    configure_logging(logging.CRITICAL)
+    restored = restoring.restore(terminal.open_site(), file, replace)
+    click.echo(terminal.printable(f"Restored the site as of {restored.taken_at}."))
+    if restored.ended_runs:
+        click.echo(
+            f"Answers that were under way then, and are now ended: {restored.ended_runs}. "
+            "The backend lists any calls of theirs as of unknown outcome."
+        )
+
+
+def _clean_up_when_stopped() -> None:
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, signal.default_int_handler)

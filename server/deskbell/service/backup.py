@@ -1,0 +1,111 @@
+"""Writes a backup: a zip of a SQLite copy of the tables, the functions' data, and a manifest."""
+
+import contextlib
+import json
+import os
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+from deskbell.errors import DeskbellError
+from deskbell.site import Site
+from deskbell.store import copying
+from deskbell.store.migrations import FORMAT_VERSION
+
+MANIFEST = "deskbell-backup.json"
+DATABASE = "deskbell.db"
+DATA = "data"
+SQLITE_COMPANIONS = ("-wal", "-shm", "-journal")
+
+
+def back_up(site: Site, file: Path) -> list[Path]:
+    """Says what it has left out of var/data: whatever is neither a file nor a folder."""
+    file = file.resolve()
+    try:
+        _check_places(site, file)
+        with tempfile.TemporaryDirectory(prefix=".deskbell-backup-", dir=file.parent) as folder:
+            draft = Path(folder, "backup.zip")
+            draft.touch(0o600)
+            left_out = _write(site, draft, Path(folder))
+            flush_to_disk(draft)
+            draft.replace(file)
+        flush_to_disk(file.parent)
+    except (OSError, UnicodeError, copying.SqliteError) as error:
+        fix = f"Check that {file.parent} exists and has room, and that this user may write there and read var/."
+        raise DeskbellError(f"The backup failed: {error}. {fix}") from None
+    return left_out
+
+
+def flush_to_disk(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _check_places(site: Site, file: Path) -> None:
+    if not site.settings.database_url and not (site.var_dir / DATABASE).exists():
+        raise DeskbellError(f"{site.directory} has no database to back up. Name the site with --site.")
+    if file.is_relative_to((site.var_dir / DATA).resolve()):
+        raise DeskbellError("var/data is part of the backup, so the backup cannot go there. Choose another folder.")
+    if file.exists() and not (file.is_file() and (file.stat().st_size == 0 or _is_backup(file))):
+        raise DeskbellError(f"{file} exists and is no backup, so it is left alone. Choose another name.")
+
+
+def _is_backup(file: Path) -> bool:
+    with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(file) as archive:
+        return MANIFEST in archive.namelist()
+    return False
+
+
+def _write(site: Site, draft: Path, scratch: Path) -> list[Path]:
+    taken_at = datetime.now(UTC).isoformat(timespec="seconds")
+    # The tables first, so that every booking that they know of is in the functions' data too.
+    with copying.opened_copy(scratch) as copy:
+        copying.copy_rows(site.store.database, copy)
+    with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
+        archive.write(scratch / DATABASE, DATABASE)
+        left_out = list(_add_folder(archive, site.var_dir / DATA, DATA, scratch))
+        manifest = {"format": FORMAT_VERSION, "taken_at": taken_at, "entries": len(archive.namelist()) + 1}
+        archive.writestr(MANIFEST, json.dumps(manifest))
+    return left_out
+
+
+def _add_folder(archive: zipfile.ZipFile, folder: Path, name: str, scratch: Path) -> Iterator[Path]:
+    try:
+        paths = sorted(folder.iterdir())
+    except FileNotFoundError:
+        return
+    archive.mkdir(name, 0o700)
+    companions: set[str] = set()  # sorted after their database, whose copy has what they hold
+    for path in paths:
+        if path.name in companions:
+            continue
+        if path.is_symlink() or (path.exists() and not path.is_dir() and not path.is_file()):
+            yield path
+        elif path.is_dir():
+            yield from _add_folder(archive, path, f"{name}/{path.name}", scratch)
+        else:
+            with contextlib.suppress(FileNotFoundError):  # a function has just removed it
+                if _add_file(archive, path, f"{name}/{path.name}", scratch):
+                    companions.update(path.name + suffix for suffix in SQLITE_COMPANIONS)
+
+
+def _add_file(archive: zipfile.ZipFile, path: Path, name: str, scratch: Path) -> bool:
+    """Whether it is a SQLite database."""
+    with path.open("rb") as content:
+        is_sqlite = content.read(len(copying.SQLITE_HEADER)) == copying.SQLITE_HEADER
+    if not is_sqlite:
+        archive.write(path, name)
+        return False
+    copy = scratch / "data.db"
+    try:
+        copying.copy_sqlite_file(path, copy)
+    except copying.SqliteError as error:
+        raise DeskbellError(f"The backup failed at {path}: {error}. Unlock, repair or move that file.") from None
+    archive.write(copy, name)
+    copy.unlink()
+    return True

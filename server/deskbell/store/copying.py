@@ -1,0 +1,102 @@
+"""Copies between a site's database, of either kind, and a SQLite file with the same tables."""
+
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from deskbell.store.database import Database, Row, marks
+from deskbell.store.migrations import migrate
+from deskbell.store.sqlite import SqliteDatabase
+
+BATCH_ROWS = 1000
+BATCH_BYTES = 4 << 20
+# Visitors may hold event ids from after the backup, and would overlook new events with lower ones.
+ID_GAP = 1_000_000_000
+FILLED_BY_STARTING = ("consumers", "index_requests", "rates", "site_values")
+SQLITE_HEADER = b"SQLite format 3\0"
+LOCK_WAIT_SECONDS = 30
+SqliteError = sqlite3.DatabaseError
+
+
+class Table(NamedTuple):
+    name: str
+    columns: list[str]
+    has_rising_id: bool
+
+
+def tables() -> list[Table]:
+    """As the migrations make them: each after those that it refers to."""
+    with tempfile.TemporaryDirectory() as folder, opened_copy(Path(folder)) as empty:
+        return [
+            Table(
+                table["name"],
+                [column["name"] for column in empty.query("SELECT name FROM pragma_table_info(?)", table["name"])],
+                "AUTOINCREMENT" in table["sql"],
+            )
+            for table in empty.query("SELECT name, sql FROM sqlite_master WHERE type = 'table' ORDER BY rowid")
+            if table["name"] not in ("migrations", "sqlite_sequence")
+        ]
+
+
+@contextmanager
+def opened_copy(folder: Path) -> Iterator[SqliteDatabase]:
+    """The copy in this folder, in today's format. Once closed, it is a single file."""
+    with closing(SqliteDatabase(folder)) as copy:
+        migrate(copy)
+        yield copy
+
+
+def copy_rows(source: Database, target: Database) -> None:
+    """As they all were at one moment."""
+    with source.snapshot() as read:
+        for name, columns, _ in tables():
+            for batch in _batches(read(f"SELECT {', '.join(columns)} FROM {name}")):
+                target.execute_many(f"INSERT INTO {name} ({', '.join(columns)}) VALUES ({marks(columns)})", batch)
+
+
+def replace_rows(source: Database, target: Database) -> None:
+    with target.transaction():
+        for table in reversed(tables()):
+            target.execute(f"DELETE FROM {table.name}")
+        copy_rows(source, target)
+        target.execute("DELETE FROM consumers")
+        for table in tables():
+            if table.has_rising_id:
+                target.continue_ids(table.name, (target.value(f"SELECT max(id) FROM {table.name}") or 0) + ID_GAP)
+
+
+def has_data(database: Database) -> bool:
+    return any(
+        database.one(f"SELECT 1 FROM {table.name} LIMIT 1")
+        for table in tables()
+        if table.name not in FILLED_BY_STARTING
+    )
+
+
+def unfinished_runs(database: Database) -> list[str]:
+    return [row["id"] for row in database.query("SELECT id FROM runs WHERE ended_at IS NULL")]
+
+
+def copy_sqlite_file(source: Path, target: Path) -> None:
+    """Any SQLite database, as of its last commit, even while it is being written."""
+    with (
+        closing(sqlite3.connect(f"{source.as_uri()}?mode=rw", uri=True, timeout=LOCK_WAIT_SECONDS)) as original,
+        closing(sqlite3.connect(target)) as copy,
+    ):
+        original.execute("BEGIN")
+        original.execute("SELECT count(*) FROM sqlite_master")  # takes the lock, for which `backup` would wait forever
+        original.backup(copy)
+
+
+def _batches(rows: Iterator[Row]) -> Iterator[list[list[Any]]]:
+    batch, size = [], 0
+    for row in rows:
+        batch.append(list(row.values()))
+        size += sum(len(value) for value in row.values() if isinstance(value, str | bytes))
+        if len(batch) == BATCH_ROWS or size > BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    yield batch

@@ -1,0 +1,58 @@
+import json
+import sqlite3
+import zipfile
+from contextlib import closing
+
+import pytest
+
+from deskbell.errors import DeskbellError
+from deskbell.service.restore import restore
+from deskbell.store.migrations import FORMAT_VERSION
+from tests.store.formats.write import HERE, contents, schema_digest
+
+every_format = pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+
+
+def facts(version):
+    return json.loads((HERE / f"{version}.json").read_text())
+
+
+def extract_database(version, folder):
+    with zipfile.ZipFile(HERE / f"{version}.zip") as archive:
+        return archive.extract("deskbell.db", folder)
+
+
+@every_format
+def test_a_released_schema_file_never_changes(version):
+    assert schema_digest(version) == facts(version)["schema_sha256"], "Add a migration instead."
+
+
+@every_format
+@pytest.mark.both_databases
+def test_a_kept_database_opens_whole(version, site, database_url, tmp_path):
+    site.theme(retention_days=36500)
+    if database_url:
+        restore(site.inside, HERE / f"{version}.zip")
+    else:
+        extract_database(version, site.directory / "var")
+    with closing(sqlite3.connect(extract_database(version, tmp_path))) as kept:
+        kept.row_factory = sqlite3.Row
+        names = {row["name"] for row in kept.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
+        opened = contents(site.inside.store.database)
+        for name in names - {"migrations", "sqlite_sequence", "consumers"}:
+            rows = [dict(row) for row in kept.execute(f"SELECT * FROM {name}")]
+            assert rows and len(rows) == len(opened[name]), name
+            assert all(any(row.items() <= now.items() for now in opened[name]) for row in rows), name
+
+    site.start(consumer=False)
+    bearer = {"Authorization": f"Bearer {facts(version)['bearer']}"}
+    transcript = site.http.get(f"/api/v1/conversations/{facts(version)['conversation']}", headers=bearer).json()
+    assert [message["text"] for message in transcript["messages"]][:2] == ["Zwei Plätze, bitte", "Gebucht, 谢谢 🎟"]
+    assert site.inside.theme("default").title == "Front desk"
+
+
+@pytest.mark.both_databases
+def test_a_newer_database_is_refused(site):
+    site.inside.store.database.execute("INSERT INTO migrations VALUES (?)", FORMAT_VERSION + 1)
+    with pytest.raises(DeskbellError, match="Upgrade deskbell"):
+        site.start()

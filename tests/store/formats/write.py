@@ -1,0 +1,77 @@
+"""Writes a backup of today's format with every table filled: `python -m tests.store.formats.write`.
+
+Once a format is released, its files here never change.
+"""
+
+import hashlib
+import json
+import tempfile
+from pathlib import Path
+
+from deskbell.records.case import Script
+from deskbell.records.conversation import Message
+from deskbell.records.files import File
+from deskbell.service.backup import back_up
+from deskbell.store import copying
+from deskbell.store.migrations import FORMAT_VERSION, SCHEMA
+from tests.doubles import model as scripted
+from tests.support.desk import Desk
+from tests.support.site import SiteUnderTest
+
+HERE = Path(__file__).parent
+
+
+def contents(database):
+    """Every table's rows, in an order that does not depend on the database."""
+    return {
+        name: sorted(database.query(f"SELECT {', '.join(columns)} FROM {name}"), key=repr)
+        for name, columns, _ in copying.tables()
+    }
+
+
+def schema_digest(version):
+    return hashlib.sha256((SCHEMA / f"{version}.sql").read_text("utf-8").encode()).hexdigest()
+
+
+def chat(site, model):
+    model.script(scripted.Reply(calls=[scripted.Call("book", {"seats": 2})]), scripted.Reply("Gebucht, 谢谢 🎟"))
+    visitor = Desk(site).visitor()
+    visitor.send("Zwei Plätze, bitte")
+    visitor.decide(visitor.until("confirm")["call_id"], True)
+    assert visitor.finish()["status"] == "completed"
+    return visitor
+
+
+def fill_the_rest(store, visitor):
+    store.runs.rate(visitor.run_id, "down", "Too slow")
+    file = File("plan.pdf", "application/pdf", b"%PDF-" + bytes(range(256)))
+    store.conversations.add_message(visitor.id, Message("visitor", "See this", file=file))
+    store.handovers.request(visitor.id, "Wants a person", "guest@example.org")
+    store.knowledge.save_correction("default", "Is there parking?", "Behind the hall.")
+    store.knowledge.add_unanswered(visitor.id, visitor.run_id, "Are dogs allowed?")
+    store.knowledge.request_index("default")
+    store.chores.add("mail_handover", {"conversation_id": visitor.id}, is_due=False)
+    store.cases.add("case_1", visitor.id, Script("Books", ["Two seats"], {"book": ["Booked."]}, ["booked"], []))
+    with store.transaction():
+        store.versions.lock("default")
+        store.versions.set_draft("default", {"title": "Front desk"})
+        store.versions.publish("default", {"title": "Front desk"}, "A better title")
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder, scripted.ScriptedModel() as model:
+        site = SiteUnderTest(Path(folder, "site"), OPENAI_BASE_URL=model.url, OPENAI_API_KEY=model.api_key)
+        try:
+            visitor = chat(site, model)
+            fill_the_rest(site.inside.store, visitor)
+            empty = [name for name, rows in contents(site.inside.store.database).items() if not rows]
+            assert not empty, f"Fill these too: {empty}"
+            back_up(site.inside, HERE / f"{FORMAT_VERSION}.zip")
+        finally:
+            site.close()
+    facts = {"schema_sha256": schema_digest(FORMAT_VERSION), "conversation": visitor.id, "bearer": visitor.token}
+    (HERE / f"{FORMAT_VERSION}.json").write_text(json.dumps(facts, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    main()
