@@ -7,6 +7,7 @@ import pytest
 
 from deskbell.errors import DeskbellError
 from deskbell.service.restore import restore
+from deskbell.store import Store
 from deskbell.store.migrations import FORMAT_VERSION
 from tests.store.formats.write import HERE, contents, schema_digest
 
@@ -55,4 +56,4 @@ def test_a_kept_database_opens_whole(version, site, database_url, tmp_path):
 def test_a_newer_database_is_refused(site):
     site.inside.store.database.execute("INSERT INTO migrations VALUES (?)", FORMAT_VERSION + 1)
     with pytest.raises(DeskbellError, match="Upgrade deskbell"):
-        site.start()
+        Store(site.inside.store.database)
