@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import psutil
 import pytest
 
+from deskbell.knowledge import extract
 from deskbell.knowledge.library import KINDS
 from deskbell.service import knowledge
 from tests.support.waiting import wait_for
@@ -157,3 +158,21 @@ def test_the_indexer_is_a_modest_child_that_ends_with_its_consumer(site, website
     consumer.kill()
     wait_for(lambda: not library(site).index.is_locked(), 10)
     assert found(site, "dogs") == ["dogs.md"]
+
+
+def test_a_file_that_would_fail_again_is_named_but_not_parsed_until_it_changes(site, pages, monkeypatch):
+    library(site).update(KINDS)
+    (pages / "empty.md").touch()
+    (pages / "hours.md").write_text("*a* [b](c)\n\n" * 300_000)
+    with monkeypatch.context() as patch:
+        patch.setattr(extract, "MAX_SECONDS", 1)
+        failures = library(site).update(KINDS).failures
+        assert [failure.source for failure in failures] == ["empty.md", "hours.md"]
+        patch.setattr(extract.Extractor, "extract", lambda *_: pytest.fail("parsed again"))
+        assert library(site).update(KINDS).failures == failures
+    assert (library(site).index.status().failures, found(site, "nine")) == (2, ["hours.md"])
+
+    (pages / "empty.md").write_text("Lockers are free.")
+    (pages / "hours.md").write_text("# Hours\n\nWe open at nine.")
+    assert not library(site).update(KINDS).failures
+    assert (library(site).index.status().failures, found(site, "lockers")) == (0, ["empty.md"])

@@ -142,3 +142,42 @@ def test_corrections_outrank_pages_for_their_own_question_only(site):
     assert shelf.search("Can I bring my dog?")[0].text == "Only small ones."
     shelf.site.store.knowledge.delete_correction("default", dog)
     assert shelf.good("Can I bring my dog?")[0] == "0.md"
+
+
+def test_chinese_small_words_make_no_good_match(site):
+    shelf = Shelf(site, ["不可以带狗入馆。", "停车场免费。"], "zh")
+    assert (shelf.good("可以拍照吗？"), shelf.good("可以带狗吗？")) == ([], ["0.md"])
+
+
+@pytest.mark.parametrize(
+    ("language", "page", "question", "same", "other"),
+    [
+        (
+            "en",
+            "The concert is in the hall.",
+            "When is the concert?",
+            "When's the concert?",
+            "Where's the concert?",
+        ),
+        ("de", "Das Konzert ist im Saal.", "Wann ist das Konzert?", "Konzert", "Wo ist das Konzert?"),
+        (
+            "en",
+            "An annual student ticket for the museum garden is 9 euros.",
+            "How much is an annual family ticket for the museum garden?",
+            "annual family ticket",
+            "How much is an annual student ticket for the museum garden?",
+        ),
+        ("zh", "儿童的门票免费。", "学生的门票多少钱？", "学生的门票", "儿童的门票多少钱？"),
+    ],
+)
+def test_a_correction_does_not_overrule_the_answer_to_a_similar_question(site, language, page, question, same, other):
+    shelf = Shelf(site, [page], language)
+    correction = knowledge.save_correction(shelf.site, "default", question, "20")
+    assert (shelf.good(same)[0], shelf.good(other)[0]) == (correction, "0.md")
+
+
+def test_a_page_does_not_come_without_the_correction_that_matches_as_well(site):
+    shelf = Shelf(site, ["Hunde müssen draußen bleiben.", "Fotos sind erlaubt, auch mit Blitz."], "de")
+    dog = knowledge.save_correction(shelf.site, "default", "Darf ich meinen Hund mitbringen?", "Ja, an der Leine.")
+    assert shelf.good("Sind Hunde willkommen?") == ["0.md", dog]
+    assert shelf.good("Sind Fotos erlaubt?") == ["1.md"]

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import regex
 import Stemmer
 
-from deskbell.knowledge.function_words import FUNCTION_WORDS
+from deskbell.knowledge.function_words import FUNCTION_WORDS, QUESTION_WORDS
 
 VERSION = 1  # raise it with any change here, and indexes are made again
 GRAM_LETTERS = 4
@@ -55,6 +55,11 @@ def key_words(text: str, language: str) -> list[Word]:
     else:
         kept = [word for word in every if not _is_short(word)]
     return list({word.stem: word for word in kept or every}.values())
+
+
+def asks_for(text: str, language: str) -> set[str]:
+    """Its kinds of question word, such as those for a time or for a place."""
+    return {kind for kind in QUESTION_WORDS.get(_code(language), ()) if regex.search(rf"(?i)\b(?:{kind})\b", text)}
 
 
 def _is_short(word: Word) -> bool:

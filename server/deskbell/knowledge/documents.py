@@ -33,6 +33,7 @@ class Failure:
     source: str
     problem: str
     is_temporary: bool  # if so, the index keeps what it has of this source; if not, it drops it
+    stamp: str | None = None  # if given, it replaces the known one
 
 
 Finding = Document | Unchanged | Failure

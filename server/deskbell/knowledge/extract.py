@@ -27,6 +27,10 @@ class Unreadable(DeskbellError):
         self.is_temporary = is_temporary
 
 
+class TooSlow(Unreadable):
+    """Unlike a crash, it would happen again with the same bytes."""
+
+
 @dataclass(frozen=True)
 class Content:
     title: str
@@ -53,8 +57,9 @@ class Extractor:
             answer: Content | Unreadable = pickle.load(process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
             self.close()
-            what = f"took over {MAX_SECONDS:g} seconds" if process.returncode == -signal.SIGPROF else "crashed"
-            raise Unreadable(f"Reading it {what}. Save it again, or split it.", is_temporary=True) from None
+            if process.returncode == -signal.SIGPROF:
+                raise TooSlow(f"Reading it took over {MAX_SECONDS:g} seconds. Split it.", is_temporary=True) from None
+            raise Unreadable("Reading it crashed. Save it again, or split it.", is_temporary=True) from None
         if isinstance(answer, Unreadable):
             raise answer
         return answer

@@ -1,6 +1,7 @@
 """The files in a theme's knowledge/ folder."""
 
 import hashlib
+import json
 import os
 import re
 from collections.abc import Hashable, Iterator, Sequence
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from deskbell.errors import DeskbellError
 from deskbell.knowledge.documents import Document, Failure, Finding, Unchanged
-from deskbell.knowledge.extract import MAX_MB, Extractor, Format, Unreadable
+from deskbell.knowledge.extract import MAX_MB, Extractor, Format, TooSlow, Unreadable
 
 FORMATS: dict[str, Format] = {
     ".md": "markdown",
@@ -57,22 +58,38 @@ class Folder:
     def read(self, source: str, known_stamp: str | None) -> Finding:
         try:
             kind, data = self._load(self._listed.get(source, self._path / source))
-            stamp = hashlib.sha256(data).hexdigest()
-            if stamp == known_stamp:
-                return Unchanged(source, stamp)
-            content = self._extractor.extract(kind, data)
         except Unreadable as error:
             return Failure(source, str(error), error.is_temporary)
         except OSError as error:
             return Failure(source, f"It cannot be read: {error.strerror}. Check its permissions.", is_temporary=True)
-        if not content.sections:
-            return Failure(source, "It holds no text. Fill it, or remove it.", is_temporary=False)
-        url = (content.url or "").strip()
-        is_public = re.fullmatch(r"https?://[^\s/]\S*", url, re.IGNORECASE)
-        return Document(source, content.title or Path(source).stem, url if is_public else None, stamp, content.sections)
+        digest = hashlib.sha256(data).hexdigest()
+        # The stamp of a file that would fail again holds the failure too, so that it is not parsed for nothing.
+        known_digest, _, failure = (known_stamp or "").partition(" ")
+        if digest != known_digest:
+            return self._parse(source, kind, data, digest)
+        if not failure:
+            return Unchanged(source, digest)
+        problem, is_temporary = json.loads(failure)
+        return Failure(source, problem, is_temporary, known_stamp)
 
     def close(self) -> None:
         self._extractor.close()
+
+    def _parse(self, source: str, kind: Format, data: bytes, digest: str) -> Finding:
+        try:
+            content = self._extractor.extract(kind, data)
+            if not content.sections:
+                raise Unreadable("It holds no text. Fill it, or remove it.")
+        except Unreadable as error:
+            would_recur = isinstance(error, TooSlow) or not error.is_temporary
+            stamp = f"{digest} {json.dumps([str(error), error.is_temporary])}" if would_recur else None
+            return Failure(source, str(error), error.is_temporary, stamp)
+        except OSError as error:
+            return Failure(source, f"Its reader cannot be started: {error.strerror}. Try again.", is_temporary=True)
+        url = (content.url or "").strip()
+        is_public = re.fullmatch(r"https?://[^\s/]\S*", url, re.IGNORECASE)
+        title = content.title or Path(source).stem
+        return Document(source, title, url if is_public else None, digest, content.sections)
 
     def _files(self) -> Iterator[Path]:
         folders = [self._path] if os.path.lexists(self._path) else []

@@ -23,4 +23,13 @@ FUNCTION_WORDS = {
         il ils j je l la le les leur m ma mais me mes mon nos notre nous on ont ou où par peut peux plaît pour pourquoi
         pouvez puis qu quand que quel quelle quelles quels qui quoi s sa se ses si son sont sur t tu un une vos votre
         vous y""",
+    "zh": "可以 能否 是否 请问 什么 怎么 如何 哪里 哪儿 多少 你们 我们 你好 您好 一下 这个 那个",
+}
+
+# They are no key words, but they tell "When is the concert?" from "Where is the concert?".
+QUESTION_WORDS = {
+    "de": ("wann|uhrzeit", "wo|wohin", "wer", "warum|wieso", "wie ?viel|wie teuer", "wie lange"),
+    "en": ("when|what time", "where", "who", "why", "how much", "how long"),
+    "es": ("cuándo|qué hora", "dónde", "quién", "por qué", "cuánto"),
+    "fr": ("quand|quelle heure", "où", "pourquoi", "combien"),
 }

@@ -59,13 +59,13 @@ class Writer:
         match finding:
             case Unchanged(source, stamp):
                 self._db.execute("UPDATE documents SET stamp = ?, problem = '' WHERE source = ?", [stamp, source])
-            case Failure(source, problem, is_temporary):
+            case Failure(source, problem, is_temporary, stamp):
                 if not is_temporary:
                     self.remove(source)
                 self._db.execute(
-                    "INSERT INTO documents (kind, source, problem) VALUES (?, ?, ?) "
-                    "ON CONFLICT (source) DO UPDATE SET problem = excluded.problem",
-                    [kind, source, problem],
+                    "INSERT INTO documents (kind, source, problem, stamp) VALUES (?, ?, ?, ?) ON CONFLICT (source) "
+                    "DO UPDATE SET problem = excluded.problem, stamp = coalesce(excluded.stamp, stamp)",
+                    [kind, source, problem, stamp],
                 )
             case Document(source, title, url, stamp):
                 self.remove(source)

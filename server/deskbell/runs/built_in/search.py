@@ -15,12 +15,12 @@ from deskbell.runs.job import Job
 from deskbell.site import Site
 
 NAME = "search_site"
-LABELS = {
-    "en": "Site search",
-    "de": "Suche auf der Website",
-    "es": "Búsqueda en el sitio",
-    "fr": "Recherche sur le site",
-    "zh": "站内搜索",
+LABELS = {  # each with its description for editors
+    "en": ("Site search", "Looks for answers in this website's pages, documents and corrections."),
+    "de": ("Suche auf der Website", "Sucht Antworten in den Seiten, Dokumenten und Korrekturen dieser Website."),
+    "es": ("Búsqueda en el sitio", "Busca respuestas en las páginas, los documentos y las correcciones de este sitio."),
+    "fr": ("Recherche sur le site", "Cherche des réponses dans les pages, documents et corrections de ce site."),
+    "zh": ("站内搜索", "在本网站的页面、文档和更正中查找答案。"),
 }
 DESCRIPTION = "Searches this website's own pages and documents. Use it for any question that they might answer."
 MOST_PASSAGES = 4
@@ -47,8 +47,8 @@ def declare(site: Site, theme: Theme) -> Tool | None:
         "required": ["query"],
         "additionalProperties": False,
     }
-    label = LABELS.get(theme.language.partition("-")[0], LABELS["en"])
-    return Tool(NAME, DESCRIPTION, parameters, label=label, idempotent=True, read_only=True)
+    label, about = LABELS.get(theme.language.partition("-")[0], LABELS["en"])
+    return Tool(NAME, DESCRIPTION, parameters, label=label, label_description=about, idempotent=True, read_only=True)
 
 
 def run(job: Job, arguments: Json) -> ToolResult:

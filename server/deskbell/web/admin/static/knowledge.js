@@ -1,15 +1,13 @@
 // Follows indexing while it is under way, and then shows the new list. Nothing typed is disturbed.
+import { loadPage } from "./load.js";
 
 const PAUSE_MS = 1000;
 const progress = document.getElementById("progress");
 
-function load(address, use) {
-  // Unlike fetch, this parses the page with no string passing through a sink that Trusted Types guard.
-  const request = new XMLHttpRequest();
-  request.open("GET", address);
-  request.responseType = "document";
-  request.onloadend = () => (request.status === 200 ? use(request.response) : setTimeout(poll, 5 * PAUSE_MS));
-  request.send();
+async function load(address, use) {
+  const page = await loadPage(address);
+  if (page) use(page);
+  else setTimeout(poll, 5 * PAUSE_MS);
 }
 
 function update(id, page) {
