@@ -61,6 +61,7 @@ def statuses(site):
     return [status for status, _, _ in heard(site)]
 
 
+@pytest.mark.both_databases
 def test_the_hooks_hear_of_a_run_from_start_to_end(site, hooks, model):
     notes = site.write("notes.csv", "\ufeffa;b\r\nGrüße;2")
     assert ask("Hi", hooks(), notes).wait(30) == {"said": "Hello."}

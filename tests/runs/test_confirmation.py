@@ -11,6 +11,7 @@ from tests.support.waiting import wait_for
 BOOKING = Reply(calls=[Call("book", {"seats": 2})])
 
 
+@pytest.mark.both_databases
 def test_what_runs_is_what_was_shown_and_only_once(desk, model):
     model.script(BOOKING)
     visitor = desk.visitor()

@@ -34,6 +34,7 @@ def test_erasure_leaves_nothing_on_disk(site, model):
     assert b"PRIVATE" not in on_disk(site)
 
 
+@pytest.mark.both_databases
 def test_erasure_during_a_run_stops_it_and_nothing_comes_back(desk, model):
     model.script(Reply(calls=[Call("work", {"wait": True})]))
     consumer = desk.site.start(consumer=False).start_consumer()
@@ -48,6 +49,7 @@ def test_erasure_during_a_run_stops_it_and_nothing_comes_back(desk, model):
     assert len(model.requests) == 1
 
 
+@pytest.mark.both_databases
 def test_each_theme_keeps_conversations_for_its_own_time(site):
     site.theme().theme("brief", retention_days=2).theme("gone").start(consumer=False)
     visitors = {(theme, days): site.visitor(theme) for theme in ("default", "brief", "gone") for days in (1, 29, 31)}

@@ -81,6 +81,7 @@ def test_open_streams_are_limited_and_freed(site, model, hold):
     wait_for(lambda: site.http.get(path, headers=visitor.headers).status_code == 200)
 
 
+@pytest.mark.both_databases
 def test_uploads(site, model):
     site.theme(widget={"attachments": True}).theme("plain").start()
     assert site.visitor("plain").post("Hi", file=upload(b"Notes")).status_code == 415

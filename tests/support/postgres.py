@@ -19,7 +19,9 @@ class Postgres:
         self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
         if self._user:
             shutil.chown(folder, self._user)
-        self._run("initdb", "--auth=trust", "--username=deskbell", "--encoding=UTF8", "--locale=C.UTF-8", "--no-sync")
+        # Text sorts by a language's rules, as on most servers, and so not as in SQLite.
+        locale = ["--encoding=UTF8", "--locale=C.UTF-8", "--locale-provider=icu", "--icu-locale=en-US"]
+        self._run("initdb", "--auth=trust", "--username=deskbell", "--no-sync", *locale)
 
     def _run(self, program, *arguments):
         command = [self._programs / program, "--pgdata", self._folder / "data", *arguments]

@@ -17,6 +17,8 @@ class Cases:
             row = self._db.one("SELECT theme, visitor_id FROM conversations WHERE id = ? FOR UPDATE", conversation_id)
             if row is None:
                 return False
+            if any(case.script == script for case in self.of_conversation(conversation_id)):
+                return True  # the first of a double click has just let go of the conversation
             tried = self.of_trial(conversation_id)
             self._db.execute(
                 "INSERT INTO cases (id, theme, script, conversation_id, visitor_id, created_at) "

@@ -47,7 +47,8 @@ class Chores:
             return []
         with self._db.transaction():
             rows = self._db.query(
-                f"UPDATE chores SET due_at = clock() + ? WHERE id IN ({marks(ids)}) AND due_at <= clock() RETURNING *",
+                "UPDATE chores SET due_at = clock() + ? WHERE id IN (SELECT id FROM chores "
+                f"WHERE id IN ({marks(ids)}) AND due_at <= clock() ORDER BY id FOR UPDATE) RETURNING *",
                 seconds,
                 *ids,
             )

@@ -45,7 +45,10 @@ class Conversations:
         return self._db.execute("UPDATE conversations SET updated_at = clock() WHERE id = ?", conversation_id) > 0
 
     def delete(self, conversation_id: str) -> None:
-        self._db.execute("DELETE FROM conversations WHERE id = ?", conversation_id)
+        with self._db.transaction():
+            # Runs first: whoever holds one may still add a row that refers to the conversation.
+            self._db.query("SELECT id FROM runs WHERE conversation_id = ? ORDER BY id FOR UPDATE", conversation_id)
+            self._db.execute("DELETE FROM conversations WHERE id = ?", conversation_id)
 
     def identify(self, conversation_id: str, claims: Json) -> None:
         self._db.execute("UPDATE conversations SET visitor = ? WHERE id = ?", json.dumps(claims), conversation_id)

@@ -3,6 +3,7 @@
 from deskbell.records.conversation import new_id
 from deskbell.records.knowledge import Correction, Unanswered
 from deskbell.store.database import Database
+from deskbell.store.versions import Versions
 
 
 class Knowledge:
@@ -21,6 +22,7 @@ class Knowledge:
         """Takes the place of the one with this id, and of any other to the same question."""
         correction_id = correction_id or new_id("correction")
         with self._db.transaction():
+            Versions(self._db).lock(theme)  # a correction that is new has no row to hold
             self._db.execute(
                 "DELETE FROM corrections WHERE theme = ? AND (id = ? OR question = ?)", theme, correction_id, question
             )
@@ -34,7 +36,7 @@ class Knowledge:
 
     def add_unanswered(self, conversation_id: str, run_id: str, question: str) -> None:
         self._db.execute(
-            "INSERT INTO unanswered SELECT ?, id, theme, ?, clock() FROM conversations WHERE id = ? "
+            "INSERT INTO unanswered SELECT ?, id, theme, ?, clock() FROM conversations WHERE id = ? FOR UPDATE "
             "ON CONFLICT (run_id) DO NOTHING",
             run_id,
             question,
@@ -42,10 +44,11 @@ class Knowledge:
         )
 
     def unanswered(self, theme: str, most: int, skip: int = 0) -> list[Unanswered]:
-        """The most asked first, then the newest."""
+        """The most asked first, then the newest. Only the latest 10,000 askings count."""
         rows = self._db.query(
             "SELECT question, count(*) AS times, max(created_at) AS last_at, max(conversation_id) AS conversation_id "
-            "FROM unanswered WHERE theme = ? GROUP BY question ORDER BY times DESC, last_at DESC LIMIT ? OFFSET ?",
+            "FROM (SELECT * FROM unanswered WHERE theme = ? ORDER BY created_at DESC LIMIT 10000) AS latest "
+            "GROUP BY question ORDER BY times DESC, last_at DESC LIMIT ? OFFSET ?",
             theme,
             most,
             skip,

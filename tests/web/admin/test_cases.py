@@ -115,6 +115,7 @@ def test_a_case_fails_until_the_draft_mends_the_answer_and_no_tool_runs(bench):
     assert "older than the draft" in bench.panel
 
 
+@pytest.mark.both_databases
 def test_earlier_questions_are_asked_in_turn_each_with_its_own_outputs(bench, model):
     visitor = bench.visitor("Hello", "Your hours?", "And hours on Sunday?")
     run_id = visitor.run_id

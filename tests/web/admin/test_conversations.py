@@ -55,6 +55,7 @@ def editor(site, log_in):
     return log_in()
 
 
+@pytest.mark.both_databases
 def test_each_filter_finds_its_own(site, model, log_in):
     site.theme().theme("other").start()
     model.script(Reply("Fine."), Reply("Wrong."), Reply("No.", refusal=True))

@@ -82,6 +82,7 @@ def test_a_reply_that_cannot_be_sent_changes_nothing(site, log_in):
     assert visitor.transcript()["handover"] is None
 
 
+@pytest.mark.both_databases
 def test_the_inbox_pages_through_every_request_oldest_first(site, log_in, monkeypatch):
     monkeypatch.setattr(inbox, "PAGE_SIZE", 2)
     site.theme().start(consumer=False)

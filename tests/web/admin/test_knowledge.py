@@ -47,6 +47,7 @@ def test_the_index_is_listed_in_pages_and_searched_as_the_bot_would(site, log_in
     assert "no such bot" in editor.get("/knowledge?theme=..").text
 
 
+@pytest.mark.both_databases
 def test_a_bot_without_pages_learns_from_a_transcript_and_from_open_questions(site, model, log_in):
     visitor, editor = site.theme().start().visitor(), log_in()
     assert "no pages yet" in editor.get("/knowledge").text

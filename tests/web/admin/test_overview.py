@@ -42,6 +42,7 @@ def test_counts_follow_runs_and_ratings_and_outlive_erasure(site, model, log_in,
     assert re.search(r'filter=failed">1 answer failed', page) and re.search(r'filter=rated_down">1 answer was', page)
 
 
+@pytest.mark.both_databases
 def test_an_early_rating_counts_and_the_visitors_own_pause_does_not(desk, site, model):
     visitor = desk.visitor()
     model.script(Reply(calls=[Call("book")]), Reply("Booked."))

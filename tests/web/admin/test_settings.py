@@ -105,6 +105,7 @@ def test_two_editors_collide_only_in_the_same_field_and_lose_nothing(editor, dra
     assert draft() == {"greeting": "From the third", "instructions": "A long text", "switches": {"work": False}}
 
 
+@pytest.mark.both_databases
 def test_of_simultaneous_saves_exactly_one_is_taken(editor, draft):
     form = Form(editor)
     with ThreadPoolExecutor(6) as editors:

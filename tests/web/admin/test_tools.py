@@ -92,6 +92,7 @@ def test_the_switch_applies_to_the_next_message(desk, site, model, log_in):
     assert editor.post("/tools/default/other/switch", on="1").status_code == 404
 
 
+@pytest.mark.both_databases
 def test_figures_count_the_calls_of_this_bots_visitors(site, model, log_in):
     entry = echo_tool({"n": {"type": "integer"}})
     site.theme(tools=[entry]).theme("other", tools=[entry]).functions(ECHO).start()
