@@ -13,23 +13,26 @@ from tests.doubles.model import ScriptedModel
 from tests.faults.office import open_office
 from tests.faults.recovery import kill_in_mid_answer
 from tests.faults.trial import run_trial
+from tests.support.postgres import running_postgres
 from tests.support.site import SiteUnderTest
 
 RECOVERY_TARGET_SECONDS = 20
 
 
 @contextlib.contextmanager
-def fresh_site():
+def fresh_site(postgres):
     with tempfile.TemporaryDirectory() as folder, ScriptedModel() as model:
         site = SiteUnderTest(Path(folder, "site"), OPENAI_BASE_URL=model.url, OPENAI_API_KEY=model.api_key)
+        site.set(DESKBELL_DATABASE_URL=postgres.new_database() if postgres else "")
         with contextlib.closing(site):
             yield site, model
 
 
-def report_trial(options):
+def report_trial(options, postgres):
+    print("PostgreSQL" if postgres else "SQLite")
     print(f"Seed {options.seed}, fencing {'on' if options.fencing else 'off'}, {os.cpu_count()} cores", flush=True)
     started = time.monotonic()
-    with fresh_site() as (site, model):
+    with fresh_site(postgres) as (site, model):
         findings = run_trial(site, model, options.seed, options.conversations, options.fencing)
         if options.log:
             options.log.write_text(site.log)
@@ -46,8 +49,8 @@ def report_trial(options):
     return not places and not findings.never_happened
 
 
-def report_recovery():
-    with fresh_site() as (site, model):
+def report_recovery(postgres):
+    with fresh_site(postgres) as (site, model):
         _, seconds = kill_in_mid_answer(open_office(site), model)
     print(f"After kill -9 the answer went on in {seconds:.1f} s (default lease; target {RECOVERY_TARGET_SECONDS} s)")
     return seconds <= RECOVERY_TARGET_SECONDS
@@ -58,12 +61,14 @@ def main():
     parser.add_argument("--seed", type=int, default=1, help="of the fault schedule (default: 1)")
     parser.add_argument("--conversations", type=int, default=200, help="at least so many (default: 200)")
     parser.add_argument("--no-fencing", dest="fencing", action="store_false", help="the trial should then fail")
+    parser.add_argument("--postgres", action="store_true", help="on a PostgreSQL server of its own, not SQLite")
     parser.add_argument("--log", type=Path, help="a file to keep the processes' log in")
     options = parser.parse_args()
     for name in list(os.environ):  # a developer's real key or site must never reach the trial
         if name.startswith(("OPENAI_", "DESKBELL_", "GPT_")) or name in ("QUEUE_NAME", "MAX_RETRIES"):
             del os.environ[name]
-    results = [report_trial(options), not options.fencing or report_recovery()]
+    with running_postgres() if options.postgres else contextlib.nullcontext() as postgres:
+        results = [report_trial(options, postgres), not options.fencing or report_recovery(postgres)]
     return 0 if all(results) else 1
 
 

@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psutil
 
@@ -16,6 +17,7 @@ ROOT = Path(__file__).parents[2]
 class Process:
     def __init__(self, site, *command, **options):
         self._spawn = lambda: site.spawn(*command, **options)
+        self._database_port = urlsplit(site.inside.settings.database_url or "").port
         self.start()
 
     def start(self):
@@ -28,7 +30,10 @@ class Process:
         """Whether it is talking to the model or to a visitor."""
         assert self.popen.poll() is None, f"{self.popen.args} ended by itself"
         with contextlib.suppress(psutil.NoSuchProcess):
-            return any(line.status == psutil.CONN_ESTABLISHED for m in self.members() for line in m.net_connections())
+            lines = [line for member in self.members() for line in member.net_connections()]
+            return any(
+                line.status == psutil.CONN_ESTABLISHED and line.raddr.port != self._database_port for line in lines
+            )
         return False
 
     def kill(self):

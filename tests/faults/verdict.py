@@ -50,7 +50,7 @@ def _stream_faults(exchange):
         yield "not exactly one done"
     elif kinds[-1] != "done":
         yield "events after done"
-    elif exchange.seen != exchange.replayed:
+    elif exchange.seen != exchange.replayed and _compacted(exchange.seen) != _unrendered(exchange.replayed):
         yield "the live stream differs from its replay"
     if _status(exchange) is None:
         return
@@ -63,6 +63,17 @@ def _stream_faults(exchange):
     is_excused = done.get("code") == "interrupted" or (exchange.stopped and done["status"] == "cancelled")
     if done["status"] != "completed" and not is_excused:
         yield f"a run ended {done['status']} without cause"
+
+
+def _compacted(events):
+    """The log as it is kept once its run is over: the last piece of text has become a reset to all of it."""
+    pieces = [event for event in events if event.kind in ("text", "reset")]
+    whole = [last._replace(kind="reset", data={"text": shown_text(events)}) for last in pieces[-1:]]
+    return sorted([event for event in events if event not in pieces] + whole, key=lambda event: event.id)
+
+
+def _unrendered(events):
+    return [event._replace(data={"text": event.data["text"]}) if event.kind == "reset" else event for event in events]
 
 
 def _is_sound(text, message, is_whole):
