@@ -34,7 +34,7 @@ class Indexers:
         self._is_watching, start = True, time.monotonic()
         for theme in self._site.serving_themes():
             try:
-                self._keep_up(theme)
+                self.keep_up(theme)
             except DeskbellError as error:
                 log.error('Cannot index "%s". %s', theme.name, error)
         time.sleep(min((time.monotonic() - start) * REST_FACTOR, LONGEST_REST_SECONDS))
@@ -46,7 +46,7 @@ class Indexers:
         def is_ready() -> bool:
             return library.can_answer() and (self._is_watching or not library.worth_waiting_for())
 
-        while not aside(is_ready) and self._keep_up(theme) and time.monotonic() < deadline:
+        while not aside(is_ready) and self.keep_up(theme) and time.monotonic() < deadline:
             time.sleep(0.2)
 
     def close(self) -> None:
@@ -58,8 +58,8 @@ class Indexers:
                     os.killpg(child.pid, signal.SIGKILL)
                 child.communicate()
 
-    def _keep_up(self, theme: Theme) -> bool:
-        """Whether indexing is under way."""
+    def keep_up(self, theme: Theme) -> bool:
+        """Start an indexer if one is due, and say whether indexing is under way."""
         library = self._site.library(theme)
         is_due = bool(aside(library.due))
         with self._lock:

@@ -14,6 +14,7 @@ from deskbell.records.knowledge import Hit, IndexStatus
 from deskbell.records.theme import Theme
 from deskbell.runs.aside import aside
 from deskbell.runs.built_in import search
+from deskbell.runs.indexers import Indexers
 from deskbell.service import knowledge
 from deskbell.site import Site
 from deskbell.web.admin import knowledge_corrections
@@ -41,15 +42,16 @@ class Progress:
 
 def add_routes(backend: Blueprint, site: Site) -> None:
     knowledge_corrections.add_routes(backend, site)
+    indexers = Indexers(site)
 
     @backend.get("/knowledge", endpoint="knowledge")
     def index_page() -> str:
-        return _index_page(site, _bot(site, request.args.get("theme")))
+        return _index_page(site, indexers, _bot(site, request.args.get("theme")))
 
     @backend.get("/knowledge/<theme>/progress")
     def index_progress(theme: str) -> str:
         bot = _bot(site, theme)
-        return render_template("admin/knowledge_progress.html", bot=bot, progress=_progress(site, bot))
+        return render_template("admin/knowledge_progress.html", bot=bot, progress=_progress(site, indexers, bot))
 
     @backend.post("/knowledge/<theme>/index")
     def request_index(theme: str) -> ResponseReturnValue:
@@ -92,7 +94,7 @@ def _render(site: Site, bot: Theme, template: str, **values: object) -> str:
     return render_template(f"admin/{template}.html", bot=bot, names=_names(site), is_switched_off=is_off, **values)
 
 
-def _index_page(site: Site, bot: Theme) -> str:
+def _index_page(site: Site, indexers: Indexers, bot: Theme) -> str:
     index, failed_only = site.library(bot).index, "failed" in request.args
     query = request.args.get("q", "").strip()[:LONGEST_QUERY]
     given, others = _search(site, bot, query) if query else ([], [])
@@ -101,7 +103,7 @@ def _index_page(site: Site, bot: Theme) -> str:
         bot,
         "knowledge",
         has_sources=has_sources(bot),
-        progress=_progress(site, bot),
+        progress=_progress(site, indexers, bot),
         listed=_page(lambda most, skip: aside(lambda: index.entries(most, skip, failed_only))),
         failed_only=failed_only,
         query=query,
@@ -119,10 +121,12 @@ def _search(site: Site, bot: Theme, query: str) -> tuple[list[Hit], list[Hit]]:
     return given, [hit for hit in hits if hit not in given]
 
 
-def _progress(site: Site, bot: Theme) -> Progress:
-    library = site.library(bot)
+def _progress(site: Site, indexers: Indexers, bot: Theme) -> Progress:
+    library, has_consumer = site.library(bot), bool(site.store.consumers.served_queues())
+    if bot.folder and has_consumer and site.settings.database_url:
+        indexers.keep_up(bot)  # the consumers may all be on other machines, with indexes of their own
     is_due = bool(bot.folder and aside(library.due))  # first, so that an indexer that ends meanwhile is not missed
-    return Progress(aside(library.index.status), is_due, bool(site.store.consumers.served_queues()))
+    return Progress(aside(library.index.status), is_due, has_consumer)
 
 
 def _page(fetch: Callable[[int, int], Sequence[T]]) -> Page[T]:
