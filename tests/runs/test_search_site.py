@@ -4,7 +4,7 @@ import pytest
 
 from deskbell.errors import Refused
 from deskbell.runs import built_in
-from deskbell.runs.built_in.search import NO_MATCH
+from deskbell.runs.built_in.search import NO_MATCH, declare
 from deskbell.service import knowledge
 from tests.doubles.model import Call, Reply
 
@@ -35,6 +35,7 @@ def test_the_model_gets_passages_and_the_visitor_their_sources(pages, model):
     assert "Traceback" not in pages.log
 
 
+@pytest.mark.both_databases
 def test_a_question_that_finds_nothing_is_kept_until_it_is_corrected_or_erased(pages, model):
     visitor, store = pages.start().visitor(), pages.inside.store.knowledge
     for question in ("Is there a sauna?", "Is there a sauna?", "Is there a pool?"):
@@ -70,3 +71,18 @@ def test_examples_may_use_every_built_in_tool(pages):
     pages.amend(examples=[{"question": "Well?", "tool": name} for name in names])
     assert [example["tool"] for example in pages.inside.theme("default").examples] == names
     assert pages.inside.themes.faults() == []
+
+
+def test_editors_read_of_the_tool_in_their_bots_language(pages):
+    pages.amend(language="de-AT")
+    assert declare(pages.inside, pages.inside.theme("default")).label_description.startswith("Sucht Antworten")
+
+
+@pytest.mark.both_databases
+def test_only_the_latest_unanswered_questions_are_counted(pages, model):
+    visitor, store = pages.start().visitor(), pages.inside.store
+    ask(pages, model, visitor, "Is there a sauna?", "wellness")
+    with store.transaction():
+        for number in range(10_000):
+            store.knowledge.add_unanswered(visitor.id, f"run_{number}", "Pool?")
+    assert [(item.question, item.times) for item in store.knowledge.unanswered("default", 10)] == [("Pool?", 10_000)]

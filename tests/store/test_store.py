@@ -126,6 +126,20 @@ def test_erasure_waits_for_whoever_holds_a_run(nodes, store):
     assert store.runs.get(run.id) is store.handovers.get(run.conversation_id) is None
 
 
+def test_forgetting_rates_and_counting_them_do_not_deadlock(nodes, store):
+    for key in "ab":
+        store.rates.hit(key, 10**9, 1)
+    with ThreadPoolExecutor() as threads:
+        with store.transaction():
+            store.rates.hit("b", 1, 60)
+            forgetting = threads.submit(nodes[1].rates.forget_cleared)
+            with contextlib.suppress(TimeoutError):
+                forgetting.result(0.3)
+            store.rates.hit("a", 1, 60)
+        forgetting.result()
+    assert all(store.rates.hit(key, 1, 60) for key in "ab")
+
+
 def test_a_failed_transaction_writes_and_rings_nothing(nodes, store):
     with contextlib.closing(nodes[1].database.listen("bell")) as listener:
         with contextlib.suppress(ZeroDivisionError), store.transaction():

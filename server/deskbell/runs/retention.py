@@ -20,7 +20,8 @@ def erase(site: Site, conversation_ids: Iterable[str]) -> None:
     for conversation_id in conversation_ids:
         with store.transaction():
             store.conversations.touch(conversation_id)
-            if (active := store.runs.active(conversation_id)) and (run := store.runs.lock(active.id)):
+            active = store.runs.active(conversation_id)
+            if active and (run := store.runs.lock(active.id)) and run.ended_at is None:
                 transitions.abort(site, run, "cancelled")
             store.conversations.delete(conversation_id)
     store.database.scrub()

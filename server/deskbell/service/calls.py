@@ -25,6 +25,7 @@ def start_call(
 def try_tool(site: Site, theme: str, tool: Tool, arguments: str, call_id: str) -> None:
     """Queue a call that an editor has approved. The same `call_id` again, as from a double click, does nothing."""
     with site.store.transaction():
+        site.store.versions.lock(theme)  # the call has no row to hold yet
         if site.store.calls.get(call_id) is None:
             start_call(site, theme, tool.name, arguments, "backend", call_id=call_id)
             if tool.confirm:

@@ -105,7 +105,12 @@ def fingerprint(theme: Theme) -> str:
 
 
 def _locked(site: Site, cases: Sequence[SavedCase]) -> Iterable[SavedCase]:
-    return filter(None, (site.store.cases.lock(case.id) for case in cases))
+    """With their trials' open runs, taken in the order in which consumers take them, so that neither deadlocks."""
+    locked = list(filter(None, (site.store.cases.lock(case.id) for case in cases)))
+    runs = (site.store.runs.active(case.trial_id) for case in locked if case.trial_id)
+    for run_id in sorted(run.id for run in runs if run):
+        site.store.runs.lock(run_id)
+    return locked
 
 
 def _is_under_way(site: Site, case: SavedCase) -> bool:

@@ -26,4 +26,6 @@ class Rates:
             return 0
 
     def forget_cleared(self) -> None:
-        self._db.execute("DELETE FROM rates WHERE clear_at < clock()")
+        self._db.execute(
+            "DELETE FROM rates WHERE key IN (SELECT key FROM rates WHERE clear_at < clock() FOR UPDATE SKIP LOCKED)"
+        )

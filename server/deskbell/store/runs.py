@@ -108,7 +108,7 @@ class Runs:
         """Inside the transaction that compacts them."""
         rows = self._db.query(
             "UPDATE runs SET due_at = NULL WHERE due_at IS NOT NULL AND id IN (SELECT id FROM runs "
-            "WHERE ended_at < ? AND due_at IS NOT NULL ORDER BY ended_at LIMIT ?) RETURNING id",
+            "WHERE ended_at < ? AND due_at IS NOT NULL ORDER BY ended_at LIMIT ? FOR UPDATE SKIP LOCKED) RETURNING id",
             ended_before,
             most,
         )

@@ -45,7 +45,8 @@ class SqliteConnection:
 
 def _translated(sql: str) -> str:
     """A SQLite writer needs no row locks: it holds the whole database."""
-    return sql.replace(" FOR UPDATE", "").replace("SERIAL_KEY", "INTEGER PRIMARY KEY AUTOINCREMENT")
+    sql = sql.replace(" FOR UPDATE", "").replace(" SKIP LOCKED", "")
+    return sql.replace("SERIAL_KEY", "INTEGER PRIMARY KEY AUTOINCREMENT")
 
 
 class SqliteDatabase(Database):

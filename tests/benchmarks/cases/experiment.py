@@ -42,7 +42,7 @@ async def run(repeats):
 
 def run_deskbell(model, count):
     experiment = {"experiment_name": "bench", "prompt": "Question ${n}", "ai_config": {"model": "gpt-6-luna"}}
-    experiment |= {"concurrency": AT_ONCE, "checks": [{"contains": "word0"}]}
+    experiment |= {"concurrency": AT_ONCE, "max_usd": 100, "checks": [{"contains": "word0"}]}
     experiment["cases"] = [{"template_values": {"n": n}} for n in range(count)]
     with tempfile.TemporaryDirectory(prefix="deskbell-bench-") as directory:
         Path(directory, "experiment.json").write_text(json.dumps(experiment))

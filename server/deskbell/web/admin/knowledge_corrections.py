@@ -72,6 +72,7 @@ def _save(
     if theme not in site.themes.names():
         raise Refused("not_found", _("There is no such bot."))
     with site.store.transaction():
+        site.store.versions.lock(theme)
         rivals = [
             saved
             for saved in site.store.knowledge.corrections(theme)
