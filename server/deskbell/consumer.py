@@ -5,7 +5,7 @@ import threading
 
 from huey import Huey
 
-from deskbell.logs import configure_logging
+from deskbell.logs import configure_server_logging
 from deskbell.runs.consumer import Consumer
 from deskbell.site import Site
 
@@ -19,7 +19,9 @@ def create_huey(site: Site) -> Huey:
     def start() -> None:
         with lock:  # each of Huey's workers calls this; they share one consumer
             if not consumers:
+                configure_server_logging(site.settings.log_format)  # by now Huey has set its own up
                 consumers.append(Consumer(site))
+                consumers[0].warm_up()
                 consumers[0].serve(queue.name, own_worker=False)
                 consumers[0].keep_house()
 
@@ -33,5 +35,4 @@ def create_huey(site: Site) -> Huey:
     return queue.huey
 
 
-configure_logging()
 huey = create_huey(Site())

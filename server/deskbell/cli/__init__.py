@@ -8,7 +8,6 @@ import click
 
 from deskbell.cli import ask, backup, call, check, consumer, experiment, import_assistant, init, knowledge, serve
 from deskbell.errors import DeskbellError
-from deskbell.logs import configure_server_logging
 
 
 class Commands(click.Group):
@@ -47,7 +46,3 @@ class Commands(click.Group):
 def main(context: click.Context, site: Path | None) -> None:
     """A self-hosted chatbot server for websites."""
     context.obj = site
-    if context.invoked_subcommand == "consumer":
-        from deskbell.settings import Settings
-
-        configure_server_logging(Settings.load(site or Path()).log_format)

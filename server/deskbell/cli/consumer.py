@@ -3,8 +3,9 @@ import time
 
 import click
 
+from deskbell.cli.gunicorn_hooks import settle_garbage_collector
 from deskbell.cli.terminal import open_site
-from deskbell.logs import configure_logging
+from deskbell.logs import configure_server_logging
 
 
 @click.command()
@@ -21,14 +22,15 @@ def consumer(queues: tuple[str, ...]) -> None:
     monkey.patch_all()
     from deskbell.runs.consumer import Consumer
 
-    configure_logging()
     site = open_site()
     site.settings.check()
+    configure_server_logging(site.settings.log_format)
     signals: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda number, _: signals.append(number))
     running = Consumer(site)
     running.warm_up()
+    settle_garbage_collector()
     running.keep_house()
     while not signals:
         for queue in queues or site.named_queues():

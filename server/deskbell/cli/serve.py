@@ -36,6 +36,7 @@ def serve(host: str, port: int) -> None:
         *("--worker-class=gevent", f"--worker-connections={CONNECTIONS}", "--keep-alive=75"),
         # Streams resume, so a shutdown need not wait for them.
         *("--graceful-timeout=1", "--no-control-socket", "--log-level=warning"),
+        "--config=python:deskbell.cli.gunicorn_hooks",
     ]
     children = [Child("web", web, (listener.fileno(),)), Child("consumer", [*python, "deskbell", "consumer"])]
     supervise(children, {"DESKBELL_SITE": str(directory)})

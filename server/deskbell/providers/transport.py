@@ -8,13 +8,16 @@ import contextlib
 import contextvars
 import functools
 import http.client
+import io
 import select
 import socket
 import ssl
 import time
 import urllib.request
+import weakref
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import httpx2
@@ -24,6 +27,10 @@ from deskbell.providers.step import Interrupt
 CONNECT_SECONDS = 5
 IDLE_CONNECTIONS = 256
 IDLE_SECONDS = 30
+# Waking for every token is most of what an answer costs. So with many at once, each that is well under way
+# lets its tokens gather for a moment.
+CROWD, EAGER_READS, NAP_SECONDS = 30, 6, 0.1
+FULL_READ_BYTES = 16_000  # a whole TLS record, so more may be waiting
 # The SDK has no way to pass a value down to its transport.
 current_interrupt = contextvars.ContextVar[Interrupt]("current_interrupt")
 
@@ -34,6 +41,7 @@ Idle = list[tuple[float, http.client.HTTPConnection]]
 class Transport(httpx2.BaseTransport):
     def __init__(self) -> None:
         self._idle: defaultdict[Server, Idle] = defaultdict(list)
+        self._readers = weakref.WeakSet[_Reader]()
 
     @functools.cached_property
     def _tls(self) -> ssl.SSLContext:
@@ -59,6 +67,7 @@ class Transport(httpx2.BaseTransport):
         proxy = _proxy(scheme, host)
         address = (proxy.hostname or "", proxy.port or 80) if proxy else (host, port)
         connection = (kind or http.client.HTTPConnection)(*address, timeout=CONNECT_SECONDS)
+        connection.response_class = self._reply_on  # type: ignore[assignment]
         if proxy:
             login = f"{unquote(proxy.username or '')}:{unquote(proxy.password or '')}".encode()
             headers = {"Proxy-Authorization": f"Basic {base64.b64encode(login).decode()}"} if proxy.username else {}
@@ -69,6 +78,34 @@ class Transport(httpx2.BaseTransport):
             connection.close()
             raise httpx2.ConnectError(str(error)) from error
         return connection
+
+    def _reply_on(self, connection: socket.socket, *options: Any, **named: Any) -> http.client.HTTPResponse:
+        reply = http.client.HTTPResponse(connection, *options, **named)
+        reply.fp = io.BufferedReader(_Reader(reply.fp.detach(), self._readers), 1 << 15)
+        return reply
+
+
+class _Reader(io.RawIOBase):
+    def __init__(self, raw: io.RawIOBase, all_open: "weakref.WeakSet[_Reader]") -> None:
+        self._raw, self._all_open = raw, all_open
+        self._reads, self._has_caught_up = 0, True
+        all_open.add(self)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int | None:
+        self._reads += 1
+        if self._has_caught_up and self._reads > EAGER_READS and len(self._all_open) > CROWD:
+            time.sleep(NAP_SECONDS)
+        count = self._raw.readinto(buffer)
+        self._has_caught_up = (count or 0) < FULL_READ_BYTES
+        return count
+
+    def close(self) -> None:
+        self._all_open.discard(self)
+        self._raw.close()
+        super().close()
 
 
 class _Body(httpx2.SyncByteStream):

@@ -15,6 +15,7 @@ from deskbell.errors import StoreUnavailable
 from deskbell.providers.step import Interrupted
 from deskbell.providers.wire import Lines
 from deskbell.runs import loop, reaper, retention, warmup
+from deskbell.runs.aside import aside
 from deskbell.runs.chores import ChoreWorker
 from deskbell.runs.indexers import WATCH_SECONDS, Indexers, request_daily
 from deskbell.runs.job import Engine
@@ -32,6 +33,7 @@ BATCH_RUNS_AT_ONCE = 32  # on a queue that no theme and no setting names
 TICK_SECONDS = 1
 SWEEP_SECONDS = 60
 COMPACT_SECONDS = 5
+TIDY_SECONDS = 2
 GRACE_SECONDS = 3
 CHORE_GRACE_SECONDS = 10
 
@@ -70,6 +72,7 @@ class Consumer:
     def keep_house(self) -> None:
         """For a consumer that is there to stay: see to retention and the search indexes, now and from now on."""
         _spawn(lambda: self._repeat(lambda: retention.sweep(self.site), SWEEP_SECONDS, first_pause=0))
+        _spawn(lambda: self._repeat(lambda: aside(self.site.store.database.tidy), TIDY_SECONDS))
         _spawn(lambda: self._repeat(lambda: reaper.compact(self.site), COMPACT_SECONDS))
         _spawn(lambda: self._repeat(self._engine.indexers.watch, WATCH_SECONDS, first_pause=0))
 

@@ -1,7 +1,6 @@
 """Work that would otherwise fall on the first visitor."""
 
 import contextlib
-import gc
 import threading
 
 from deskbell.errors import DeskbellError
@@ -25,7 +24,6 @@ def warm_up(site: Site, lines: Lines) -> None:
                 theme_tariff(endpoint, theme)
             elif theme.name == (site.themes.default_name() or ""):
                 threading.Thread(target=_fill_prompt_cache, args=[site, theme, lines], daemon=True).start()
-    gc.freeze()  # the SDK's many long-lived objects would make every full collection a pause
 
 
 def _fill_prompt_cache(site: Site, theme: Theme, lines: Lines) -> None:

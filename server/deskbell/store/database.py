@@ -50,6 +50,9 @@ class Database(ABC):
     @abstractmethod
     def listen(self, bell: str) -> Listener: ...
 
+    def tidy(self) -> None:  # noqa: B027
+        """Upkeep that would otherwise fall on some writer. It waits for the disk, and takes no lock of ours."""
+
     @abstractmethod
     def snapshot(self) -> AbstractContextManager[Callable[[str], Iterator[Row]]]:
         """A way to read rows one by one, all as of one moment, that holds up no writer."""

@@ -13,17 +13,15 @@ class Rates:
         A leaky bucket in one number: each use pushes `clear_at`, when the bucket is empty, further out.
         """
         share = seconds / limit
-        with self._db.transaction():
-            backlog = self._db.value(
-                "INSERT INTO rates VALUES (?, 0) ON CONFLICT (key) DO UPDATE SET key = excluded.key "
-                "RETURNING clear_at - clock()",
-                key,
-            )
-            backlog = max(float(backlog), 0) + share
-            if backlog > seconds + share / 1000:
-                return backlog - seconds
-            self._db.execute("UPDATE rates SET clear_at = clock() + ? WHERE key = ?", backlog, key)
+        if self._db.execute(
+            "INSERT INTO rates VALUES (?, clock() + ?) ON CONFLICT (key) DO UPDATE SET clear_at = "
+            "CASE WHEN rates.clear_at > clock() THEN rates.clear_at + ? ELSE excluded.clear_at END "
+            "WHERE rates.clear_at + ? <= clock() + ?",
+            *(key, share, share, share, seconds + share / 1000),
+        ):
             return 0
+        backlog = self._db.value("SELECT clear_at - clock() FROM rates WHERE key = ?", key) or 0
+        return max(float(backlog) + share - seconds, 0.001)
 
     def forget_cleared(self) -> None:
         self._db.execute(

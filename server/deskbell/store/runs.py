@@ -7,7 +7,6 @@ An ended run has one until its events are compacted.
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import fields
 from typing import Any
 
 from deskbell.records import Json
@@ -200,7 +199,7 @@ class Runs:
 
 
 def _run(row: Row) -> Run:
-    values = {field.name: row[field.name] for field in fields(Run)}
+    values = {name: row[name] for name in Run.__dataclass_fields__}
     values["options"] = RunOptions(**json.loads(row["options"]))
     values["result"] = json.loads(row["result"] or "null")
     values["notes"] = json.loads(row["notes"])

@@ -1,10 +1,11 @@
 """The store on one machine: a SQLite file in write-ahead mode."""
 
+import functools
 import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +15,25 @@ from deskbell.store.database import Database, Listener, Row
 
 LOCK_WAIT_SECONDS = 5
 IDLE_CONNECTIONS = 8
+LOG_PAGES = 25_000  # past which a writer stops to empty the log itself; `tidy` comes long before
 SCRUB_TRIES = 50
 
 
 class SqliteConnection:
     def __init__(self, path: Path) -> None:
         # No busy timeout: SQLite would sleep in C and so stop every greenlet. `run` waits instead.
-        self.driver = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
+        self.driver = sqlite3.connect(
+            path, timeout=0, isolation_level=None, check_same_thread=False, cached_statements=512
+        )
         self.driver.create_function("clock", 0, time.time)
         self.run("PRAGMA journal_mode = WAL", ())
-        for pragma in ("synchronous = NORMAL", "foreign_keys = ON", "secure_delete = ON"):
+        for pragma in (
+            "synchronous = NORMAL",
+            "foreign_keys = ON",
+            "secure_delete = ON",
+            f"wal_autocheckpoint = {LOG_PAGES}",
+            "cache_size = -500",  # kB. Another process's write empties it anyway
+        ):
             self.run(f"PRAGMA {pragma}", ())
 
     def run(self, sql: str, parameters: Sequence[Any]) -> tuple[list[Row], int]:
@@ -43,6 +53,7 @@ class SqliteConnection:
         self.driver.executemany(_translated(sql), rows)
 
 
+@functools.lru_cache(maxsize=1024)
 def _translated(sql: str) -> str:
     """A SQLite writer needs no row locks: it holds the whole database."""
     sql = sql.replace(" FOR UPDATE", "").replace(" SKIP LOCKED", "")
@@ -125,6 +136,10 @@ class SqliteDatabase(Database):
     def continue_ids(self, table: str, last_id: int) -> None:
         self.execute("DELETE FROM sqlite_sequence WHERE name = ?", table)
         self.execute("INSERT INTO sqlite_sequence VALUES (?, ?)", table, last_id)
+
+    def tidy(self) -> None:
+        with suppress(sqlite3.OperationalError), closing(sqlite3.connect(self.path, timeout=0)) as driver:
+            driver.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
     def scrub(self) -> None:
         # secure_delete zeroes the pages, but their old versions stay in the write-ahead log.

@@ -3,6 +3,7 @@
 import copy
 import json
 import logging
+import os
 import re
 import tempfile
 import threading
@@ -107,15 +108,16 @@ class Themes:
         return faults
 
     def _folders(self) -> list[str]:
-        found = (self._site_dir / "themes").glob("*/")
-        return sorted(path.name for path in found if path.is_dir() and not path.name.startswith("."))
+        with suppress(OSError), os.scandir(self._site_dir / "themes") as found:
+            return sorted(entry.name for entry in found if entry.is_dir() and not entry.name.startswith("."))
+        return []
 
     def _stamps(self, name: str) -> _Stamps:
         stamps = {}
         for location in _LOCATIONS:
             file = f"themes/{name}/{location}"
             with suppress(OSError):
-                stat = (self._site_dir / file).stat()
+                stat = os.stat(f"{self._site_dir}/{file}")  # noqa: PTH116 (every request passes here, and Path is slow)
                 stamps[file] = (stat.st_ctime_ns, stat.st_mtime_ns, stat.st_size, stat.st_ino)
         return stamps
 

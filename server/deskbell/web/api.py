@@ -72,6 +72,7 @@ def add_routes(api: Blueprint, site: Site, audience: Audience) -> None:
 
     @api.before_request
     def answer_preflight() -> ResponseReturnValue | None:
+        """One that `origins.quick_preflights` has not answered."""
         if request.method != "OPTIONS":
             return None
         name = (request.view_args or {}).get("name")

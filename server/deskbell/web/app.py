@@ -9,7 +9,7 @@ from deskbell.logs import configure_server_logging
 from deskbell.service import serving
 from deskbell.site import Site
 from deskbell.themes import SCHEMA_FILE
-from deskbell.web import admin, api, metrics, problems, visitors, widget
+from deskbell.web import admin, api, metrics, origins, problems, visitors, widget
 
 
 def create_app(site: Site | Path | str | None = None) -> Flask:
@@ -18,7 +18,8 @@ def create_app(site: Site | Path | str | None = None) -> Flask:
     configure_server_logging(site.settings.log_format)
     app = Flask(__name__, static_folder=None)
     serving.announce(site, app)
-    app.wsgi_app = visitors.behind_proxies(app.wsgi_app, site.settings.trusted_proxies)  # type: ignore[assignment]
+    proxied = visitors.behind_proxies(app.wsgi_app, site.settings.trusted_proxies)
+    app.wsgi_app = origins.quick_preflights(proxied, site)  # type: ignore[assignment]
     problems.register(app)
     app.register_blueprint(api.blueprint(site))
     app.register_blueprint(widget.blueprint(site))

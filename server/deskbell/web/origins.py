@@ -1,11 +1,34 @@
 """The origin rule: only the server's own pages, and those a theme names, may use its bot."""
 
 from collections.abc import Iterable
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from flask import Response, g, request
 
 from deskbell.errors import Refused
 from deskbell.records.theme import Theme
+from deskbell.site import Site
+
+CONVERSATION_PATHS = ("/api/v1/conversations/", "/api/v1/runs/", "/api/v1/calls/")
+PREFLIGHT_HEADERS = [
+    ("Access-Control-Allow-Methods", "GET, POST, PUT, DELETE"),
+    ("Access-Control-Allow-Headers", "Authorization, Content-Type, Last-Event-ID"),
+    ("Access-Control-Max-Age", "7200"),
+]
+
+
+def quick_preflights(app: WSGIApplication, site: Site) -> WSGIApplication:
+    """Half of a chat's requests are preflights. Those that pass need none of Flask."""
+
+    def dispatch(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        if environ["REQUEST_METHOD"] == "OPTIONS" and environ["PATH_INFO"].startswith(CONVERSATION_PATHS):
+            origin = environ.get("HTTP_ORIGIN", "")
+            if any(origin in theme.origins for theme in site.serving_themes()):
+                start_response("204 No Content", [("Access-Control-Allow-Origin", origin), *PREFLIGHT_HEADERS])
+                return []
+        return app(environ, start_response)
+
+    return dispatch
 
 
 def admit(themes: Iterable[Theme]) -> None:
@@ -28,7 +51,5 @@ def add_cors_headers(response: Response) -> Response:
         response.headers["Access-Control-Allow-Origin"] = origin
         response.headers["Access-Control-Expose-Headers"] = "Retry-After"
         if request.method == "OPTIONS":
-            response.headers["Access-Control-Allow-Methods"] = "GET, POST, PUT, DELETE"
-            response.headers["Access-Control-Allow-Headers"] = "Authorization, Content-Type, Last-Event-ID"
-            response.headers["Access-Control-Max-Age"] = "7200"
+            response.headers.update(PREFLIGHT_HEADERS)
     return response

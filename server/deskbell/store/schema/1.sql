@@ -215,7 +215,7 @@ CREATE TABLE unanswered (
     question TEXT NOT NULL,
     created_at DOUBLE PRECISION NOT NULL
 );
-CREATE INDEX unanswered_by_theme ON unanswered (theme);
+CREATE INDEX unanswered_by_theme ON unanswered (theme, created_at);
 CREATE INDEX unanswered_by_conversation ON unanswered (conversation_id);
 
 CREATE TABLE index_requests (

@@ -5,8 +5,8 @@ import secrets
 import time
 from urllib.parse import quote, urlencode
 
-from flask import Blueprint, Flask, Response, flash, g, redirect, render_template, request, session, url_for
-from flask.sessions import SecureCookieSessionInterface
+from flask import Blueprint, Flask, Request, Response, flash, g, redirect, render_template, request, session, url_for
+from flask.sessions import SecureCookieSession, SecureCookieSessionInterface
 from flask.typing import ResponseReturnValue
 from flask_wtf.csrf import generate_csrf, validate_csrf
 from werkzeug.exceptions import MethodNotAllowed, NotFound, RequestEntityTooLarge
@@ -39,6 +39,9 @@ _HEADERS = {
 
 class _BackendCookie(SecureCookieSessionInterface):
     """Sent only to the backend, and only over HTTPS wherever the backend is reached that way."""
+
+    def open_session(self, app: Flask, request: Request) -> SecureCookieSession | None:
+        return super().open_session(app, request) if request.path.startswith("/admin") else None
 
     def get_cookie_path(self, app: Flask) -> str:
         return f"{request.script_root}/admin"

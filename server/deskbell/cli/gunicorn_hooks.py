@@ -1,0 +1,17 @@
+"""What `deskbell serve` adds to gunicorn's settings."""
+
+import gc
+
+
+def post_worker_init(worker: object) -> None:
+    from deskbell.web.markdown import render
+
+    render("Builds the parser, so that no visitor waits for it: https://example.org")
+    settle_garbage_collector()
+
+
+def settle_garbage_collector() -> None:
+    """What was loaded at the start stays for good. Looking through it again and again would pause every chat."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(20_000)
