@@ -9,12 +9,12 @@ from deskbell.runs.job import Job
 from deskbell.site import Site
 
 NAME = "ask_for_staff"
-LABELS = {
-    "en": "Asking the team",
-    "de": "Anfrage an das Team",
-    "es": "Consulta al equipo",
-    "fr": "Demande à l’équipe",
-    "zh": "联系工作人员",
+LABELS = {  # each with its description for editors
+    "en": ("Asking the team", "Puts the conversation in the inbox when a visitor wants a person."),
+    "de": ("Anfrage an das Team", "Legt das Gespräch in den Posteingang, wenn ein Besucher eine Person wünscht."),
+    "es": ("Consulta al equipo", "Envía la conversación a la bandeja de entrada si se pide hablar con una persona."),
+    "fr": ("Demande à l’équipe", "Place la conversation dans la boîte de réception si l’on demande une personne."),
+    "zh": ("联系工作人员", "访客需要人工服务时，将对话放入收件箱。"),
 }
 DESCRIPTION = (
     "Ask a member of staff to take over this conversation. Use it when the user asks for a person, or accepts your "
@@ -50,8 +50,8 @@ NO_CONTACT = " They may also leave an email address or phone number."
 def declare(site: Site, theme: Theme) -> Tool | None:
     if not theme.handover:
         return None
-    label = LABELS.get(theme.language.partition("-")[0], LABELS["en"])
-    return Tool(NAME, DESCRIPTION, PARAMETERS, label=label, idempotent=True)
+    label, about = LABELS.get(theme.language.partition("-")[0], LABELS["en"])
+    return Tool(NAME, DESCRIPTION, PARAMETERS, label=label, label_description=about, idempotent=True)
 
 
 def run(job: Job, arguments: Json) -> ToolResult:

@@ -1,0 +1,81 @@
+"""The manual names everything public, its links lead somewhere, and its first examples work."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from deskbell import create_app
+from deskbell.cli import main
+from deskbell.settings import NAMES
+from tests.doubles.model import Call, Reply
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def page(name):
+    return (ROOT / name).read_text("utf-8")
+
+
+def blocks(name, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page(name), re.DOTALL | re.MULTILINE)
+
+
+def test_every_command_and_option_is_documented():
+    rows = {
+        row.split()[2].strip("`"): row for row in page("docs/commands.md").splitlines() if "| `deskbell " in row[:12]
+    }
+    assert rows.keys() == main.commands.keys()
+    for name, command in main.commands.items():
+        options = [option.opts[0] for option in command.params if option.opts[0].startswith("--") and not option.hidden]
+        assert [option for option in options if option not in rows[name]] == []
+
+
+def test_every_setting_is_documented():
+    assert [name for name in NAMES if f"`{name}`" not in page("docs/settings.md")] == []
+
+
+def test_every_public_route_is_documented(site):
+    documented = re.sub(r"\b(ID|THEME)\b", "*", page("docs/http.md"))
+    rules = [
+        rule
+        for rule in create_app(site.inside).url_map.iter_rules()
+        if not rule.rule.startswith(("/admin", "/widget/"))
+    ]
+    routes = [
+        f"{method} {re.sub('<.*?>', '*', rule.rule)}" for rule in rules for method in rule.methods - {"HEAD", "OPTIONS"}
+    ]
+    assert len(routes) > 10
+    assert [route for route in routes if f"`{route}`" not in documented] == []
+
+
+@pytest.mark.parametrize("source", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(source):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", source.read_text("utf-8")):
+        linked = source.parent / target if target else source
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_readme_lists_every_page():
+    assert [path.name for path in PAGES[1:] if f"(docs/{path.name})" not in page("README.md")] == []
+
+
+def test_the_readmes_tool_answers_a_visitor(site, model):
+    site.write("themes/default/conf.json", blocks("README.md", "json")[0])
+    site.functions(blocks("README.md", "python")[0], "orders")
+    model.script(Reply(calls=[Call("order_status", {"number": 7})]))
+    site.start().visitor(headers={"Origin": "https://example.org"}).ask("Where is order 7?")
+    assert model.requests[1].tool_outputs == ["Order 7 left the warehouse today."]
+
+
+def test_every_theme_in_the_manual_is_valid(site):
+    themes = [block for path in PAGES for block in blocks(path, "json") if "chatbot" in json.loads(block)]
+    assert len(themes) > 3
+    for number, theme in enumerate(themes):
+        site.write(f"themes/example-{number}/conf.json", theme)
+    assert [str(fault) for fault in site.inside.themes.faults() if fault.severity == "error"] == []
