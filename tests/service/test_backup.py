@@ -231,3 +231,9 @@ def test_a_restore_whose_commit_fails_changes_nothing(site, monkeypatch):
     assert state(site) == before
     restore(site.inside, KEPT, replace=True)
     assert site.inside.store.conversations.get("mine") is None
+
+
+@pytest.mark.both_databases
+def test_a_database_that_was_never_used_is_not_backed_up(site, tmp_path):
+    for _ in range(2):  # the first try must not make it look used
+        assert "no database to back up" in site.run("backup", tmp_path / "backup.zip").stderr

@@ -1,4 +1,5 @@
 import logging
+import os
 import signal
 from pathlib import Path
 
@@ -29,7 +30,10 @@ def restore(file: Path, replace: bool) -> None:
 
     _clean_up_when_stopped()
     configure_logging(logging.CRITICAL)
-    restored = restoring.restore(terminal.open_site(), file, replace)
+    site = terminal.open_site()
+    if site.settings.database_url and os.environ.get("DESKBELL_DATABASE_URL") == "":
+        raise click.ClickException("An empty DESKBELL_DATABASE_URL does not cancel the one in .env. Remove it there.")
+    restored = restoring.restore(site, file, replace)
     click.echo(terminal.printable(f"Restored the site as of {restored.taken_at}."))
     if restored.ended_runs:
         click.echo(

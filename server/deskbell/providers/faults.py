@@ -40,6 +40,8 @@ def poll_pause(polls: int) -> float:
 
 def status_fault(endpoint: Endpoint, status: int, body: object, headers: Mapping[str, str]) -> ModelFault:
     message, code, param = _details(endpoint, body)
+    if 300 <= status < 400:
+        message = f"It has moved to {headers.get('location', 'elsewhere')[:200]}. Change the base URL."
     curable = (status in CURABLE_STATUSES or status >= 500) and code not in QUOTA_CODES
     fault = ModelFault(
         f"The model's server answered {status}: {message} {_advice(endpoint, status, code, param)}".strip(),

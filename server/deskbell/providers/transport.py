@@ -9,6 +9,7 @@ import contextvars
 import functools
 import http.client
 import io
+import os
 import select
 import socket
 import ssl
@@ -22,6 +23,7 @@ from urllib.parse import unquote, urlsplit
 
 import httpx2
 
+from deskbell.providers.faults import ModelFault
 from deskbell.providers.step import Interrupt
 
 CONNECT_SECONDS = 5
@@ -44,8 +46,11 @@ class Transport(httpx2.BaseTransport):
         self._readers = weakref.WeakSet[_Reader]()
 
     @functools.cached_property
-    def _tls(self) -> ssl.SSLContext:
-        return httpx2.create_ssl_context()
+    def tls(self) -> ssl.SSLContext:
+        try:
+            return httpx2.create_ssl_context()
+        except OSError as error:
+            raise ModelFault(f"Cannot load certificates: {error}. Check SSL_CERT_FILE.", billable=False) from None
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
         url = request.url
@@ -55,16 +60,18 @@ class Transport(httpx2.BaseTransport):
             on_failure.callback(connection.close)
             watch.enter_context(current_interrupt.get().by(functools.partial(_cut, connection.sock)))
             connection.sock.settimeout(request.extensions["timeout"]["read"])
-            connection.request(request.method, url.raw_path.decode(), request.read() or None, dict(request.headers))
+            with contextlib.suppress(BrokenPipeError, ConnectionResetError, ssl.SSLEOFError):  # it may have said why
+                connection.request(request.method, url.raw_path.decode(), request.read() or None, dict(request.headers))
             reply = connection.getresponse()
+            headers = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in reply.getheaders()]
             body = _Body(reply, connection, self._idle[server], watch.pop_all())
             on_failure.pop_all()
-        return httpx2.Response(reply.status, headers=reply.getheaders(), stream=body)
+        return httpx2.Response(reply.status, headers=headers, stream=body)
 
     def _connect(self, scheme: str, host: str, port: int | None) -> http.client.HTTPConnection:
         port = port or (443 if scheme == "https" else 80)
-        kind = functools.partial(http.client.HTTPSConnection, context=self._tls) if scheme == "https" else None
-        proxy = _proxy(scheme, host)
+        kind = functools.partial(http.client.HTTPSConnection, context=self.tls) if scheme == "https" else None
+        proxy = _proxy(scheme, host, port)
         address = (proxy.hostname or "", proxy.port or 80) if proxy else (host, port)
         connection = (kind or http.client.HTTPConnection)(*address, timeout=CONNECT_SECONDS)
         connection.response_class = self._reply_on  # type: ignore[assignment]
@@ -76,13 +83,25 @@ class Transport(httpx2.BaseTransport):
             connection.connect()
         except (OSError, http.client.HTTPException) as error:
             connection.close()
-            raise httpx2.ConnectError(str(error)) from error
+            if isinstance(error, ssl.SSLCertVerificationError):
+                fix = "Correct it, or name your own authority's certificate in SSL_CERT_FILE."
+                raise ModelFault(f"{host}'s certificate is not trusted: {error}. {fix}", billable=False) from None
+            way = f" through the proxy {proxy.hostname}" if proxy else ""
+            message = f"Cannot reach {host}:{port}{way}: {error}. Check the base URL and that the server runs."
+            raise ModelFault(message, curable=True, billable=False) from None
         return connection
 
     def _reply_on(self, connection: socket.socket, *options: Any, **named: Any) -> http.client.HTTPResponse:
-        reply = http.client.HTTPResponse(connection, *options, **named)
+        reply = _Reply(connection, *options, **named)
         reply.fp = io.BufferedReader(_Reader(reply.fp.detach(), self._readers), 1 << 15)
         return reply
+
+
+class _Reply(http.client.HTTPResponse):
+    def _read_status(self) -> tuple[str, int, str]:
+        """http.client skips a 100, but takes "103 Early Hints" for the reply, and would leave ours to the next user."""
+        version, status, reason = super()._read_status()  # type: ignore[misc]
+        return version, 100 if status < 200 else status, reason
 
 
 class _Reader(io.RawIOBase):
@@ -149,18 +168,23 @@ def _reusable(idle: Idle) -> http.client.HTTPConnection | None:
 
 
 @functools.cache
-def _proxy(scheme: str, host: str) -> urllib.parse.SplitResult | None:
+def _proxy(scheme: str, host: str, port: int) -> urllib.parse.SplitResult | None:
     """From HTTPS_PROXY and NO_PROXY. Plain HTTP is for servers nearby, and goes directly."""
     proxies = urllib.request.getproxies()
     address = proxies.get("https") or proxies.get("all")
-    if scheme != "https" or not address or urllib.request.proxy_bypass(host):
+    if scheme != "https" or not address or urllib.request.proxy_bypass(f"{host}:{port}"):
         return None
-    return urlsplit(address if "://" in address else f"http://{address}")
+    with contextlib.suppress(ValueError):
+        proxy = urlsplit(address if "://" in address else f"http://{address}")
+        if proxy.scheme == "http" and proxy.hostname and proxy.port != 0:
+            return proxy
+    raise ModelFault("HTTPS_PROXY must be like http://USER:PASSWORD@HOST:PORT, percent-encoded.", billable=False)
 
 
 def _cut(connection: socket.socket) -> None:
-    with contextlib.suppress(OSError):
-        connection.shutdown(socket.SHUT_RDWR)
+    """Beneath TLS: an SSLSocket's own shutdown drops the encryption first, while another thread may be sending."""
+    with contextlib.suppress(OSError), socket.socket(fileno=os.dup(connection.fileno())) as plain:
+        plain.shutdown(socket.SHUT_RDWR)
 
 
 @contextlib.contextmanager

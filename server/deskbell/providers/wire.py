@@ -26,7 +26,8 @@ class Lines:
     """An SDK client for each server and key, on connections that stay open between requests."""
 
     def __init__(self) -> None:
-        self._http = httpx2.Client(transport=Transport(), trust_env=False)
+        self.transport = Transport()
+        self._http = httpx2.Client(transport=self.transport, trust_env=False)
         self._clients: dict[tuple[str, str | None], openai.OpenAI] = {}
 
     def client(self, endpoint: Endpoint) -> "openai.OpenAI":
@@ -104,10 +105,8 @@ class Wire:
             yield chunk
 
     def _connection_fault(self, cause: BaseException | None) -> ModelFault:
-        if isinstance(cause, httpx2.ConnectError):
-            host = httpx2.URL(self.endpoint.base_url).netloc.decode()
-            message = f"Cannot reach {host}: {cause}. Check the base URL and that the server runs."
-            return ModelFault(message, curable=True, billable=False)
+        if isinstance(cause, ModelFault):
+            return cause
         if isinstance(cause, httpx2.TimeoutException):
             return self._stalled()
         return ModelFault(f"The connection to the model's server broke ({type(cause).__name__}).", curable=True)

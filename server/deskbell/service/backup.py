@@ -11,7 +11,7 @@ from pathlib import Path
 
 from deskbell.errors import DeskbellError
 from deskbell.site import Site
-from deskbell.store import copying
+from deskbell.store import copying, open_database
 from deskbell.store.migrations import FORMAT_VERSION
 
 MANIFEST = "deskbell-backup.json"
@@ -47,8 +47,9 @@ def flush_to_disk(path: Path) -> None:
 
 
 def _check_places(site: Site, file: Path) -> None:
-    if not site.settings.database_url and not (site.var_dir / DATABASE).exists():
-        raise DeskbellError(f"{site.directory} has no database to back up. Name the site with --site.")
+    with contextlib.closing(open_database(site.var_dir, site.settings.database_url)) as database:
+        if not database.has_tables():
+            raise DeskbellError(f"{site.directory} has no database to back up. Check --site and DESKBELL_DATABASE_URL.")
     if file.is_relative_to((site.var_dir / DATA).resolve()):
         raise DeskbellError("var/data is part of the backup, so the backup cannot go there. Choose another folder.")
     if file.exists() and not (file.is_file() and (file.stat().st_size == 0 or _is_backup(file))):

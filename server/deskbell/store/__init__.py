@@ -48,12 +48,15 @@ class Store:
 
     @classmethod
     def open(cls, var_dir: Path, url: str | None = None) -> "Store":
-        if url is None:
-            return cls(SqliteDatabase(var_dir))
-        try:
-            from deskbell.store.postgres import PostgresDatabase
-        except ImportError:
-            raise DeskbellError(
-                'PostgreSQL needs the "postgres" extra. In a clone: pip install ".[postgres]"'
-            ) from None
-        return cls(PostgresDatabase(url))
+        return cls(open_database(var_dir, url))
+
+
+def open_database(var_dir: Path, url: str | None) -> Database:
+    """As it is, with no migration."""
+    if url is None:
+        return SqliteDatabase(var_dir)
+    try:
+        from deskbell.store.postgres import PostgresDatabase
+    except ImportError:
+        raise DeskbellError('PostgreSQL needs the "postgres" extra. In a clone: pip install ".[postgres]"') from None
+    return PostgresDatabase(url)

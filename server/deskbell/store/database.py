@@ -40,6 +40,10 @@ class Database(ABC):
         """A connection inside a write transaction, committed on leaving."""
 
     @abstractmethod
+    def has_tables(self) -> bool:
+        """Whether deskbell has ever used it."""
+
+    @abstractmethod
     def lock_schema(self) -> None:
         """Keep other processes from creating tables until the current transaction ends."""
 

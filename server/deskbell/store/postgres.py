@@ -143,6 +143,9 @@ class PostgresDatabase(Database):
         with self._borrowed() as driver, driver.transaction():
             yield PostgresConnection(driver)
 
+    def has_tables(self) -> bool:
+        return bool(self.value("SELECT to_regclass('migrations') IS NOT NULL"))
+
     def lock_schema(self) -> None:
         self.execute("SET LOCAL lock_timeout = 0")
         self.execute("SELECT pg_advisory_xact_lock(?)", SCHEMA_LOCK)

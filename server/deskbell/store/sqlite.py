@@ -115,6 +115,9 @@ class SqliteDatabase(Database):
         )
         return StoreUnavailable(f"Cannot use {self.path}: {cause}. {fix}")
 
+    def has_tables(self) -> bool:
+        return self.path.exists()
+
     def lock_schema(self) -> None:
         """The write transaction is that lock already."""
 
