@@ -63,3 +63,9 @@ def hold():
     event = threading.Event()
     yield event
     event.set()
+
+
+def pytest_collection_modifyitems(items):
+    """The longest first, so that no worker is left alone with one at the end."""
+    order = ["test_main_job", "test_trial", "test_installing", "test_cluster", "test_editors_day", "test_inbox"]
+    items.sort(key=lambda item: order.index(item.path.stem) if item.path.stem in order else len(order))

@@ -1,6 +1,5 @@
 """The starter site's functions, called as the function host calls them."""
 
-import json
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -13,6 +12,8 @@ import jsonschema
 import pytest
 
 from deskbell import Context, ToolError
+from deskbell.runs import built_in
+from deskbell.site import Site
 from functions.bookings import book_seat
 from functions.events import get_events
 
@@ -124,10 +125,11 @@ def test_a_rush_fills_the_room_exactly(context):
 
 
 @pytest.mark.parametrize("name", ["default", "de"])
-def test_example_calls_fit_their_tools(name):
-    theme = json.loads((Path(__file__).parents[1] / "themes" / name / "conf.json").read_bytes())["chatbot"]
-    schemas = {tool["function"]["name"]: tool["function"]["parameters"] for tool in theme["extend_tools"]}
-    calls = [example for example in theme["examples"] if "tool" in example]
-    assert calls
+def test_example_calls_fit_their_tools(name, tmp_path):
+    site = Site(Path(__file__).parents[1], var_dir=tmp_path / "var")
+    theme = site.themes.get(name)
+    tools = theme.tools | built_in.tools(site, theme)
+    calls = [example for example in theme.examples if "tool" in example]
+    assert {call["tool"] for call in calls} == {"get_events", "search_site"}
     for call in calls:
-        jsonschema.validate(call["arguments"], schemas[call["tool"]])
+        jsonschema.validate(call["arguments"], tools[call["tool"]].parameters)

@@ -69,7 +69,7 @@ def test_each_saved_form_gives_the_same_theme_and_list(site, saved):
     for expected in ("def get_hours(arguments", "knowledge/", "code_interpreter", "vs_1", "gpt-4o", "temperature"):
         assert expected in result.output
     assert "top_p" not in result.output
-    site.set(DESKBELL_MODEL="scripted")
+    site.set(DESKBELL_MODEL="gpt-6-luna")
     assert "Errors: 1. Warnings: 0." in run(site, "check").output
 
 

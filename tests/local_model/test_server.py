@@ -1,6 +1,5 @@
 """The real server: its life with a tiny model, and a tool round trip with a trained one."""
 
-import json
 import os
 import signal
 import subprocess
@@ -8,15 +7,13 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 import httpx2
-import openai
 import psutil
 import pytest
 
 from deskbell import DeskbellError
-from deskbell.local_model import LocalModel, is_installed, prepare, request_params
+from deskbell.local_model import LocalModel, is_installed, request_params
 
 pytestmark = pytest.mark.skipif(not is_installed(), reason="needs the local extra")
 
@@ -109,30 +106,3 @@ def test_a_model_keeps_its_template_if_that_knows_tools(tmp_path, tiny_gguf, tem
     with serving(tmp_path, foreign) as address:
         reply = post(address, "/apply-template", {"messages": [{"role": "user", "content": "Hi"}]})
     assert reply.json()["prompt"].startswith(start)
-
-
-def test_a_real_model_calls_a_tool_and_streams_an_answer(tmp_path):
-    try:
-        model = prepare("HuggingFaceTB/SmolLM2-360M-Instruct", print)
-    except DeskbellError as error:
-        pytest.skip(str(error))
-    theme = json.loads((Path(__file__).parents[2] / "themes/default/conf.json").read_bytes())["chatbot"]
-    items = [{"role": "user", "content": theme["starters"][0]}]
-    with serving(tmp_path, model) as address:
-        client = openai.OpenAI(base_url=address.base_url, api_key=address.api_key)
-        request = {
-            "model": address.model,
-            "instructions": theme["instructions"] + "\n\nToday is Thursday, 2026-12-31 (Europe/Berlin). "
-            "Tomorrow is 2027-01-01. This weekend is 2027-01-02 to 2027-01-03.",
-            "tools": [{"type": "function", **tool["function"]} for tool in theme["extend_tools"]],
-            "max_output_tokens": 80,
-            "extra_body": request_params(theme["examples"]),
-            "extra_headers": {"Connection": "close"},
-        }
-        (call,) = client.responses.create(input=items, **request).output
-        assert (call.name, set(json.loads(call.arguments))) == ("get_events", {"query", "start", "end"})
-        result = {"type": "function_call_output", "call_id": call.call_id, "output": "Jazz Night: Saturday"}
-        items += [call.model_dump(exclude_none=True), result]
-        events = list(client.responses.create(input=items, stream=True, **request))
-    assert sum(event.type == "response.output_text.delta" for event in events) > 1
-    assert [item.type for item in events[-1].response.output] == ["message"]

@@ -42,6 +42,8 @@ class LocalModel:
         with self._log.open("wb") as log:
             self._child = child = subprocess.Popen(
                 [*command, str(os.getpid()), str(self._state), self._choice],
+                # llama.cpp's threads spin while they wait for each other, which is ruinous on cores that are shared.
+                env={"GOMP_SPINCOUNT": "3000", **os.environ},
                 stdin=subprocess.DEVNULL,
                 stdout=2,  # download progress is for the operator, and our stdout may carry an answer
                 stderr=log,

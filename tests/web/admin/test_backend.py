@@ -244,7 +244,7 @@ def test_an_editor_in_a_browser(start, save, new_page):
         assert axe_violations(page) == []
         page.get_by_role("link", name="Event-Suche").click()
         expect(page.get_by_role("heading", name="Event-Suche")).to_be_visible()
-        page.get_by_text("What the bot is told").last.click()
+        page.get_by_text("What the bot is told").first.click()
         expect(page.get_by_text("Finds events.")).to_be_visible()
         assert axe_violations(page) == []
         assert page.evaluate("document.documentElement.scrollWidth") == page.viewport_size["width"]

@@ -26,7 +26,7 @@ def test_a_refused_file_is_explained_and_the_text_can_go_without_it(widget, mode
     for data, why in [(b"%PDF-" + bytes(5 << 20), "5 MB"), (b"", "cannot be read")]:
         widget.attach("file", data)
         expect(widget.alert).to_contain_text(why)
-    for data, why in [("Grüße".encode("cp1252"), "UTF-8"), (b"x" * (1 << 20) + b"x", "1 MB for text")]:
+    for data, why in [("Grüße".encode("cp1252"), "UTF-8"), (b"x" * (1 << 20) + b"x", "1 MB of text")]:
         widget.attach("file", data)
         expect(widget.button("Remove the file")).to_be_visible()
         expect(widget.alert).to_be_empty()
