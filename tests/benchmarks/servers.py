@@ -18,6 +18,7 @@ from deskbell.store import Store
 
 from . import workload
 from .client import PAGE_ORIGIN, DirectChat, WidgetChat
+from .environments import installed
 
 ROOT = Path(__file__).parents[2]
 # Limits stay on, so that their cost is measured, but out of reach.
@@ -98,7 +99,13 @@ def deskbell(model, variant="plain", fill=None):
         if fill:
             with store_of(directory) as store:
                 fill(store)
-        command = [Path(sys.executable).with_name("deskbell"), "--site", directory, "serve", f"--port={port}"]
+        command = [
+            installed(ROOT / "requirements.txt") / "bin/deskbell",
+            "--site",
+            directory,
+            "serve",
+            f"--port={port}",
+        ]
         with serving(command, port, directory, model) as server:
             server.chat, server.variant = WidgetChat, variant
             yield server

@@ -28,7 +28,7 @@ from deskbell.providers.step import Interrupt
 
 CONNECT_SECONDS = 5
 IDLE_CONNECTIONS = 256
-IDLE_SECONDS = 30
+IDLE_SECONDS = 90
 # Waking for every token is most of what an answer costs. So with many at once, each that is well under way
 # lets its tokens gather for a moment.
 CROWD, EAGER_READS, NAP_SECONDS = 30, 6, 0.1

@@ -1,13 +1,11 @@
 """The servers that deskbell is set against, each in an environment of its own."""
 
-import hashlib
 import os
-import subprocess
-import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+from ..environments import installed
 from ..servers import free_port, serving
 from .chats import ChainlitChat, ChatKitChat, ProxyChat
 
@@ -27,7 +25,7 @@ def peer(name, model, variant):
     module, chat, line = PEERS[name]
     port, cores = free_port(), os.cpu_count()
     arguments = [word.format(port=port, cores=cores, app=HERE / f"{module}.py") for word in line.split()]
-    command = [installed(module) / "bin" / arguments[0], *arguments[1:]]
+    command = [installed(HERE / f"{module}.txt") / "bin" / arguments[0], *arguments[1:]]
     settings = QUIET | {"PYTHONPATH": f"{HERE}{os.pathsep}{HERE.parent}", "BENCHMARK_VARIANT": variant}
     with (
         tempfile.TemporaryDirectory(prefix="deskbell-bench-") as directory,
@@ -35,19 +33,3 @@ def peer(name, model, variant):
     ):
         server.chat, server.variant = chat, variant
         yield server
-
-
-def installed(module):
-    pins = HERE / f"{module}.txt"
-    digest = hashlib.sha256(pins.read_bytes() + sys.version.encode()).hexdigest()[:12]
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    folder = cache / "deskbell" / "benchmarks" / f"{module}-{digest}"
-    if not (done := folder / "installed").exists():
-        print(f"Installing {module} in {folder}", flush=True)
-        uv = [sys.executable, "-m", "uv", "--quiet"]
-        subprocess.run([*uv, "venv", "--clear", "--python", sys.executable, folder], check=True)
-        # Linked files would be shared between the servers in memory, and lower each one's PSS.
-        install = ["pip", "sync", "--link-mode=copy", "--python", folder / "bin/python", pins]
-        subprocess.run([*uv, *install], check=True)
-        done.touch()
-    return folder

@@ -1,0 +1,24 @@
+"""Each server that is measured gets an environment with its own pinned requirements, and nothing else."""
+
+import hashlib
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+
+def installed(pins):
+    module = "deskbell" if pins.stem == "requirements" else pins.stem
+    checkout = str(pins.parent) * (module == "deskbell")  # its install points at this one
+    digest = hashlib.sha256(pins.read_bytes() + (sys.version + checkout).encode()).hexdigest()[:12]
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    folder = cache / "deskbell" / "benchmarks" / f"{module}-{digest}"
+    if not (done := folder / "installed").exists():
+        print(f"Installing {module} in {folder}", flush=True)
+        uv = [sys.executable, "-m", "uv", "--quiet"]
+        subprocess.run([*uv, "venv", "--clear", "--python", sys.executable, folder], check=True)
+        # Linked files would be shared between the servers in memory, and lower each one's PSS.
+        install = ["pip", "sync", "--link-mode=copy", "--python", folder / "bin/python", pins]
+        subprocess.run([*uv, *install], cwd=pins.parent, check=True)
+        done.touch()
+    return folder
