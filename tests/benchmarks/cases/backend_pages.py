@@ -63,6 +63,7 @@ def examples(site):
     call_id = post(site, "/admin/tools/default/get_events/try").headers["Location"].rpartition("/")[2]
     ids = {"conversation_id": conversation.id, "run_id": run_id, "call_id": call_id}
     ids["case_id"] = store.cases.of_theme("default")[0].id
+    ids["correction_id"] = store.knowledge.save_correction("default", "Is there parking?", "Yes, behind the hall.")
     return ids | {"theme": "default", "name": "get_events", "number": 1, "form": "csv", "visitor_id": "member-7"}
 
 
