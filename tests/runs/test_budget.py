@@ -143,3 +143,14 @@ def test_a_pdf_reserves_by_its_pages_and_one_too_long_does_not_block_the_convers
     assert visitor.ask("Hello?")["status"] == "completed"
     assert visitor.ask("Read", file=pdf(3))["status"] == "completed"
     assert len(model.requests) == 2
+
+
+def test_check_warns_of_a_cap_that_no_first_message_fits(site):
+    assert "No visitor" not in site.theme(model="unpriced").run("check").stdout
+    assert "No visitor can be answered" in site.amend(params={"max_output_tokens": 32_000}).run("check").stdout
+
+
+@pytest.mark.parametrize("limit", [-1, "500"])
+def test_an_output_limit_that_would_defeat_the_cap_is_an_error(site, limit):
+    site.theme(params={"max_tokens": limit})
+    assert [fault.place for fault in site.inside.themes.faults()] == ["chatbot.params.max_tokens"]

@@ -1,10 +1,16 @@
 """Every fault in a site's themes, functions and settings. Works offline and runs none of the site's code."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
 from deskbell.errors import DeskbellError, Fault
 from deskbell.providers.endpoint import DEFAULT_MODEL, hosted_endpoint
+from deskbell.providers.prices import theme_tariff
+from deskbell.records.run import Usage
+from deskbell.runs.budget import ADDRESS_SHARE
+from deskbell.runs.prompt import build_prompt
+from deskbell.runs.worst_case import REQUEST_TOKENS
 from deskbell.site import Site
 from deskbell.themes.files import theme_file
 from deskbell.themes.report import quote
@@ -21,7 +27,7 @@ def find_faults(site: Site) -> list[Fault]:
     for name in names:
         faults += _function_faults(site, name)
     faults += [*site.functions.scan().file_faults, *site.settings_faults(), *_settings_warnings(site)]
-    faults += _logo_warnings(site)
+    faults += [*_logo_warnings(site), *_budget_warnings(site)]
 
     unique: dict[str, Fault] = {}
     for fault in _errors_first(faults):
@@ -69,6 +75,21 @@ def _logo_warnings(site: Site) -> list[Fault]:
             problem, fix = f"The theme's folder has no file {quote(logo)}.", "Put it there, or correct the name."
             faults.append(Fault(f"themes/{theme.name}/conf.json", "chatbot.widget.logo", problem, fix, "warning"))
     return faults
+
+
+def _budget_warnings(site: Site) -> Iterator[Fault]:
+    """A cap so low that a visitor's very first request could not be reserved."""
+    for theme in site.serving_themes():
+        with suppress(DeskbellError):  # reported with the settings
+            if site.uses_local_model(theme):
+                continue
+            least = Usage(REQUEST_TOKENS, build_prompt(theme, [], [], may_call=True, is_local=False).max_output_tokens)
+            usd = theme_tariff(site.endpoint(theme), theme).worst_cost(least) * ADDRESS_SHARE
+            tokens = (least.input_tokens + least.output_tokens) * ADDRESS_SHARE
+            if usd > theme.limits.daily_usd or tokens > theme.limits.daily_tokens:
+                problem = "No visitor can be answered: one request's worst case is more than a fifth of the daily cap."
+                fix = f'Lower the output limit in "params", or allow well over ${usd:.2f} and {tokens:,} tokens.'
+                yield Fault(f"themes/{theme.name}", "chatbot.limits", problem, fix, "warning")
 
 
 def _errors_first(faults: list[Fault]) -> list[Fault]:
