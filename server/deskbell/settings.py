@@ -1,7 +1,6 @@
 """A site's settings: its .env file under the real environment."""
 
 import difflib
-import io
 import ipaddress
 import os
 import re
@@ -10,8 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from dotenv.parser import parse_stream
-
+from deskbell.env_file import read_env_file
 from deskbell.errors import DeskbellError, Fault
 
 NAMES = (
@@ -59,7 +57,7 @@ class Settings:
 
     @classmethod
     def load(cls, site_dir: Path) -> "Settings":
-        pairs = [*_parse_env(_read_env(site_dir)).items(), *os.environ.items()]
+        pairs = [*read_env_file(site_dir).items(), *os.environ.items()]
         return cls({name: value for name, value in pairs if value and value.strip()})
 
     def get(self, name: str) -> str | None:
@@ -243,40 +241,6 @@ def _ip_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | No
         return ipaddress.ip_address(host)
     except ValueError:
         return None
-
-
-def _read_env(site_dir: Path) -> str:
-    try:
-        return (site_dir / ".env").read_text(encoding="utf-8-sig")
-    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):  # some call their virtual environment .env
-        return ""
-    except OSError as error:
-        raise DeskbellError(f".env cannot be read: {error.strerror}. Let this user read it.") from None
-    except UnicodeDecodeError:
-        raise DeskbellError(".env is not UTF-8 text. Save it as UTF-8.") from None
-
-
-def _parse_env(text: str) -> dict[str, str]:
-    """Raises rather than skip a line, which may hold the key. No message repeats a value."""
-    values: dict[str, str] = {}
-    lines: dict[str, int] = {}
-    faults = []
-    for name, value, original, is_broken in parse_stream(io.StringIO(text)):
-        if name is None and not is_broken:
-            continue
-        # dotenv counts from the empty lines before an entry.
-        line = original.line + original.string.removesuffix(original.string.lstrip()).count("\n")
-        if name is None or value is None or not re.fullmatch(r"[\w.-]+", name) or "\0" in value:
-            fix = "Write NAME=value, close any quote, or begin a comment with #."
-            faults.append(Fault(".env", f"line {line}", "This line cannot be read.", fix))
-        elif value.strip():
-            lines.setdefault(name, line)
-            if values.setdefault(name, value) != value:
-                problem = f"{name} has another value in line {lines[name]}."
-                faults.append(Fault(".env", f"line {line}", problem, "Keep one."))
-    if faults:
-        raise DeskbellError("\n".join(map(str, faults)))
-    return values
 
 
 def _is_web_address(url: str) -> bool:

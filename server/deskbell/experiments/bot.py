@@ -19,6 +19,7 @@ from deskbell.records.run import Run, RunOptions, Usage
 from deskbell.records.theme import Theme
 from deskbell.runs import built_in
 from deskbell.runs.reaper import reap
+from deskbell.runs.rehearsal import outputs_left
 from deskbell.service import control
 from deskbell.service.check import theme_faults
 from deskbell.service.conversations import open_conversation, start_run
@@ -179,9 +180,8 @@ class Talker:
 
 
 def _rest(given: object, used: int) -> list[str]:
-    """A case's outputs count through the whole conversation, a run's from its own first call."""
     outputs = [as_text(output) for output in (given if isinstance(given, list) and given else [given])]
-    return outputs[used:] or outputs[-1:]
+    return outputs_left(outputs, used)
 
 
 def _calls(message: Message) -> list[Json]:

@@ -33,21 +33,25 @@ class Cap:
         return usd <= self.usd + 1e-9 and tokens <= self.tokens
 
 
-def affordable(job: Job, prompt: Prompt) -> Prompt:
-    """Without as many of its oldest turns as would keep it from ever fitting the cap."""
-    while too_small := [cap for cap in _caps(job) if not cap.has_room(EMPTY, worst := _worst(job, prompt))]:
+def affordable(job: Job, prompt: Prompt) -> tuple[Prompt, Charge]:
+    """The prompt, less as many of its oldest turns as would keep it from ever fitting the cap; and its worst case."""
+    caps = _caps(job)
+    while True:
+        worst = _at_highest(job, worst_usage(job, prompt))
+        too_small = [cap for cap in caps if not cap.has_room(EMPTY, worst)]
+        if not too_small:
+            return prompt, worst
         later_turns = [at for at, message in enumerate(prompt.messages) if at and message.role == "visitor"]
         if not later_turns:
             code = "file_too_large" if prompt.messages[0].file else "cap_reached"
             raise Refused(code, _why(job, too_small[0], EMPTY, worst))
         prompt = replace(prompt, messages=prompt.messages[later_turns[0] :])
-    return prompt
 
 
-def paid(job: Job, prompt: Prompt, request: Callable[[], Step]) -> Step:
+def paid(job: Job, worst: Charge, request: Callable[[], Step]) -> Step:
     """Whatever does not report its usage, such as a cut or cancelled stream, keeps its whole reservation."""
     caps = _caps(job)
-    charge = worst = _worst(job, prompt)
+    charge = worst
     is_providers_fault = False
     _reserve(job, caps, worst)
     try:
@@ -75,10 +79,6 @@ def paid(job: Job, prompt: Prompt, request: Callable[[], Step]) -> Step:
 def _tariff(job: Job) -> Tariff:
     endpoint = job.site.endpoint(job.theme)
     return theme_tariff(replace(endpoint, model=endpoint.model or job.run.notes.get("model", "")), job.theme)
-
-
-def _worst(job: Job, prompt: Prompt) -> Charge:
-    return _at_highest(job, worst_usage(job, prompt))
 
 
 def _at_highest(job: Job, usage: Usage) -> Charge:

@@ -24,12 +24,13 @@ PROVIDERS: dict[Api, Callable[[Job], Provider]] = {
 
 def ask_model(job: Job, history: Sequence[Message], may_call: bool, answer: Answer) -> Step:
     is_local = job.site.uses_local_model(job.theme)
-    prompt = budget.affordable(job, build_prompt(job.theme, list(job.tools.values()), history, may_call, is_local))
+    whole = build_prompt(job.theme, list(job.tools.values()), history, may_call, is_local)
+    prompt, worst = budget.affordable(job, whole)
 
     def attempt() -> Step:
         with answer.attempt():
             provider = PROVIDERS[job.theme.api](job)
-            return budget.paid(job, prompt, lambda: provider.step(prompt, answer.stream))
+            return budget.paid(job, worst, lambda: provider.step(prompt, answer.stream))
 
     step = retries.persist(job, attempt)
     if step.calls and not may_call:

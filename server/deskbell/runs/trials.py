@@ -7,6 +7,7 @@ from deskbell.records.case import Script
 from deskbell.records.conversation import Message, new_id
 from deskbell.records.run import Chore, RunOptions
 from deskbell.runs.job import Engine
+from deskbell.runs.rehearsal import outputs_left
 from deskbell.site import Site
 
 
@@ -14,7 +15,7 @@ def ask(site: Site, trial_id: str, script: Script, number: int, edits: Json | No
     """Inside a transaction that holds the trial's conversation."""
     store = site.store
     used = Counter(call.name for _, call in store.calls.in_conversation(trial_id))
-    outputs = {tool: given[used[tool] :] or given[-1:] for tool, given in script.tool_outputs.items()}
+    outputs = {tool: outputs_left(given, used[tool]) for tool, given in script.tool_outputs.items()}
     options = RunOptions(edits=edits, attended=False, really_run=[], fixed_outputs=outputs)
     run = store.runs.create(new_id("run"), trial_id, queue, options, str(number), None)
     store.conversations.add_message(trial_id, Message("visitor", script.questions[number], run.id))

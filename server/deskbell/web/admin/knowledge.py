@@ -18,6 +18,7 @@ from deskbell.runs.indexers import Indexers
 from deskbell.service import knowledge
 from deskbell.site import Site
 from deskbell.web.admin import knowledge_corrections
+from deskbell.web.admin.bots import in_order
 from deskbell.web.admin.language import _
 from deskbell.web.admin.transcripts import bot_named
 
@@ -76,12 +77,8 @@ def add_routes(backend: Blueprint, site: Site) -> None:
         return _render(site, _bot(site, theme), "knowledge_corrections", listed=page)
 
 
-def _names(site: Site) -> list[str]:
-    return sorted(site.themes.names(), key=lambda name: (name != "default", name))
-
-
 def _bot(site: Site, name: str | None) -> Theme:
-    names = _names(site)
+    names = in_order(site.themes.names())
     if name is None and names:
         name = names[0]
     if name is None or name not in names:
@@ -91,7 +88,9 @@ def _bot(site: Site, name: str | None) -> Theme:
 
 def _render(site: Site, bot: Theme, template: str, **values: object) -> str:
     is_off = bot.switches.get(search.NAME) is False
-    return render_template(f"admin/{template}.html", bot=bot, names=_names(site), is_switched_off=is_off, **values)
+    return render_template(
+        f"admin/{template}.html", bot=bot, names=in_order(site.themes.names()), is_switched_off=is_off, **values
+    )
 
 
 def _index_page(site: Site, indexers: Indexers, bot: Theme) -> str:
