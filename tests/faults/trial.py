@@ -12,7 +12,7 @@ from tests.faults.processes import Consumer, Web
 from tests.faults.schedule import FAULTS, LEASE_SECONDS, Schedule
 
 GUESTS_AT_ONCE = 16
-MOST_KILLS = 6  # in waiting for one that cuts a booking short
+MOST_KILLS = 6  # in waiting for faults that cut a booking and an answer short
 # A trial in which one of these never happened has shown too little.
 EVIDENCE = [
     *FAULTS,
@@ -45,7 +45,8 @@ def run_trial(site, model, seed, conversations, fencing=True):
     schedule, numbers, guests = Schedule(site, seed), itertools.count(), []
 
     def has_shown_enough():
-        return schedule.has_struck_all() and (_cut_short(guests) or schedule.struck["consumer killed"] >= MOST_KILLS)
+        has_hit_home = _cut_short(guests) and _text_resets(guests)
+        return schedule.has_struck_all() and (has_hit_home or schedule.struck["consumer killed"] >= MOST_KILLS)
 
     def keep_visiting(_):
         while (number := next(numbers)) < conversations or not has_shown_enough():
@@ -80,6 +81,10 @@ def _cut_short(guests):
     return list(verdict.call_states([guest for guest in guests if guest.plan == "approve"]).values()).count("unknown")
 
 
+def _text_resets(guests):
+    return sum(event.kind == "reset" for guest in guests for exchange in guest.exchanges for event in exchange.seen)
+
+
 def _figures(site, guests, ledger):
     exchanges = [exchange for guest in guests for exchange in guest.exchanges]
     events = [event for exchange in exchanges for event in exchange.seen]
@@ -88,5 +93,5 @@ def _figures(site, guests, ledger):
     figures.update(f"calls {state}" for state in verdict.call_states(guests).values())
     figures["bookings cut short"] = _cut_short(guests)
     figures["takeovers"] = sum(site.inside.store.runs.get(exchange.run_id).takeovers for exchange in exchanges)
-    figures["text resets"] = sum(event.kind == "reset" for event in events)
+    figures["text resets"] = _text_resets(guests)
     return sum((guest.setbacks for guest in guests), figures)
