@@ -65,7 +65,9 @@ def hold():
     event.set()
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     """The longest first, so that no worker is left alone with one at the end."""
+    if config.getoption("random_order_enabled"):
+        return
     order = ["test_main_job", "test_trial", "test_installing", "test_cluster", "test_editors_day", "test_inbox"]
     items.sort(key=lambda item: order.index(item.path.stem) if item.path.stem in order else len(order))
