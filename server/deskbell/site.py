@@ -77,6 +77,13 @@ class Site:
             raise Refused("theme_unavailable", " ".join(map(str, faults)))
         return theme
 
+    def theme_or_default(self, name: str) -> Theme:
+        """For a conversation, which outlives its theme: as it serves, else as it last did, else the defaults."""
+        try:
+            return self.theme(name)
+        except Refused:
+            return self.themes.last_good(name)[1] or Theme(name)
+
     def serving_themes(self) -> list[Theme]:
         """As their files have them, so this needs no database."""
         themes = []

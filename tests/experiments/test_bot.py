@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from deskbell.web.admin.case_checks import as_experiment
+from deskbell.web.admin.cases.checks import as_experiment
 from tests.doubles.model import Call, Reply
 from tests.support.site import tool
 from tests.support.waiting import wait_for

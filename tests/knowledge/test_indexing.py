@@ -11,7 +11,7 @@ import pytest
 
 from deskbell.knowledge import extract
 from deskbell.knowledge.library import KINDS
-from deskbell.service import knowledge
+from deskbell.service.editing import knowledge
 from tests.support.waiting import wait_for
 
 

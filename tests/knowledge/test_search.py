@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from deskbell.knowledge.documents import Document, Section
 from deskbell.knowledge.library import KINDS
 from deskbell.knowledge.passages import LONGEST, passages
-from deskbell.service import knowledge
+from deskbell.service.editing import knowledge
 
 
 class Shelf:

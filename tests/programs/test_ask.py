@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from deskbell import DeskbellError, Parser, Restart, RunFailed, StillWaiting, ask
-from deskbell.runs.consumer import BATCH_RUNS_AT_ONCE
+from deskbell.consumer.consumer import BATCH_RUNS_AT_ONCE
 from tests.doubles.model import Call, Reply
 from tests.support.site import tool
 from tests.support.waiting import wait_for

@@ -2,7 +2,7 @@ import pytest
 
 from deskbell import RunFailed, ask
 from deskbell.runs.loop import TOOL_STEPS
-from deskbell.service.erasure import erase_conversation
+from deskbell.service.archive.erasure import erase_conversation
 from tests.doubles.model import Call, Reply
 from tests.support.site import tool
 from tests.support.waiting import wait_for

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from deskbell.runs import reaper
+from deskbell.consumer import reaper
 from tests.doubles.model import MISSING, Call, Reply
 from tests.support.site import tool
 from tests.support.visitor import shown_text

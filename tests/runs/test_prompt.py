@@ -2,7 +2,8 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from deskbell.records.conversation import Call, Message
-from deskbell.runs.prompt import calendar_note, latest_turns
+from deskbell.records.theme import Theme, Tool
+from deskbell.runs.model.prompt import build_prompt, calendar_note, latest_turns
 
 
 def test_the_calendar_note_on_a_weekday_and_a_sunday():
@@ -20,3 +21,9 @@ def test_history_is_cut_at_whole_turns():
     assert latest_turns(turn * 3, 130) == turn * 2
     assert latest_turns(turn * 3, 120) == turn
     assert latest_turns(turn * 3, 1) == turn
+
+
+def test_the_local_model_sees_no_example_of_a_tool_that_it_is_not_offered():
+    examples = ({"question": "A", "answer": "B"}, {"question": "C", "tool": "find"}, {"question": "D", "tool": "off"})
+    prompt = build_prompt(Theme("", examples=examples), [Tool("find")], [], may_call=True, is_local=True)
+    assert prompt.params["chat_template_kwargs"]["examples"] == list(examples[:2])

@@ -4,8 +4,9 @@ import pytest
 
 from deskbell.errors import Refused
 from deskbell.runs import built_in
-from deskbell.runs.built_in.search import NO_MATCH, declare
-from deskbell.service import knowledge
+from deskbell.runs.built_in.search import NO_MATCH
+from deskbell.service.editing import knowledge
+from deskbell.service.operations.check import find_faults
 from tests.doubles.model import Call, Reply
 
 
@@ -68,14 +69,15 @@ def test_it_works_with_no_server_and_no_index(pages):
 
 def test_examples_may_use_every_built_in_tool(pages):
     names = [module.NAME for module in built_in.MODULES]
-    pages.amend(examples=[{"question": "Well?", "tool": name} for name in names])
-    assert [example["tool"] for example in pages.inside.theme("default").examples] == names
-    assert pages.inside.themes.faults() == []
+    pages.amend(examples=[{"question": "Well?", "tool": name} for name in (*names, "gone")])
+    [fault] = [fault for fault in find_faults(pages.inside) if "examples" in fault.place]
+    assert (fault.severity, fault.place) == ("warning", f"chatbot.examples[{len(names)}].tool")
 
 
 def test_editors_read_of_the_tool_in_their_bots_language(pages):
     pages.amend(language="de-AT")
-    assert declare(pages.inside, pages.inside.theme("default")).label_description.startswith("Sucht Antworten")
+    tools = built_in.tools(pages.inside, pages.inside.theme("default"))
+    assert tools["search_site"].label_description.startswith("Sucht Antworten")
 
 
 @pytest.mark.both_databases

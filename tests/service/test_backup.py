@@ -12,8 +12,8 @@ import pytest
 from deskbell.errors import DeskbellError, StoreUnavailable
 from deskbell.records.conversation import Conversation, Message
 from deskbell.records.files import File
-from deskbell.service.backup import MANIFEST, back_up
-from deskbell.service.restore import restore
+from deskbell.service.operations.backup import MANIFEST, back_up
+from deskbell.service.operations.restore import restore
 from deskbell.site import Site
 from tests.doubles.model import Call, Reply
 from tests.store.formats.write import HERE, contents

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from deskbell.service.check import find_faults, theme_faults
+from deskbell.service.operations.check import find_faults, theme_faults
 from deskbell.site import Site
 
 

@@ -3,7 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from deskbell.service import limits
+from deskbell.service.chat import limits
 from deskbell.web.stream import STREAMS_PER_ADDRESS
 from tests.doubles.model import Reply
 from tests.support.waiting import wait_for

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from deskbell.errors import DeskbellError
-from deskbell.records.case import Script
 from deskbell.records.conversation import Conversation, Message, new_id
 from deskbell.records.files import File
 from deskbell.records.run import Charge, RunOptions
+from deskbell.records.saved_test import Script
 from deskbell.store import Store
 from deskbell.store.migrations import FORMAT_VERSION
 from deskbell.store.spending import Account
@@ -90,9 +90,9 @@ def test_saving_the_same_thing_at_once_makes_one(nodes, store):
     for number in range(5):
         conversation_id, script = new_conversation(store), Script("", ["Hours?"], {}, [], [])
         at_once(lambda node, n=number: node.knowledge.save_correction("default", f"Hours {n}?", "Ten."), nodes)
-        at_once(lambda node, c=conversation_id, s=script: node.cases.add(new_id("case"), c, s), nodes)
+        at_once(lambda node, c=conversation_id, s=script: node.saved_tests.add(new_id("case"), c, s), nodes)
         assert sum(at_once(lambda node, c=conversation_id: node.handovers.request(c, "Help", ""), nodes)) == 1
-    assert len(store.knowledge.corrections("default")) == len(store.cases.of_theme("default")) == 5
+    assert len(store.knowledge.corrections("default")) == len(store.saved_tests.of_theme("default")) == 5
 
 
 def test_a_reader_misses_no_event_of_several_writers_and_a_past_epoch_writes_none(nodes, store):

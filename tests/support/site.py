@@ -16,7 +16,7 @@ import psutil
 from werkzeug.serving import make_server
 
 from deskbell import create_app
-from deskbell.runs.consumer import Consumer
+from deskbell.consumer.consumer import Consumer
 from deskbell.site import Site
 from tests.support.visitor import Visitor
 from tests.support.waiting import wait_for

@@ -9,10 +9,10 @@ from jsonschema import Draft202012Validator
 
 from deskbell.errors import DeskbellError
 from deskbell.records.theme import Limits, Theme
-from deskbell.themes import SCHEMA_FILE, parse_theme, parse_tools
+from deskbell.themes import conf_schema, parse_theme, parse_tools
 
 TEXT = {"type": "string"}
-SCHEMA = json.loads(SCHEMA_FILE.read_bytes())
+SCHEMA = conf_schema()
 KEYS = SCHEMA["properties"]["chatbot"]["properties"]
 
 
@@ -182,7 +182,6 @@ def test_an_error_names_its_place_and_fix(chatbot, place, words):
         ({"greting": "Hi"}, '"greeting"'),
         ({"Title": "Hi"}, '"title"'),
         ({"limits": {"daily_used": 1}}, '"daily_usd"'),
-        ({"examples": [{"question": "?", "tool": "gone"}]}, "left out"),
         (taking({"type": "string", "maxLenght": 3}), '"maxLength"'),
         (taking({"type": "string", "format": "datetime"}), '"date-time"'),
     ],

@@ -5,9 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from deskbell.consumer.inline import inline_consumer
 from deskbell.records.theme import Tool
-from deskbell.service.calls import call_tool
-from deskbell.service.inline import inline_consumer
 from deskbell.tools.arguments import InvalidArguments, describe_arguments, parse_arguments
 
 
@@ -151,7 +150,7 @@ def test_every_bfcl_case_gets_its_known_verdict(site, shared):
             verdicts[case["id"]] = True
             for expected in case["expected"]:
                 name = legal.get(expected["name"], expected["name"])
-                call = call_tool(consumer, theme, name, json.dumps(expected["arguments"]))
+                call = consumer.call_tool(theme, name, json.dumps(expected["arguments"]))
                 if call.state == "done":
                     assert json.loads(call.output) == expected["arguments"]
                 else:

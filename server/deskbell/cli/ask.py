@@ -15,9 +15,9 @@ from deskbell.records.run import Event
 @click.option("--file", help="A text, PDF or image file to send along.")
 def ask(text: str, theme: str | None, file: str | None) -> None:
     """Stream one answer to the terminal. Needs no server."""
-    from deskbell.service.conversations import open_conversation, start_run
-    from deskbell.service.files import read_file
-    from deskbell.service.inline import inline_consumer
+    from deskbell.consumer.inline import inline_consumer
+    from deskbell.service.chat.conversations import open_conversation, start_run
+    from deskbell.service.chat.files import read_file
 
     configure_logging(logging.WARNING)
     site = terminal.open_site()

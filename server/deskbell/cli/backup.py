@@ -13,7 +13,7 @@ from deskbell.logs import configure_logging
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 def backup(file: Path) -> None:
     """Copy the database and var/data to FILE. Safe while serving."""
-    from deskbell.service.backup import back_up
+    from deskbell.service.operations.backup import back_up
 
     _clean_up_when_stopped()
     for path in back_up(terminal.open_site(), file):
@@ -26,7 +26,7 @@ def backup(file: Path) -> None:
 @click.option("--replace", is_flag=True, help="Discard the data that the site has now.")
 def restore(file: Path, replace: bool) -> None:
     """Put a backup into a site that is not being served."""
-    from deskbell.service import restore as restoring
+    from deskbell.service.operations import restore as restoring
 
     _clean_up_when_stopped()
     configure_logging(logging.CRITICAL)

@@ -13,14 +13,13 @@ from deskbell.logs import configure_logging
 @click.option("--yes", is_flag=True, help="Approve the call if the tool needs confirmation.")
 def call(name: str, arguments: str, theme: str | None, yes: bool) -> None:
     """Run one tool through the real pipeline and print its output. Exits 1 if it is refused or fails."""
-    from deskbell.service.calls import call_tool
-    from deskbell.service.inline import inline_consumer
+    from deskbell.consumer.inline import inline_consumer
 
     configure_logging(logging.CRITICAL)
     site = terminal.open_site()
     chosen = terminal.choose_theme(site, theme)
     with inline_consumer(site) as consumer:
-        result = call_tool(consumer, chosen.name, name, arguments, (lambda _: True) if yes else terminal.confirm)
+        result = consumer.call_tool(chosen.name, name, arguments, (lambda _: True) if yes else terminal.confirm)
     if result.state != "done":
         hint = " Pass --yes to approve it." if result.state == "declined" else ""
         raise click.ClickException(terminal.printable(f"{result.state}: {result.error or result.output}{hint}"))

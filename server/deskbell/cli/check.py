@@ -7,7 +7,7 @@ from deskbell.errors import Fault
 @click.command()
 def check() -> None:
     """List every fault in themes, functions and settings. Works offline; exits 1 on an error."""
-    from deskbell.service.check import find_faults
+    from deskbell.service.operations.check import find_faults
 
     site = open_site()
     faults = find_faults(site)

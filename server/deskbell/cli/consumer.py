@@ -20,7 +20,7 @@ def consumer(queues: tuple[str, ...]) -> None:
     from gevent import monkey
 
     monkey.patch_all()
-    from deskbell.runs.consumer import Consumer
+    from deskbell.consumer.consumer import Consumer
 
     site = open_site()
     site.settings.check()

@@ -65,7 +65,7 @@ def search(text: str, theme: str | None, as_json: bool) -> None:
 
 
 def _search(site: "Site", theme: Theme, query: str) -> list[Hit]:
-    from deskbell.service import knowledge
+    from deskbell.service.editing import knowledge
 
     hits, library = knowledge.search(site, theme, query), site.library(theme)
     if library.index.facts() or not library.due():

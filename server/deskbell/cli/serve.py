@@ -43,7 +43,7 @@ def serve(host: str, port: int) -> None:
 
 
 def _prepare() -> None:
-    from deskbell.service.check import find_faults
+    from deskbell.service.operations.check import find_faults
 
     try:
         site = terminal.open_site()

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from deskbell.consumer.inline import InlineConsumer
+from deskbell.consumer.reaper import reap
 from deskbell.experiments.brakes import Brakes, TrialFailed
 from deskbell.experiments.fields import Experiment, ModelChoice, Variant, refuse, unknown
 from deskbell.experiments.folder import Exchange, Folder, Step
@@ -18,13 +20,11 @@ from deskbell.records.conversation import Conversation, Message
 from deskbell.records.run import Run, RunOptions, Usage
 from deskbell.records.theme import Theme
 from deskbell.runs import built_in
-from deskbell.runs.reaper import reap
-from deskbell.runs.rehearsal import outputs_left
-from deskbell.service import control
-from deskbell.service.check import theme_faults
-from deskbell.service.conversations import open_conversation, start_run
-from deskbell.service.erasure import erase_conversation
-from deskbell.service.inline import InlineConsumer
+from deskbell.runs.calls.rehearsal import outputs_left
+from deskbell.service.archive.erasure import erase_conversation
+from deskbell.service.chat import control
+from deskbell.service.chat.conversations import open_conversation, start_run
+from deskbell.service.operations.check import theme_faults
 from deskbell.site import Site
 from deskbell.themes import parse_theme
 
@@ -57,7 +57,7 @@ def variant_themes(plan: Plan, site: Site) -> list[Theme]:
         _check_keys(plan, "", overrides_of(variant))
         _check_key_stays(plan, site.theme(name), overrides_of(variant))
         themes.append(site.theme(name, overrides_of(variant)))
-    tools = sorted({tool for theme in themes for tool in (*theme.tools, *built_in.tools(site, theme))})
+    tools = sorted({tool for theme in themes for tool in built_in.all_tools(site, theme)})
     fixed = [tool for case in plan.cases for tool in case.tool_outputs]
     for tool in (*plan.experiment.really_run, *fixed, *(tool for check in plan.checks for tool in check.tools)):
         if tool not in tools and "${" not in tool:

@@ -12,7 +12,7 @@ import jinja2
 from deskbell.experiments.folder import Result
 from deskbell.experiments.summary import SUMMARY, Summary, Tally
 from deskbell.experiments.text import as_text
-from deskbell.service.exports import inert
+from deskbell.service.archive.exports import inert
 
 REPORT = "report.html"
 RUNS_SHOWN = 10  # of one case on one variant

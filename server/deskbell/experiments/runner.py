@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing, suppress
 
+from deskbell.consumer.inline import inline_consumer
 from deskbell.experiments.bot import Talker
 from deskbell.experiments.brakes import Brakes, TrialFailed
 from deskbell.experiments.checks import Check, Observed
@@ -18,7 +19,6 @@ from deskbell.experiments.prompts import Prompter, json_fields
 from deskbell.experiments.text import as_text, fill
 from deskbell.providers.step import Interrupted
 from deskbell.providers.wire import Lines
-from deskbell.service.inline import inline_consumer
 
 
 class Runner:

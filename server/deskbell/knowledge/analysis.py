@@ -13,7 +13,7 @@ from typing import NamedTuple
 import regex
 import Stemmer
 
-from deskbell.knowledge.function_words import FUNCTION_WORDS, QUESTION_WORDS
+from deskbell.languages import code_of, texts
 
 VERSION = 1  # raise it with any change here, and indexes are made again
 GRAM_LETTERS = 4
@@ -40,17 +40,17 @@ class Word(NamedTuple):
 
 def signature(language: str) -> str:
     """Texts can be compared only if they were analysed under the same one."""
-    return f"{_code(language)} {VERSION} {Stemmer.version()}"
+    return f"{code_of(language)} {VERSION} {Stemmer.version()}"
 
 
 def words(text: str, language: str) -> list[Word]:
-    return list(_words(text, _code(language)))
+    return list(_words(text, code_of(language)))
 
 
 def key_words(text: str, language: str) -> list[Word]:
     """Each word that carries meaning, once; every word if none does."""
     every = words(text, language)
-    if fillers := _fillers(_code(language)):
+    if fillers := _fillers(code_of(language)):
         kept = [word for word in every if word.letters not in fillers]
     else:
         kept = [word for word in every if not _is_short(word)]
@@ -59,7 +59,8 @@ def key_words(text: str, language: str) -> list[Word]:
 
 def asks_for(text: str, language: str) -> set[str]:
     """Its kinds of question word, such as those for a time or for a place."""
-    return {kind for kind in QUESTION_WORDS.get(_code(language), ()) if regex.search(rf"(?i)\b(?:{kind})\b", text)}
+    kinds = texts(language, "search").get("question_words", ())
+    return {kind for kind in kinds if regex.search(rf"(?i)\b(?:{kind})\b", text)}
 
 
 def _is_short(word: Word) -> bool:
@@ -92,13 +93,10 @@ def _plain(text: str) -> str:
     return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", text))).translate(_STROKES)
 
 
-def _code(language: str) -> str:
-    return language.partition("-")[0].lower()
-
-
 @lru_cache
 def _fillers(code: str) -> frozenset[str]:
-    return frozenset(word.letters for word in _words(FUNCTION_WORDS.get(code, ""), code))
+    lines = texts(code, "search").get("function_words", ())
+    return frozenset(word.letters for word in _words(" ".join(lines), code))
 
 
 @lru_cache

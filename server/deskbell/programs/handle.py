@@ -10,7 +10,7 @@ from typing import Any
 from deskbell.errors import RunFailed, StillWaiting
 from deskbell.records.run import Run
 from deskbell.runs.tailer import Tailer
-from deskbell.service import control
+from deskbell.service.chat import control
 from deskbell.site import Site
 
 QUIET_SECONDS = 0.25

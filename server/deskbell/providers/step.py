@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from deskbell.records import Json
 from deskbell.records.conversation import Call, Message, new_id
@@ -36,6 +36,20 @@ class Step:
 class Provider(Protocol):
     def step(self, prompt: Prompt, on_text: Callable[[str], None]) -> Step:
         """Raises ModelFault or Interrupted."""
+
+
+class Keeper(Protocol):
+    """What the engine does for a provider whose work outlives a request."""
+
+    notes: Json  # kept with the run
+
+    def note(self, **notes: Any) -> None: ...
+
+    def delete_later(self, litter: Json, instead_of: int | None = None) -> int:
+        """Have `Remote.delete` called with this once the run has ended."""
+
+    def pause(self, polls: int) -> None:
+        """Wait before the next poll, or raise if there have been too many."""
 
 
 class Interrupted(Exception):

@@ -2,12 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
 
 from deskbell.records import Json
-
-Api = Literal["responses", "assistants", "chat"]
-BUILT_IN_TOOLS = ("search_site", "ask_for_staff")  # a theme's examples may use them without declaring them
 
 
 @dataclass(frozen=True)
@@ -60,7 +56,7 @@ class Theme:
     # The model.
     instructions: str = ""
     examples: tuple[Json, ...] = ()
-    api: Api = "responses"
+    api: str = "responses"
     model: str | None = None
     params: Json = field(default_factory=dict)
     base_url: str | None = None

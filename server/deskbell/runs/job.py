@@ -4,11 +4,11 @@ import logging
 import threading
 from dataclasses import dataclass, field
 
+from deskbell.knowledge.indexers import Indexers
 from deskbell.providers.wire import Lines, Wire
 from deskbell.records.conversation import Conversation
 from deskbell.records.run import Run
 from deskbell.records.theme import Theme, Tool
-from deskbell.runs.indexers import Indexers
 from deskbell.runs.lease import Lease
 from deskbell.runs.writer import TextWriter
 from deskbell.site import Site

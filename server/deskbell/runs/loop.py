@@ -11,10 +11,12 @@ from deskbell.errors import DeskbellError, Refused, StoreUnavailable
 from deskbell.providers.step import Interrupted, Step
 from deskbell.records.conversation import Message
 from deskbell.records.run import Run
-from deskbell.runs import calls, offer, parsers, steps, transitions
-from deskbell.runs.answer import Answer
+from deskbell.runs import parsers, transitions
+from deskbell.runs.calls import offer, pipeline
 from deskbell.runs.job import Engine, Job
 from deskbell.runs.lease import Lease
+from deskbell.runs.model import steps
+from deskbell.runs.model.answer import Answer
 
 log = logging.getLogger(__name__)
 TOOL_STEPS = 8
@@ -61,7 +63,7 @@ def _turns(job: Job) -> None:
         history = job.site.store.conversations.messages(job.conversation.id, file_data=True)
         own_steps = [message for message in history if message.run_id == job.run.id and message.role == "bot"]
         if own_steps and any(call.is_open for call in own_steps[-1].calls):
-            if not calls.advance(job, own_steps[-1].calls, history):
+            if not pipeline.advance(job, own_steps[-1].calls, history):
                 return
         elif job.run.options.call_only or (own_steps and not own_steps[-1].calls):
             result = parsers.parse_response(job, own_steps[-1].text)

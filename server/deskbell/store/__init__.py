@@ -5,7 +5,6 @@ from pathlib import Path
 from deskbell.errors import DeskbellError
 from deskbell.store.archive import Archive
 from deskbell.store.calls import Calls
-from deskbell.store.cases import Cases
 from deskbell.store.chores import Chores
 from deskbell.store.consumers import Consumers
 from deskbell.store.conversations import Conversations
@@ -17,6 +16,7 @@ from deskbell.store.metrics import Metrics
 from deskbell.store.migrations import migrate
 from deskbell.store.rates import Rates
 from deskbell.store.runs import Runs
+from deskbell.store.saved_tests import SavedTests
 from deskbell.store.spending import Spending
 from deskbell.store.sqlite import SqliteDatabase
 from deskbell.store.statistics import Statistics
@@ -38,7 +38,7 @@ class Store:
         self.runs = Runs(database)
         self.spending = Spending(database)
         self.archive = Archive(database)
-        self.cases = Cases(database)
+        self.saved_tests = SavedTests(database)
         self.handovers = Handovers(database)
         self.knowledge = Knowledge(database)
         self.metrics = Metrics(database)

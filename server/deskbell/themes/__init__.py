@@ -2,6 +2,6 @@
 
 from deskbell.themes.catalog import THEME_NAME, Themes
 from deskbell.themes.parse import parse_theme, parse_tools
-from deskbell.themes.shape import SCHEMA_FILE
+from deskbell.themes.shape import conf_schema
 
-__all__ = ["SCHEMA_FILE", "THEME_NAME", "Themes", "parse_theme", "parse_tools"]
+__all__ = ["THEME_NAME", "Themes", "conf_schema", "parse_theme", "parse_tools"]

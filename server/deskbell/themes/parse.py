@@ -7,7 +7,7 @@ from pathlib import Path
 
 from deskbell.errors import DeskbellError, Fault
 from deskbell.records import Json
-from deskbell.records.theme import BUILT_IN_TOOLS, Limits, Prices, Theme, Tool
+from deskbell.records.theme import Limits, Prices, Theme, Tool
 from deskbell.themes.conf_file import check_values
 from deskbell.themes.origins import read_origins
 from deskbell.themes.report import Report, nearest, quote
@@ -53,7 +53,7 @@ def draft_theme(name: str, chatbot: Json, report: Report, folder: Path | None) -
         language="-".join([language.lower(), *region]),
         timezone=_read_timezone(conf.get("timezone", "UTC"), report),
         origins=read_origins(conf.get("origins", []), ("chatbot", "origins"), report),
-        examples=_read_examples(conf.get("examples", []), tools, report),
+        examples=tuple(conf.get("examples", ())),
         tools=tools,
         limits=Limits(**{key.name: limits[key.name] for key in fields(Limits) if key.name in limits}),
         prices=Prices(prices["input"], prices["output"]) if prices else None,
@@ -79,16 +79,3 @@ def _read_timezone(name: str, report: Report) -> str:
         fix = f"Did you mean {quote(near)}?" if near else 'Use an IANA name such as "Europe/Berlin".'
         report.error(("chatbot", "timezone"), f"The time zone {quote(name)} is unknown.", fix)
     return name
-
-
-def _read_examples(examples: list[Json], tools: dict[str, Tool], report: Report) -> tuple[Json, ...]:
-    usable = []
-    for index, example in enumerate(examples):
-        if "tool" not in example:
-            usable.append(example)
-        elif example["tool"] not in (*tools, *BUILT_IN_TOOLS):
-            problem = f"The theme declares no tool {quote(example['tool'])}, so this example is left out."
-            report.warning(("chatbot", "examples", index, "tool"), problem, "Correct or remove it.")
-        elif example["tool"] not in tools or tools[example["tool"]].enabled:
-            usable.append({"arguments": {}, **example})
-    return tuple(usable)

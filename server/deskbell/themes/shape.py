@@ -8,10 +8,9 @@ from pathlib import Path
 
 from jsonschema import Draft202012Validator, ValidationError
 
+from deskbell.providers import apis
 from deskbell.records import Json
 from deskbell.themes.report import Place, Report, nearest, quote
-
-SCHEMA_FILE = Path(__file__).with_name("conf.schema.json")
 
 TYPE_WORDS = {
     "string": "text in double quotes",
@@ -31,9 +30,15 @@ _BOUND_WORDS = {
 }
 
 
+def conf_schema() -> Json:
+    schema: Json = json.loads(Path(__file__).with_name("conf.schema.json").read_bytes())
+    schema["properties"]["chatbot"]["properties"]["api"]["enum"] = apis.NAMES
+    return schema
+
+
 @cache
 def _validator(part: str) -> Draft202012Validator:
-    schema = json.loads(SCHEMA_FILE.read_bytes())
+    schema = conf_schema()
     definitions = schema["$defs"]
     if part != "chatbot":
         return Draft202012Validator({**definitions[part], "$defs": definitions})

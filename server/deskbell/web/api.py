@@ -7,7 +7,8 @@ from deskbell.errors import Refused
 from deskbell.records import Json
 from deskbell.records.conversation import Conversation, Source
 from deskbell.records.run import RunOptions
-from deskbell.service import control, conversations, erasure, identity, limits
+from deskbell.service.archive import erasure
+from deskbell.service.chat import control, conversations, identity, limits
 from deskbell.site import Site
 from deskbell.web import origins, widget
 from deskbell.web.bodies import optional, read_body, read_message, required

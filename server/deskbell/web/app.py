@@ -1,14 +1,15 @@
 """Builds the Flask application."""
 
+import json
 from pathlib import Path
 
-from flask import Flask, Response, jsonify, send_file
+from flask import Flask, Response, jsonify
 
 from deskbell.errors import StoreUnavailable
 from deskbell.logs import configure_server_logging
-from deskbell.service import serving
+from deskbell.service.operations import serving
 from deskbell.site import Site
-from deskbell.themes import SCHEMA_FILE
+from deskbell.themes import conf_schema
 from deskbell.web import admin, api, metrics, origins, problems, visitors, widget
 
 
@@ -35,8 +36,8 @@ def create_app(site: Site | Path | str | None = None) -> Flask:
         return jsonify(database=True, consumer=not unserved), 503 if unserved else 200
 
     @app.get("/conf.schema.json")
-    def conf_schema() -> Response:
-        return send_file(SCHEMA_FILE, mimetype="application/schema+json")
+    def schema() -> Response:
+        return Response(json.dumps(conf_schema(), indent=2), mimetype="application/schema+json")
 
     @app.after_request
     def no_sniffing(response: Response) -> Response:

@@ -17,7 +17,7 @@ def register(app: Flask, site: Site) -> None:
         scheme, _, given = request.headers.get("Authorization", "").partition(" ")
         if scheme.lower() != "bearer" or not hmac.compare_digest(given.strip().encode(), token.encode()):
             raise Unauthorized("Send the metrics token.", www_authenticate=WWWAuthenticate("bearer"))
-        from deskbell.service.metrics import exposition  # most sites never pay for this import
+        from deskbell.service.operations.metrics import exposition
 
         body, content_type = exposition(site)
         return Response(body, content_type=content_type, headers={"Cache-Control": "no-store"})

@@ -13,7 +13,7 @@ from deskbell.errors import Refused, StoreUnavailable
 from deskbell.records import Json
 from deskbell.records.run import Event
 from deskbell.runs.tailer import Tailer
-from deskbell.service import limits
+from deskbell.service.chat import limits
 from deskbell.site import Site
 from deskbell.web.markdown import MarkdownStream, render
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from unittest import mock
 
 from deskbell import create_app
-from deskbell.service import cases, publishing
+from deskbell.service.editing import publishing, saved_tests
 from deskbell.store.archive import FILTERS
 from tests.support.site import ADMIN_PASSWORD, SiteUnderTest, tool
 
@@ -56,13 +56,15 @@ def examples(site):
     rows = store.database.query("SELECT conversation_id FROM messages GROUP BY conversation_id HAVING count(*) = 10")
     conversation = store.conversations.get(rows[len(rows) // 2]["conversation_id"])
     run_id = store.runs.in_conversation(conversation.id)[-1].id
-    cases.save(inside, conversation, cases.script_of(conversation, cases.lead_up(inside, conversation.id, run_id)))
+    saved_tests.save(
+        inside, conversation, saved_tests.script_of(conversation, saved_tests.lead_up(inside, conversation.id, run_id))
+    )
     for is_on in (False, True):
         publishing.switch_tool(inside, "default", "book_seat", is_on)
     publishing.change_draft(inside, "default", {"greeting": "Hello!"})
     call_id = post(site, "/admin/tools/default/get_events/try").headers["Location"].rpartition("/")[2]
     ids = {"conversation_id": conversation.id, "run_id": run_id, "call_id": call_id}
-    ids["case_id"] = store.cases.of_theme("default")[0].id
+    ids["case_id"] = store.saved_tests.of_theme("default")[0].id
     ids["correction_id"] = store.knowledge.save_correction("default", "Is there parking?", "Yes, behind the hall.")
     return ids | {"theme": "default", "name": "get_events", "number": 1, "form": "csv", "visitor_id": "member-7"}
 

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from deskbell.knowledge.library import KINDS
-from deskbell.service import knowledge
+from deskbell.service.editing import knowledge
 from deskbell.site import Site
 
 from ..report import Comparison

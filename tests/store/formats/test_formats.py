@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from deskbell.errors import DeskbellError
-from deskbell.service.restore import restore
+from deskbell.service.operations.restore import restore
 from deskbell.store import Store
 from deskbell.store.migrations import FORMAT_VERSION
 from tests.store.formats.write import HERE, contents, schema_digest

@@ -8,10 +8,10 @@ import json
 import tempfile
 from pathlib import Path
 
-from deskbell.records.case import Script
 from deskbell.records.conversation import Message
 from deskbell.records.files import File
-from deskbell.service.backup import back_up
+from deskbell.records.saved_test import Script
+from deskbell.service.operations.backup import back_up
 from deskbell.store import copying
 from deskbell.store.migrations import FORMAT_VERSION, SCHEMA
 from tests.doubles import model as scripted
@@ -51,7 +51,7 @@ def fill_the_rest(store, visitor):
     store.knowledge.add_unanswered(visitor.id, visitor.run_id, "Are dogs allowed?")
     store.knowledge.request_index("default")
     store.chores.add("mail_handover", {"conversation_id": visitor.id}, is_due=False)
-    store.cases.add("case_1", visitor.id, Script("Books", ["Two seats"], {"book": ["Booked."]}, ["booked"], []))
+    store.saved_tests.add("case_1", visitor.id, Script("Books", ["Two seats"], {"book": ["Booked."]}, ["booked"], []))
     with store.transaction():
         store.versions.lock("default")
         store.versions.set_draft("default", {"title": "Front desk"})

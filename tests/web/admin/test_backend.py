@@ -7,8 +7,7 @@ import pytest
 from playwright.sync_api import expect
 from werkzeug.serving import make_server
 
-from deskbell.service.calls import call_tool
-from deskbell.service.inline import inline_consumer
+from deskbell.consumer.inline import inline_consumer
 from deskbell.site import Site
 from deskbell.web import create_app
 from deskbell.web.admin import ensure_password
@@ -195,7 +194,7 @@ def test_a_cms_file_works_unchanged(editor, save, shared, tmp_path):
     page = editor.get("/admin/tools").text
     assert "Event-Suche" in page and "die aktuellsten 5 Events" in page and "No faults" in page
     with inline_consumer(Site(tmp_path)) as consumer:
-        call = call_tool(consumer, "default", "get_events", '{"query": "Jazz", "start": "*", "end": "*"}')
+        call = consumer.call_tool("default", "get_events", '{"query": "Jazz", "start": "*", "end": "*"}')
     assert (call.label, call.output) == ("Event-Suche", "Jazz")
 
 

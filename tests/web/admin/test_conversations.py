@@ -8,10 +8,9 @@ from playwright.sync_api import expect
 
 from deskbell.records.conversation import Call as StoredCall
 from deskbell.records.conversation import Conversation, Message, new_id
-from deskbell.runs import retention
-from deskbell.service import search
+from deskbell.service.archive import retention, search
 from tests.doubles.model import Call, Reply
-from tests.runs.test_retention import age, on_disk
+from tests.service.test_retention import age, on_disk
 from tests.support.browser import PHONE, axe_violations
 from tests.support.site import tool
 

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from deskbell.service.conversations import open_conversation
+from deskbell.service.chat.conversations import open_conversation
 from deskbell.web.admin import inbox
 from tests.doubles.model import Call, Reply
 from tests.support.browser import axe_violations

@@ -4,7 +4,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from deskbell.service import knowledge, publishing
+from deskbell.service.editing import knowledge, publishing
 from tests.doubles.model import Call, Reply
 from tests.support.browser import PHONE, axe_violations
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from jinja2 import Environment
 
+from deskbell import languages
 from deskbell.web.admin import language
 
 ADMIN = Path(language.__file__).parent
@@ -24,7 +25,7 @@ def test_every_text_is_translated_with_its_placeholders():
     english = set(english_texts())
     assert "Log out" in english
     for code in language.LANGUAGES.keys() - {"en"}:
-        translated = language.translations(code)
+        translated = languages.texts(code, "backend")
         assert english - translated.keys() == set()
         for text in english:
             assert sorted(re.findall(r"%\(\w+\)", text)) == sorted(re.findall(r"%\(\w+\)", translated[text])), text

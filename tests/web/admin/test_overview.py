@@ -6,8 +6,8 @@ import pytest
 from flask import Flask
 from playwright.sync_api import expect
 
-from deskbell.web.admin.charts import bar_chart
 from deskbell.web.admin.formats import dollars
+from deskbell.web.admin.overview.charts import bar_chart
 from tests.doubles.model import Call, Reply
 from tests.support.browser import PHONE, axe_violations
 

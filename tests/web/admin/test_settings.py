@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from deskbell.service import publishing
-from deskbell.web.admin.differences import compare
+from deskbell.service.editing import publishing
+from deskbell.web.admin.settings.differences import compare
 from tests.doubles.model import Call, Reply
 from tests.support.visitor import Visitor
 

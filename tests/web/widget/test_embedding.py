@@ -4,10 +4,10 @@ import json
 
 from playwright.sync_api import expect
 
-from deskbell.service.check import find_faults
-from deskbell.themes.shape import SCHEMA_FILE
+from deskbell import languages
+from deskbell.service.operations.check import find_faults
+from deskbell.themes.shape import conf_schema
 from deskbell.web.markdown import MarkdownStream, render
-from deskbell.web.widget.languages import FOLDER, TRANSLATED
 
 HOSTILE_CSS = """
     body { transform: scale(1); overflow: hidden; height: 60px } html { font-size: 62.5% }
@@ -83,9 +83,9 @@ def test_a_theme_sets_colour_position_logo_stylesheet_and_language(widget, add_t
 
 
 def test_every_language_has_every_string():
-    keys = [list(json.loads((FOLDER / f"{language}.json").read_bytes())) for language in TRANSLATED]
-    assert all(other == keys[0] for other in keys)
-    widget = json.loads(SCHEMA_FILE.read_bytes())["properties"]["chatbot"]["properties"]["widget"]
+    keys = [list(languages.texts(code, "widget")) for code in languages.having("widget")]
+    assert len(keys) >= 5 and all(other == keys[0] for other in keys)
+    widget = conf_schema()["properties"]["chatbot"]["properties"]["widget"]
     assert list(widget["properties"]["strings"]["allOf"][0]["properties"]) == keys[0]
 
 

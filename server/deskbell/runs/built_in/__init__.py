@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Protocol
 
+from deskbell import languages
 from deskbell.records import Json
 from deskbell.records.functions import ToolResult
 from deskbell.records.theme import Theme, Tool
@@ -27,7 +28,12 @@ MODULES: tuple[BuiltIn, ...] = (search, handover)
 def tools(site: Site, theme: Theme) -> dict[str, Tool]:
     """A theme's own tool of the same name takes a built-in one's place."""
     declared = (module.declare(site, theme) for module in MODULES if module.NAME not in theme.tools)
-    return theme.switched({tool.name: replace(tool, is_built_in=True) for tool in declared if tool})
+    labels = languages.texts(theme.language, "tools")
+    return theme.switched({t.name: replace(t, is_built_in=True, **labels.get(t.name, {})) for t in declared if t})
+
+
+def all_tools(site: Site, theme: Theme) -> dict[str, Tool]:
+    return theme.tools | tools(site, theme)
 
 
 def run(job: Job, name: str, arguments: Json) -> ToolResult:

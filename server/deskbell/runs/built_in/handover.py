@@ -1,21 +1,19 @@
 """The tool with which a visitor asks for a person."""
 
+import logging
+
 from deskbell.providers.step import Interrupted
 from deskbell.records import Json
 from deskbell.records.functions import ToolResult
 from deskbell.records.theme import Theme, Tool
-from deskbell.runs import mail
 from deskbell.runs.job import Job
 from deskbell.site import Site
 
+log = logging.getLogger(__name__)
+MAILS_PER_HOUR = 20
 NAME = "ask_for_staff"
-LABELS = {  # each with its description for editors
-    "en": ("Asking the team", "Puts the conversation in the inbox when a visitor wants a person."),
-    "de": ("Anfrage an das Team", "Legt das Gespräch in den Posteingang, wenn ein Besucher eine Person wünscht."),
-    "es": ("Consulta al equipo", "Envía la conversación a la bandeja de entrada si se pide hablar con una persona."),
-    "fr": ("Demande à l’équipe", "Place la conversation dans la boîte de réception si l’on demande une personne."),
-    "zh": ("联系工作人员", "访客需要人工服务时，将对话放入收件箱。"),
-}
+LABEL = "Asking the team"
+ABOUT = "Puts the conversation in the inbox when a visitor wants a person."
 DESCRIPTION = (
     "Ask a member of staff to take over this conversation. Use it when the user asks for a person, or accepts your "
     "offer of one. A contact is optional; call again to add one. What staff reply stands in the conversation among "
@@ -50,8 +48,7 @@ NO_CONTACT = " They may also leave an email address or phone number."
 def declare(site: Site, theme: Theme) -> Tool | None:
     if not theme.handover:
         return None
-    label, about = LABELS.get(theme.language.partition("-")[0], LABELS["en"])
-    return Tool(NAME, DESCRIPTION, PARAMETERS, label=label, label_description=about, idempotent=True)
+    return Tool(NAME, DESCRIPTION, PARAMETERS, label=LABEL, label_description=ABOUT, idempotent=True)
 
 
 def run(job: Job, arguments: Json) -> ToolResult:
@@ -63,7 +60,17 @@ def run(job: Job, arguments: Json) -> ToolResult:
         if current is None:
             raise Interrupted
         if store.handovers.request(conversation_id, arguments["reason"].strip(), contact):
-            mail.send_later(job.site, conversation_id)
+            _mail_later(job.site, conversation_id)
         if current.ended_at is None:
             store.events.add(current.id, "handover", {"state": "waiting"})
     return ToolResult(ASKED if contact else ASKED + NO_CONTACT)
+
+
+def _mail_later(site: Site, conversation_id: str) -> None:
+    """In the transaction that stores the request. The chore holds only the id, so erasure leaves nothing behind."""
+    if site.settings.mail is None:
+        return
+    if site.store.rates.hit("handover_mail", MAILS_PER_HOUR, 3600):
+        log.warning("%s is in the inbox, but gets no mail: over %d an hour.", conversation_id, MAILS_PER_HOUR)
+    else:
+        site.store.chores.add("mail_handover", {"conversation_id": conversation_id})

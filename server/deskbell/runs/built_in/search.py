@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from deskbell.aside import aside
 from deskbell.errors import ToolError
 from deskbell.knowledge.corrections import with_corrections
 from deskbell.knowledge.index import LONGEST_QUERY, NotIndexed
@@ -10,18 +11,12 @@ from deskbell.records import Json
 from deskbell.records.functions import ToolResult
 from deskbell.records.knowledge import Hit
 from deskbell.records.theme import Theme, Tool
-from deskbell.runs.aside import aside
 from deskbell.runs.job import Job
 from deskbell.site import Site
 
 NAME = "search_site"
-LABELS = {  # each with its description for editors
-    "en": ("Site search", "Looks for answers in this website's pages, documents and corrections."),
-    "de": ("Suche auf der Website", "Sucht Antworten in den Seiten, Dokumenten und Korrekturen dieser Website."),
-    "es": ("Búsqueda en el sitio", "Busca respuestas en las páginas, los documentos y las correcciones de este sitio."),
-    "fr": ("Recherche sur le site", "Cherche des réponses dans les pages, documents et corrections de ce site."),
-    "zh": ("站内搜索", "在本网站的页面、文档和更正中查找答案。"),
-}
+LABEL = "Site search"
+ABOUT = "Looks for answers in this website's pages, documents and corrections."
 DESCRIPTION = "Searches this website's own pages and documents. Use it for any question that they might answer."
 MOST_PASSAGES = 4
 MOST_FOR_LOCAL_MODEL = 2
@@ -47,8 +42,7 @@ def declare(site: Site, theme: Theme) -> Tool | None:
         "required": ["query"],
         "additionalProperties": False,
     }
-    label, about = LABELS.get(theme.language.partition("-")[0], LABELS["en"])
-    return Tool(NAME, DESCRIPTION, parameters, label=label, label_description=about, idempotent=True, read_only=True)
+    return Tool(NAME, DESCRIPTION, parameters, label=LABEL, label_description=ABOUT, idempotent=True, read_only=True)
 
 
 def run(job: Job, arguments: Json) -> ToolResult:

@@ -5,19 +5,14 @@ import sys
 from flask import Blueprint, Flask
 
 from deskbell.site import Site
-from deskbell.web.admin import (
-    access,
-    cases,
-    conversations,
-    formats,
-    inbox,
-    knowledge,
-    language,
-    overview,
-    settings,
-    tool_list,
-)
+from deskbell.web.admin import access, formats, inbox, language
+from deskbell.web.admin.conversations import pages as conversations
+from deskbell.web.admin.knowledge import pages as knowledge
+from deskbell.web.admin.overview import pages as overview
 from deskbell.web.admin.password import ensure_password, reset_password
+from deskbell.web.admin.saved_tests import pages as saved_tests
+from deskbell.web.admin.settings import pages as settings
+from deskbell.web.admin.tools import pages as tools
 
 __all__ = ["ensure_password", "register", "reset_password"]
 
@@ -29,6 +24,6 @@ def register(app: Flask, site: Site) -> None:
     access.protect(app, backend, site)
     language.add_routes(app, backend)
     formats.register(app)
-    for page in (overview, inbox, conversations, settings, knowledge, tool_list, cases):
+    for page in (overview, inbox, conversations, settings, knowledge, tools, saved_tests):
         page.add_routes(backend, site)
     app.register_blueprint(backend)

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from deskbell.errors import Fault, Refused
 from deskbell.records.theme import Theme, Tool
 from deskbell.runs import built_in
-from deskbell.service.check import theme_faults
+from deskbell.service.operations.check import theme_faults
 from deskbell.site import Site
 from deskbell.store.statistics import ToolFigures
 from deskbell.tools.finder import Function
-from deskbell.web.admin.transcripts import bot_named
 
 
 @dataclass(frozen=True)
@@ -49,13 +48,9 @@ def in_order(names: Iterable[str]) -> list[str]:
 
 def bot_labels(site: Site, names: Iterable[str]) -> dict[str, str]:
     """Editors know a bot by its title. Its folder's name only tells apart two of the same title."""
-    titles = {name: bot_named(site, name).title or name for name in in_order(names)}
+    titles = {name: site.theme_or_default(name).title or name for name in in_order(names)}
     taken = list(titles.values())
     return {name: title if taken.count(title) == 1 else f"{title} ({name})" for name, title in titles.items()}
-
-
-def live_tools(site: Site, theme: Theme) -> dict[str, Tool]:
-    return theme.tools | built_in.tools(site, theme)
 
 
 def count_errors(faults: list[Fault]) -> int:
@@ -68,7 +63,7 @@ def _bot_view(site: Site, name: str) -> BotView:
     except Refused:
         serving = None
     is_broken = count_errors(site.themes.faults(name)) > 0
-    tools = live = live_tools(site, serving) if serving else {}
+    tools = live = built_in.all_tools(site, serving) if serving else {}
     if is_broken and (declared := site.themes.declared_tools(name)):
         tools = serving.switched(declared) | built_in.tools(site, serving) if serving else declared
     faults, index = theme_faults(site, name), site.functions.scan()

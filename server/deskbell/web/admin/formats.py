@@ -1,10 +1,11 @@
 """How templates write times, numbers and money."""
 
-from datetime import datetime
+from datetime import date, datetime
 from zoneinfo import ZoneInfo
 
 from flask import Flask
 
+from deskbell import languages
 from deskbell.web.admin import language
 
 
@@ -13,13 +14,21 @@ def register(app: Flask) -> None:
 
 
 def moment(seconds: float, timezone: str = "UTC") -> str:
-    form = "%d.%m.%Y %H:%M %Z" if language.current() == "de" else "%Y-%m-%d %H:%M %Z"
-    return datetime.fromtimestamp(seconds, ZoneInfo(timezone)).strftime(form)
+    local = datetime.fromtimestamp(seconds, ZoneInfo(timezone))
+    return f"{day(local)} {local:%H:%M %Z}"
+
+
+def day(when: date) -> str:
+    return when.strftime(languages.texts(language.current(), "formats")["date"])
+
+
+def has_decimal_comma() -> bool:
+    return bool(languages.texts(language.current(), "formats")["decimal_comma"])
 
 
 def number(value: float, decimals: int = 0) -> str:
     written = f"{value:,.{decimals}f}"
-    return written.translate(str.maketrans(",.", ".,")) if language.current() == "de" else written
+    return written.translate(str.maketrans(",.", ".,")) if has_decimal_comma() else written
 
 
 def dollars(amount: float) -> str:

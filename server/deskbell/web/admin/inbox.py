@@ -7,11 +7,10 @@ from deskbell.errors import Refused
 from deskbell.records import Json
 from deskbell.records.conversation import Conversation
 from deskbell.records.handover import HandoverState
-from deskbell.service import handovers
+from deskbell.service.chat import handovers
 from deskbell.site import Site
 from deskbell.store.handovers import MOST_COUNTED
 from deskbell.web.admin.language import _
-from deskbell.web.admin.transcripts import bot_named
 
 PAGE_SIZE = 25
 REPLY_CHARACTERS = 4000
@@ -33,7 +32,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
             "admin/inbox.html",
             held=held,
             asking=waiting,
-            bots={name: bot_named(site, name) for name in names},
+            bots={name: site.theme_or_default(name) for name in names},
             is_offered=any(theme.handover for theme in site.serving_themes()),
         )
 
@@ -77,7 +76,7 @@ def _panel(site: Site, conversation: Conversation) -> Json:
     return {
         "handover": site.store.handovers.get(conversation.id),
         "last_reply": "".join(site.store.handovers.replies(conversation.id)[-1:]),
-        "timezone": bot_named(site, conversation.theme).timezone,
+        "timezone": site.theme_or_default(conversation.theme).timezone,
         "characters": REPLY_CHARACTERS,
     }
 

@@ -1,14 +1,11 @@
-"""The backend's languages. Its English text is the key; each page has a file of translations per language."""
-
-import functools
-import json
-from pathlib import Path
+"""The language in which an editor sees the backend."""
 
 from flask import Blueprint, Flask, g, redirect, request, session, url_for
 from flask.typing import ResponseReturnValue
 
-FOLDER = Path(__file__).with_name("translations")
-LANGUAGES = {"en": "English", "de": "Deutsch"}
+from deskbell import languages
+
+LANGUAGES = {code: languages.texts(code, "formats")["name"] for code in languages.having("formats")}
 
 
 def add_routes(app: Flask, backend: Blueprint) -> None:
@@ -33,14 +30,8 @@ def current() -> str:
 
 
 def _(text: str) -> str:
-    return translations(current()).get(text, text)
+    return str(languages.texts(current(), "backend").get(text, text))
 
 
 def ngettext(singular: str, plural: str, number: int) -> str:
     return _(singular if number == 1 else plural)
-
-
-@functools.cache
-def translations(language: str) -> dict[str, str]:
-    files = sorted((FOLDER / language).glob("*.json"))
-    return {key: text for file in files for key, text in json.loads(file.read_bytes()).items()}

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from flask import Response, request
 
-from deskbell.web.widget import languages
+from deskbell import languages
 
 STATIC = Path(__file__).parent / "static"
 TYPES = {".js": "text/javascript", ".css": "text/css", ".json": "application/json", ".svg": "image/svg+xml"}
@@ -27,8 +27,9 @@ class Assets:
 
     @classmethod
     def load(cls) -> "Assets":
-        paths = sorted([*STATIC.iterdir(), *languages.FOLDER.iterdir()])
-        files = {path.name: _compact(path) for path in paths if path.suffix in TYPES}
+        files = {path.name: _compact(path) for path in sorted(STATIC.iterdir()) if path.suffix in TYPES}
+        for code in languages.having("widget"):
+            files[f"{code}.json"] = _compact(languages.FOLDER / code / "widget.json")
         return cls(files, _digest(b"".join(files.values())))
 
 

@@ -4,8 +4,8 @@ from deskbell.records import Json
 from deskbell.records.theme import Theme
 from deskbell.site import Site
 from deskbell.web.markdown import render
-from deskbell.web.widget.languages import direction_of, strings_for, translation_for
 from deskbell.web.widget.look import look_of
+from deskbell.web.widget.strings import direction_of, strings_for, translation_for
 
 
 def describe(site: Site, theme: Theme) -> Json:

@@ -1,0 +1,15 @@
+"""The process that takes runs from the queues, and does what is left to do between them."""
+
+import functools
+from typing import Any
+
+
+@functools.cache
+def __getattr__(name: str) -> Any:
+    """`deskbell.consumer.huey` opens a site, so it exists only once `huey_consumer` asks for it."""
+    if name != "huey":
+        raise AttributeError(name)
+    from deskbell.consumer.stock_huey import create_huey
+    from deskbell.site import Site
+
+    return create_huey(Site())

@@ -1,0 +1,172 @@
+"""A consumer: takes runs from its queues, gives each a thread, and keeps their leases alive.
+
+The code is plain and blocking. Under gevent its threads are greenlets.
+"""
+
+import contextlib
+import itertools
+import logging
+import secrets
+import threading
+import time
+from collections.abc import Callable
+
+from deskbell.aside import aside
+from deskbell.consumer import reaper, warmup
+from deskbell.consumer.chores import ChoreWorker
+from deskbell.errors import StoreUnavailable
+from deskbell.knowledge.indexers import WATCH_SECONDS, Indexers
+from deskbell.knowledge.library import has_sources
+from deskbell.providers.step import Interrupted
+from deskbell.providers.wire import Lines
+from deskbell.runs import loop
+from deskbell.runs.job import Engine
+from deskbell.runs.lease import Leases
+from deskbell.runs.writer import TextWriter
+from deskbell.service.archive import retention
+from deskbell.site import Site
+from deskbell.store.chores import CHORES_BELL
+from deskbell.store.runs import CONTROL_BELL
+from deskbell.tools.host import Hosts
+
+log = logging.getLogger(__name__)
+RUNS_AT_ONCE = 1000
+BATCH_RUNS_AT_ONCE = 32  # on a queue that no theme and no setting names
+TICK_SECONDS = 1
+SWEEP_SECONDS = 60
+COMPACT_SECONDS = 5
+TIDY_SECONDS = 2
+DAILY_SECONDS = 23.5 * 3600  # it is looked at hourly
+GRACE_SECONDS = 3
+CHORE_GRACE_SECONDS = 10
+
+
+class Consumer:
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self.queues: list[str] = []
+        self._id = secrets.token_hex(8)
+        self._leases = Leases(site.store, site.settings.lease_seconds)
+        self._draining = threading.Event()
+        self._stopped = threading.Event()
+        hosts = Hosts(site.directory, site.settings.environment)
+        indexers = Indexers(site.directory, site.library)
+        self._engine = Engine(site, hosts, Lines(), TextWriter(site.store), indexers, self._draining)
+        self._chores = ChoreWorker(self._engine, self._leases.seconds)
+        self._on_ring(CONTROL_BELL, lambda run_ids: self._leases.interrupt_lost(run_ids or None))
+        self._on_ring(CHORES_BELL, lambda _: self._start_chores())
+        _spawn(lambda: self._engine.writer.serve(self._stopped))
+        self._every(self._leases.seconds / 5, self._stay_alive)
+        self._every(TICK_SECONDS, self._reap)
+
+    def warm_up(self) -> None:
+        warmup.warm_up(self.site, self._engine.lines)
+
+    def keep_house(self) -> None:
+        """For a consumer that is there to stay: see to retention and the search indexes, now and from now on."""
+        site = self.site
+        self._every(SWEEP_SECONDS, lambda: retention.sweep(site), from_now=True)
+        self._every(TIDY_SECONDS, lambda: aside(site.store.database.tidy))
+        self._every(COMPACT_SECONDS, lambda: reaper.compact(site))
+        self._every(WATCH_SECONDS, lambda: self._engine.indexers.watch(site.serving_themes()), from_now=True)
+
+    def serve(self, name: str, at_once: int | None = None, own_worker: bool = True) -> None:
+        """Take this queue's runs from now on. Under `huey_consumer`, Huey brings the worker."""
+        if name in self.queues:
+            return
+        at_once = at_once or (RUNS_AT_ONCE if name in self.site.named_queues() else BATCH_RUNS_AT_ONCE)
+        places = threading.Semaphore(at_once)
+
+        def on_run(run_id: str) -> None:
+            places.acquire()
+            _spawn(lambda: self._take(run_id, name, places))
+
+        queue = self.site.queues[name]
+        queue.on_run = on_run
+        queue.on_hour = self._request_daily_index
+        self.queues.append(name)
+        if own_worker:
+            _spawn(lambda: queue.consume(self._draining))
+            if name in self.site.named_queues():
+                _spawn(lambda: queue.schedule(self._draining))
+        self._stay_alive()
+
+    def stop(self, grace: float = GRACE_SECONDS) -> None:
+        """Give answers a moment to finish, hand the rest back, and let every running function end."""
+        if self._draining.is_set():
+            return
+        self._draining.set()
+        self._engine.indexers.close()
+        self._leases.wait_until_none(grace)
+        for lease in self._leases.all():
+            lease.interrupt.fire()
+        self._leases.wait_until_none(None)
+        with contextlib.suppress(StoreUnavailable):  # a command may be the only consumer there ever is
+            self._chores.start_due(self.queues)
+        self._chores.wait_until_idle(CHORE_GRACE_SECONDS)
+        self._stopped.set()
+        self._engine.hosts.close()
+        with contextlib.suppress(StoreUnavailable):
+            self.site.store.consumers.leave(self._id)
+
+    def _take(self, run_id: str, queue: str, places: threading.Semaphore) -> None:
+        try:
+            if self._draining.is_set():
+                self.site.queues.send(queue, run_id)
+            elif run := self.site.store.runs.claim(run_id, self._leases.seconds):
+                with self._leases.keeping(run) as lease, contextlib.suppress(Interrupted):
+                    loop.work(self._engine, lease, run)
+        except StoreUnavailable as error:
+            log.error("%s waits for the reaper. %s", run_id, error, extra={"run_id": run_id})
+        finally:
+            places.release()
+
+    def _stay_alive(self) -> None:
+        with self.site.store.transaction():
+            self._leases.renew()
+            self._chores.renew()
+            if not self._stopped.is_set():
+                self.site.store.consumers.announce(self._id, self.queues, self._leases.seconds)
+        self._leases.interrupt_lost()
+
+    def _start_chores(self) -> None:
+        if self.queues and not self._draining.is_set():
+            self._chores.start_due(self.queues)
+
+    def _request_daily_index(self) -> None:
+        """Through the database, since a task reaches one machine and each has an index."""
+        for theme in filter(has_sources, self.site.serving_themes()):
+            self.site.store.knowledge.request_index(theme.name, unless_within=DAILY_SECONDS)
+
+    def _reap(self) -> None:
+        if self.queues and not self._draining.is_set():
+            reaper.reap(self.site, self.queues)
+
+    def _on_ring(self, bell: str, action: Callable[[set[str]], None]) -> None:
+        """And at every tick, with nothing rung, in case a ring was lost."""
+        listener = self.site.store.database.listen(bell)
+
+        def watch() -> None:
+            with contextlib.closing(listener):
+                self._repeat(lambda: action(listener.wait(TICK_SECONDS)), 0, 0)
+
+        _spawn(watch)
+
+    def _every(self, seconds: float, action: Callable[[], None], from_now: bool = False) -> None:
+        _spawn(lambda: self._repeat(action, 0 if from_now else seconds, seconds))
+
+    def _repeat(self, action: Callable[[], None], first_pause: float, pause: float) -> None:
+        pauses = itertools.chain([first_pause], itertools.repeat(pause))
+        while not self._stopped.wait(next(pauses)):
+            try:
+                action()
+            except StoreUnavailable as error:
+                log.error("%s", error)
+                time.sleep(TICK_SECONDS)
+            except Exception:
+                log.exception("The consumer's housekeeping failed, and will try again.")
+                time.sleep(TICK_SECONDS)
+
+
+def _spawn(action: Callable[[], None]) -> None:
+    threading.Thread(target=action, daemon=True).start()

@@ -1,0 +1,41 @@
+"""Everything that differs by language, in a folder for each. To add one, copy `de/` and translate what you need.
+
+widget.json   the widget's words
+tools.json    the built-in tools' labels, each with its description for editors
+search.json   function words, which say nothing of what a question is about (published stop lists will not do: they
+              hold "open" and "help"), and question words, which tell "When is it?" from "Where is it?"
+mail.json     the mail to editors
+formats.json  the language's name, and how the backend writes dates and numbers; the backend offers those that have it
+backend/      the backend's words, by their English text
+"""
+
+import functools
+import json
+from pathlib import Path
+
+from deskbell.records import Json
+
+FOLDER = Path(__file__).parent
+
+
+def code_of(language: str) -> str:
+    """Without the region."""
+    return language.partition("-")[0].lower()
+
+
+@functools.cache
+def having(part: str) -> list[str]:
+    """English first."""
+    return sorted((path.parent.name for path in FOLDER.glob(f"*/{part}.json")), key=lambda code: (code != "en", code))
+
+
+def own_or_english(language: str, part: str) -> str:
+    return code if (code := code_of(language)) in having(part) else "en"
+
+
+@functools.lru_cache
+def texts(language: str, part: str) -> Json:
+    """Empty if the language lacks this part."""
+    folder = FOLDER / code_of(language)
+    files = [*folder.glob(f"{part}.json"), *sorted(folder.glob(f"{part}/*.json"))]
+    return {key: text for file in files for key, text in json.loads(file.read_bytes()).items()}

@@ -1,0 +1,153 @@
+"""OpenAI's Responses API, with nothing stored there: each request replays the history."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from deskbell.providers.faults import ModelFault, reported_fault
+from deskbell.providers.step import (
+    Keeper,
+    Prompt,
+    Provider,
+    Step,
+    function_schema,
+    replayed_arguments,
+    requested_call,
+    usage_from,
+)
+from deskbell.providers.wire import Wire
+from deskbell.records import Json
+from deskbell.records.conversation import Call, Message
+from deskbell.records.files import PDF
+
+TEXT_EVENTS = ("response.output_text.delta", "response.refusal.delta")
+
+
+def provider(wire: Wire, keeper: Keeper | None) -> Provider:
+    return Responses(wire)
+
+
+class Responses:
+    def __init__(self, wire: Wire) -> None:
+        self._wire = wire
+        # Reasoning is encrypted for one model on one server; any other gets the neutral form.
+        self._signature = f"responses {wire.endpoint.base_url} {wire.endpoint.model}"
+
+    def step(self, prompt: Prompt, on_text: Callable[[str], None]) -> Step:
+        pieces: list[str] = []
+        items: list[Json] = []
+        response, received = None, 0
+        new_paragraph = False
+        for event in self._wire.stream("/responses", self._request(prompt)):
+            kind = event.get("type")
+            received += len(str(event.get("delta", "")).encode(errors="replace"))
+            if kind in TEXT_EVENTS and event.get("delta"):
+                pieces.append("\n\n" * new_paragraph + event["delta"])
+                new_paragraph = False
+                on_text(pieces[-1])
+            elif kind == "response.output_item.done":
+                items.append(event["item"])
+                new_paragraph = bool(pieces)
+            elif kind in ("response.completed", "response.incomplete"):
+                response = event["response"]
+            elif kind == "response.failed":
+                raise reported_fault(self._wire.endpoint, event["response"].get("error"), received)
+            elif kind == "error" or event.get("error"):
+                raise reported_fault(self._wire.endpoint, event.get("error") or event, received)
+        if response is None:
+            raise ModelFault("The model's stream ended before its answer did.", curable=True)
+        return self._finished(prompt, response, items or response.get("output") or [], "".join(pieces))
+
+    def _request(self, prompt: Prompt) -> Json:
+        request: Json = {
+            "model": self._wire.endpoint.model,
+            "instructions": prompt.instructions,
+            "input": [item for message in prompt.messages for item in self._items(message)],
+            "max_output_tokens": prompt.max_output_tokens,
+            "store": False,
+            "stream": True,
+            **prompt.params,
+        }
+        if prompt.tools:
+            request["tools"] = [{"type": "function", **function_schema(tool)} for tool in prompt.tools]
+            if not prompt.may_call:
+                request["tool_choice"] = "none"
+        return request
+
+    def _items(self, message: Message) -> Iterator[Json]:
+        if message.role == "visitor":
+            yield {"type": "message", "role": "user", "content": _user_content(message)}
+            return
+        if message.native and message.native.get("signature") == self._signature:
+            yield from _replayed(message.native["items"], message.calls)
+        else:
+            # Another server's call ids need not be unique, or of a form that this one takes.
+            message = replace(message, calls=tuple(replace(call, model_id=call.id) for call in message.calls))
+            if message.text:
+                yield {"type": "message", "role": "assistant", "content": message.full_text}
+            yield from map(_call_item, message.calls)
+        for call in message.calls:
+            yield {"type": "function_call_output", "call_id": call.model_id, "output": call.output}
+
+    def _finished(self, prompt: Prompt, response: Json, items: list[Json], streamed: str) -> Step:
+        usage = usage_from(response.get("usage"), "input_tokens", "output_tokens")
+        text = streamed or "\n\n".join(_text_of(item) for item in items if item.get("type") == "message")
+        reason = (response.get("incomplete_details") or {}).get("reason")
+        if reason == "content_filter" or any(part.get("type") == "refusal" for part in _parts(*items)):
+            return Step(text, ending="refused", usage=usage)
+        # llama.cpp reports a truncated answer as completed.
+        if response.get("status") == "incomplete" or (usage and usage.output_tokens >= prompt.max_output_tokens):
+            return Step(text, ending="cut_off", usage=usage)
+        calls: list[Call] = []
+        for item in items:
+            if item.get("type") == "function_call":
+                calls.append(requested_call(item.get("call_id"), item.get("name"), item.get("arguments"), calls))
+        return Step(text, calls, native={"signature": self._signature, "items": items}, usage=usage)
+
+
+def _user_content(message: Message) -> str | list[Json]:
+    file = message.binary_file
+    if file is None:
+        return message.full_text
+    if file.media_type == PDF:
+        part = {"type": "input_file", "filename": file.name, "file_data": file.data_url}
+    else:
+        part = {"type": "input_image", "image_url": file.data_url, "detail": "auto"}
+    return [{"type": "input_text", "text": message.text}, part]
+
+
+def _replayed(items: Sequence[Json], calls: Sequence[Call]) -> Iterator[Json]:
+    """A step's items in their order, less whatever the server would have to remember or would refuse."""
+    items = list(items)
+    while items and items[-1].get("type") == "reasoning":
+        items.pop()
+    reasoning = [item for item in items if item.get("type") == "reasoning"]
+    # An item's id ties it to its reasoning, so ids go only where that goes too.
+    with_reasoning = bool(reasoning) and all(item.get("encrypted_content") for item in reasoning)
+    remaining_calls = iter(calls)
+    for item in items:
+        present = {key: value for key, value in item.items() if value is not None}
+        if item.get("type") == "reasoning" and with_reasoning:
+            yield {key: value for key, value in present.items() if key != "status"}
+        elif item.get("type") == "function_call":
+            yield (present if with_reasoning else {}) | _call_item(next(remaining_calls))
+        elif item.get("type") == "message":
+            phase = {"phase": item["phase"]} if item.get("phase") else {}
+            plain = {"type": "message", "role": "assistant", "content": _text_of(item), **phase}
+            yield present if with_reasoning else plain
+
+
+def _call_item(call: Call) -> Json:
+    return {
+        "type": "function_call",
+        "call_id": call.model_id,
+        "name": call.name,
+        "arguments": replayed_arguments(call),
+    }
+
+
+def _parts(*items: Json) -> list[Json]:
+    return [part for item in items if item.get("type") == "message" for part in item.get("content") or ()]
+
+
+def _text_of(item: Json) -> str:
+    return "".join(part.get("text") or part.get("refusal") or "" for part in _parts(item))

@@ -1,0 +1,129 @@
+"""The tool pipeline. Every call, whoever makes it, is checked, confirmed if need be, and run here.
+
+pending -> (awaiting -> approved | declined) -> started -> done | failed | unknown, each committed before the next.
+"""
+
+import logging
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from deskbell.errors import StoreUnavailable
+from deskbell.providers.step import Interrupted
+from deskbell.records import Json
+from deskbell.records.conversation import Call, CallState, Message
+from deskbell.records.theme import Tool
+from deskbell.runs import transitions
+from deskbell.runs.calls import functions, rehearsal, repeats
+from deskbell.runs.calls.functions import Outcome
+from deskbell.runs.job import Job
+from deskbell.tools.arguments import InvalidArguments, describe_arguments, parse_arguments
+
+CALLS_AT_ONCE = 16
+RECORDING_TRIES = 30
+NOBODY_TO_ASK = "This call needs a person's approval and nobody is there to give it, so it was not run."
+EXPIRED = "The user did not approve this call in time, so it was not run."
+
+
+def advance(job: Job, calls: Sequence[Call], history: Sequence[Message]) -> bool:
+    """Take a step's open calls as far as they go, side by side. False if the run now awaits a decision."""
+    open_calls = [call for call in calls if call.is_open]
+    with ThreadPoolExecutor(CALLS_AT_ONCE) as threads:
+        moves = [threads.submit(_advance, job, call, history) for call in open_calls]
+    for move in moves:
+        move.result()
+    with job.lease.held() as run:
+        # Read again under the lock: a decision may have come while other calls ran.
+        still_open = [call for call in job.site.store.calls.in_run(run.conversation_id, run.id) if call.is_open]
+        if not still_open or any(call.state != "awaiting" for call in still_open):
+            return True
+        job.site.store.runs.park(run.id, until=min(call.expires_at or 0 for call in still_open))
+        return False
+
+
+def _advance(job: Job, call: Call, history: Sequence[Message]) -> None:
+    if call.state == "awaiting":
+        return _expire(job, call)
+    tool = job.tools.get(call.name)
+    if call.state == "started" and not (tool and tool.idempotent):
+        return _close(job, call, "unknown", transitions.OUTCOME_UNKNOWN, "Its consumer was lost while it ran.")
+    if tool is None:
+        offered = ", ".join(job.tools) or "none"
+        output = f'There is no tool named "{call.name[:64]}". The tools you can use: {offered}.'
+        return _close(job, call, "failed", output, _why_not_offered(job, call.name))
+    try:
+        arguments = parse_arguments(tool, call.arguments)
+    except InvalidArguments as error:
+        return _close(job, call, "failed", str(error))
+    if call.state == "pending" and (earlier := repeats.done_in_failed_try(job, call, tool, history)):
+        return _close(job, call, "done", earlier.output)
+    is_repeat = repeats.needs_warning(call, tool, history)
+    if call.state == "pending" and (tool.confirm or is_repeat) and not rehearsal.skips_confirmation(job):
+        return _ask(job, call, tool, arguments, is_repeat)
+    if (stand_in := rehearsal.stand_in_output(job, call, tool)) is not None:
+        return _close(job, call, "done", stand_in)
+    return _record(job, call, functions.run(job, call, tool, arguments, lambda: _start(job, call, tool)))
+
+
+def _why_not_offered(job: Job, name: str) -> str:
+    tool = job.theme.tools.get(name)
+    if tool is None:
+        return ""
+    if not tool.enabled:
+        return f"{name} is switched off."
+    faults = job.site.functions.scan().faults(name, tool.parameters.get("properties", ()))
+    return " ".join(map(str, faults)) or f"{name} needs a signed-in visitor."
+
+
+def _ask(job: Job, call: Call, tool: Tool, arguments: Json, is_repeat: bool) -> None:
+    if not job.run.options.attended:
+        return _close(job, call, "declined", NOBODY_TO_ASK)
+    question = {"call_id": call.id, "label": call.label, "arguments": arguments, "repeat": is_repeat}
+    question["fields"] = describe_arguments(tool, arguments)
+    with job.lease.held():
+        question["expires_at"] = job.site.store.calls.ask(call.id, job.site.settings.confirm_seconds)
+        job.site.store.events.add(job.run.id, "confirm", question)
+    return None
+
+
+def _expire(job: Job, call: Call) -> None:
+    with job.lease.held():
+        if job.site.store.calls.has_expired(call.id):
+            transitions.close_call(job.site, call, "declined", EXPIRED)
+
+
+def _start(job: Job, call: Call, tool: Tool) -> None:
+    if job.engine.draining.is_set():
+        raise Interrupted
+    # On disk first: whoever takes over must know that the booking may exist, even after a power cut.
+    with job.lease.held(durable=not tool.idempotent):
+        job.site.store.calls.start(call.id)
+        transitions.show_call(job.site, call, "started")
+
+
+def _close(job: Job, call: Call, state: CallState, output: str, error: str = "") -> None:
+    if error:
+        job.log(logging.ERROR, f"{call.name} is {state}: {error}")
+    with job.lease.held():
+        transitions.close_call(job.site, call, state, output, error)
+
+
+def _record(job: Job, call: Call, outcome: Outcome) -> None:
+    """What a function did is a fact, so this is the one write that is not fenced: a result that arrives
+    after a stop or a takeover still replaces "unknown"."""
+    store = job.site.store
+    if outcome.error:
+        job.log(logging.ERROR, f"{call.name} is {outcome.state}: {outcome.error}")
+    for tries_left in reversed(range(RECORDING_TRIES)):
+        try:
+            with store.transaction():
+                run, stored = store.runs.lock(call.run_id), store.calls.get(call.id)
+                if run and stored and stored.state in ("started", "unknown"):
+                    store.calls.close(call.id, outcome.state, outcome.output, outcome.error, outcome.shown)
+                    if run.ended_at is None:
+                        transitions.show_call(job.site, call, outcome.state, outcome.shown)
+            return
+        except StoreUnavailable:
+            if not tries_left:
+                raise
+            time.sleep(1)

@@ -1,0 +1,69 @@
+"""What the model is told for one step."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from deskbell import local_model
+from deskbell.providers.step import Prompt
+from deskbell.records import Json
+from deskbell.records.conversation import Message
+from deskbell.records.theme import Theme, Tool
+
+OUTPUT_TOKENS = 4096
+HISTORY_CHARACTERS = 100_000
+FILE_CHARACTERS = 10_000  # whatever its size, so that the questions that follow a file still have it
+LOCAL_OUTPUT_TOKENS = 512
+# The rest of the local model's context goes to its template, the tools and the answer.
+LOCAL_HISTORY_CHARACTERS = local_model.CONTEXT_TOKENS
+OUTPUT_LIMIT_PARAMS = ("max_output_tokens", "max_completion_tokens", "max_tokens")
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+
+
+def build_prompt(
+    theme: Theme, tools: Sequence[Tool], history: Sequence[Message], may_call: bool, is_local: bool
+) -> Prompt:
+    params = (local_model.request_params(_examples(theme, tools)) if is_local else {}) | theme.params
+    # Each API has its own name for the output limit; a theme may use any of them.
+    limits = [(name, limit) for name in OUTPUT_LIMIT_PARAMS if (limit := params.pop(name, None))]
+    limit_name, limit = limits[0] if limits else (None, LOCAL_OUTPUT_TOKENS if is_local else OUTPUT_TOKENS)
+    return Prompt(
+        instructions=f"{theme.instructions}\n\n{calendar_note(datetime.now(ZoneInfo(theme.timezone)))}".strip(),
+        messages=latest_turns(history, LOCAL_HISTORY_CHARACTERS if is_local else HISTORY_CHARACTERS),
+        tools=tools,
+        may_call=may_call,
+        max_output_tokens=limit,
+        limit_name=limit_name,
+        params=params,
+    )
+
+
+def _examples(theme: Theme, tools: Sequence[Tool]) -> list[Json]:
+    """Not those that would teach it to call a tool which it is not offered."""
+    offered = (None, *(tool.name for tool in tools))
+    return [example for example in theme.examples if example.get("tool") in offered]
+
+
+def calendar_note(now: datetime) -> str:
+    """Spelt out, since models miscount days. It has no time of day, so that providers can cache the prompt."""
+    today = now.date()
+    sunday = today + timedelta(days=6 - today.weekday())
+    saturday = sunday - timedelta(days=1)
+    return (
+        f"Today is {WEEKDAYS[today.weekday()]}, {today} ({now.tzinfo}). Tomorrow is {today + timedelta(days=1)}. "
+        f"This weekend is {max(saturday, today)} to {sunday}."
+    )
+
+
+def latest_turns(history: Sequence[Message], characters: int) -> Sequence[Message]:
+    """As many whole turns as fit, and always the last."""
+    start = None
+    for position in reversed(range(len(history))):
+        message = history[position]
+        characters -= len(message.text) + sum(len(call.arguments) + len(call.output) for call in message.calls)
+        characters -= FILE_CHARACTERS * bool(message.file)
+        if characters < 0 and start is not None:
+            break
+        if message.role == "visitor":
+            start = position
+    return history[start:]

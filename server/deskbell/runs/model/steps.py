@@ -1,0 +1,29 @@
+"""One step of the model, on whichever API the theme speaks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from deskbell.providers import apis
+from deskbell.providers.step import Step
+from deskbell.records.conversation import Message
+from deskbell.runs.job import Job
+from deskbell.runs.model import budget, retries
+from deskbell.runs.model.answer import Answer
+from deskbell.runs.model.assistants import RunKeeper
+from deskbell.runs.model.prompt import build_prompt
+
+
+def ask_model(job: Job, history: Sequence[Message], may_call: bool, answer: Answer) -> Step:
+    is_local = job.site.uses_local_model(job.theme)
+    whole = build_prompt(job.theme, list(job.tools.values()), history, may_call, is_local)
+    prompt, worst = budget.affordable(job, whole)
+
+    def attempt() -> Step:
+        with answer.attempt():
+            provider = apis.provider(job.theme.api, job.wire(), RunKeeper(job))
+            return budget.paid(job, worst, lambda: provider.step(prompt, answer.stream))
+
+    step = retries.persist(job, attempt)
+    if step.calls and not may_call:
+        return replace(step, calls=(), native=None, ending="cut_off")
+    return step

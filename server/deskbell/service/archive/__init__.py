@@ -1,0 +1,1 @@
+"""Conversations afterwards: reading, finding, exporting and erasing them."""

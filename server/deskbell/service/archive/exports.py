@@ -1,0 +1,147 @@
+"""Conversations as CSV or JSON, written piece by piece so that their number does not matter."""
+
+import csv
+import io
+import json
+import re
+import time
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+
+from deskbell.records import Json
+from deskbell.records.conversation import Call
+from deskbell.records.run import Run
+from deskbell.service.archive.search import Selection, find
+from deskbell.service.archive.trace import Step, Trace, read_trace
+from deskbell.site import Site
+from deskbell.store.archive import Settlement
+
+COLUMNS = (
+    *("conversation", "bot", "visitor", "time", "role", "text", "file_name"),
+    *("tool", "arguments", "output", "verdict", "verdict_note", "status", "error", "seconds", "first_word_seconds"),
+    *("input_tokens", "output_tokens", "cost_usd", "rating", "comment", "settings_version"),
+)
+_FORMULA = "=+\\-@＝＋－＠"
+
+
+def traces(site: Site, selection: Selection) -> Iterator[Trace]:
+    before = ""
+    while True:
+        page = find(site, selection, before)
+        for found in page.found:
+            if (trace := read_trace(site, found.heading)).steps:  # else erased since it was found
+                yield trace
+        if not (before := page.before):
+            return
+        time.sleep(0.001)  # on gevent, the turn of this process's chats
+
+
+def as_json(conversations: Iterable[Trace]) -> Iterator[str]:
+    yield "["
+    for number, trace in enumerate(conversations):
+        # With every character escaped, since JSON can hold half a surrogate pair and UTF-8 cannot.
+        yield ("," if number else "") + "\n" + json.dumps(_conversation(trace), indent=2)
+    yield "\n]\n"
+
+
+def as_csv(conversations: Iterable[Trace], decimal_comma: bool = False) -> Iterator[str]:
+    """A row for each message, call and answer. Where decimals have a comma, spreadsheets expect semicolons."""
+    yield "\ufeff" + _lines([dict(zip(COLUMNS, COLUMNS, strict=True))], decimal_comma)  # the mark tells Excel UTF-8
+    for trace in conversations:
+        yield _lines(_rows(trace), decimal_comma)
+
+
+def _conversation(trace: Trace) -> Json:
+    heading = trace.heading
+    about = {"id": heading.id, "bot": heading.theme, "source": heading.source, "visitor": heading.visitor}
+    return about | {"time": _time(heading.created_at), "messages": [_message(trace, step) for step in trace.steps]}
+
+
+def _message(trace: Trace, step: Step) -> Json:
+    message = step.message
+    return {
+        "time": _time(message.created_at),
+        "role": message.role,
+        "text": message.text,
+        "file_name": message.file and message.file.name,
+        "calls": [_call(call, trace.settlements.get(call.id)) for call in message.calls],
+        "answer": step.run and _answer(step.run),
+    }
+
+
+def _call(call: Call, settlement: Settlement | None) -> Json:
+    return {
+        "id": call.id,
+        "tool": call.name,
+        "arguments": call.arguments,
+        "output": call.output,
+        "status": call.state,
+        "error": call.error,
+        "seconds": _seconds(call.started_at, call.ended_at),
+        "verdict": settlement and settlement.verdict,
+        "verdict_note": settlement and settlement.note,
+    }
+
+
+def _answer(run: Run) -> Json:
+    return {
+        "id": run.id,
+        "status": run.status,
+        "error": run.error,
+        "seconds": _seconds(run.created_at, run.ended_at),
+        "first_word_seconds": _seconds(run.created_at, run.first_text_at),
+        "input_tokens": run.input_tokens,
+        "output_tokens": run.output_tokens,
+        "cost_usd": round(run.cost_usd, 9),
+        "rating": run.rating,
+        "comment": run.comment,
+        "settings_version": run.version,
+    }
+
+
+def _time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+
+
+def _seconds(start: float | None, end: float | None) -> float | None:
+    return round(end - start, 3) if start and end else None
+
+
+def _rows(trace: Trace) -> Iterator[Json]:
+    about = {"conversation": trace.heading.id, "bot": trace.heading.theme, "visitor": trace.heading.visitor_id}
+    for step in trace.steps:
+        message = _message(trace, step)
+        stamp = about | {"time": message["time"]}
+        is_answer = message["role"] == "bot" and not message["calls"]
+        if is_answer:
+            yield about | message | (message["answer"] or {})
+        elif message["text"] or message["file_name"]:
+            yield about | message
+        yield from (stamp | call | {"role": "tool"} for call in message["calls"])
+        if message["answer"] and not is_answer:  # it ended without a last word
+            yield stamp | message["answer"] | {"role": "bot"}
+
+
+def _lines(rows: Iterable[Json], decimal_comma: bool) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=";" if decimal_comma else ",", quoting=csv.QUOTE_ALL)
+    writer.writerows([_cell(row.get(column), decimal_comma) for column in COLUMNS] for row in rows)
+    return text.getvalue()
+
+
+def _cell(value: object, decimal_comma: bool) -> object:
+    if isinstance(value, float):
+        written = f"{value:.9f}".rstrip("0").rstrip(".")
+        return written.replace(".", ",") if decimal_comma else written
+    return inert(value, "," if decimal_comma else ";") if isinstance(value, str) else value
+
+
+def inert(text: str, other_separator: str = ";") -> str:
+    """With an apostrophe wherever a spreadsheet could start a formula.
+
+    One that expects the other separator overlooks our quotes, and starts cells in mid-text. There, a dash
+    that can call nothing is left alone, so that lists stay readable.
+    """
+    ends = f"\r\n{other_separator}"
+    text = re.sub(f'(?<=[{ends}])(?=[ \t"]*+(?:[=＝]|[{_FORMULA}][^{ends}(|]*+[(|]))', "'", text)
+    return f"'{text}" if re.match(f'[\\s"]*+[{_FORMULA}]|[\t\r]', text) else text

@@ -1,0 +1,34 @@
+"""Erasing conversations when their time is up."""
+
+import logging
+from datetime import UTC, datetime, timedelta
+
+from deskbell.service.archive import erasure
+from deskbell.site import Site
+
+log = logging.getLogger(__name__)
+DAY_SECONDS = 86_400
+BATCH = 200
+OPEN_ITEM_DAYS = 60  # on top of the theme's, while somebody still has to see to a conversation
+
+
+def sweep(site: Site) -> None:
+    store = site.store
+    for name in store.conversations.themes():
+        if (days := retention_days(site, name)) is not None:
+            usual, if_open = days * DAY_SECONDS, (days + OPEN_ITEM_DAYS) * DAY_SECONDS
+            while expired := store.conversations.idle_for(name, usual, if_open, BATCH):
+                erasure.erase(site, expired)
+                log.info('Erased %d conversations of "%s" that were older than %g days.', len(expired), name, days)
+        else:
+            log.error('Nothing of "%s" is erased until its conf.json is valid. Run `deskbell check`.', name)
+    store.rates.forget_cleared()
+    store.spending.forget_payers((datetime.now(UTC) - timedelta(days=1)).date().isoformat())
+    store.database.scrub()
+
+
+def retention_days(site: Site, name: str) -> float | None:
+    """None for a theme that has never been readable, and may well ask for longer than the default."""
+    if name in site.themes.names() and name not in (theme.name for theme in site.serving_themes()):
+        return None
+    return site.theme_or_default(name).retention_days

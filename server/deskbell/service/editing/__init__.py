@@ -1,0 +1,1 @@
+"""Improving a bot: drafts and versions, corrections, and saved tests."""

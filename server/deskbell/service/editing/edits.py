@@ -1,0 +1,56 @@
+"""The settings that editors can lay over a theme's file, one by one.
+
+Stored, edits have the shape of conf.json. Here they are flat, under keys such as "widget.color" and "switches.book".
+"""
+
+from deskbell.errors import Fault
+from deskbell.records import Json
+from deskbell.runs import built_in
+from deskbell.site import Site
+from deskbell.themes import parse_theme
+
+SWITCH = "switches."
+
+
+def flatten(edits: Json) -> Json:
+    flat: Json = {}
+    for key, value in edits.items():
+        flat |= {f"{key}.{inner}": value[inner] for inner in value} if isinstance(value, dict) else {key: value}
+    return flat
+
+
+def nest(flat: Json) -> Json:
+    edits: Json = {}
+    for key, value in flat.items():
+        group, _, name = key.rpartition(".")
+        (edits.setdefault(group, {}) if group else edits)[name] = value
+    return edits
+
+
+def changed(edits: Json, changes: Json) -> Json:
+    """`edits` with flat `changes`, in which None goes back to the file's value."""
+    return nest({key: value for key, value in (flatten(edits) | changes).items() if value is not None})
+
+
+def changes_between(before: Json, after: Json) -> Json:
+    old, new = flatten(before), flatten(after)
+    return {key: new.get(key) for key in old | new if old.get(key) != new.get(key)}
+
+
+def file_values(site: Site, name: str) -> Json:
+    theme = site.themes.get(name)
+    return {
+        "instructions": theme.instructions,
+        "greeting": theme.greeting,
+        "starters": list(theme.starters),
+        "widget.color": theme.widget.get("color", ""),
+        **{SWITCH + tool.name: tool.enabled for tool in built_in.all_tools(site, theme).values()},
+    }
+
+
+def fault_in(key: str, value: object) -> Fault | None:
+    """By the rules of conf.json. No setting here depends on another, so no later edit of the file can spoil it."""
+    if value is None or key.startswith(SWITCH):
+        return None
+    theme, faults = parse_theme("", nest({key: value}), "the draft")
+    return None if theme else faults[0]

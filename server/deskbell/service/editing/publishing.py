@@ -1,0 +1,100 @@
+"""Drafting, publishing and rolling back a theme's settings, and taking its bot offline."""
+
+from deskbell.errors import Refused
+from deskbell.records import Json
+from deskbell.runs import transitions
+from deskbell.service.editing import edits
+from deskbell.site import Site
+from deskbell.store.versions import Draft, Version
+
+
+class Overtaken(Refused):
+    """What the editor looked at is no longer what they would act on."""
+
+    def __init__(self) -> None:
+        super().__init__("overtaken", "Someone else has changed these settings meanwhile.")
+
+
+def change_draft(site: Site, theme: str, changes: Json) -> None:
+    """`changes` are flat, and None goes back to the file's value."""
+    for key, value in changes.items():
+        if fault := edits.fault_in(key, value):
+            raise Refused("bad_request", str(fault))
+    with site.store.transaction():
+        draft = _lock(site, theme)
+        if (new := edits.changed(draft.edits, changes)) != draft.edits:
+            site.store.versions.set_draft(theme, new)
+
+
+def discard_draft(site: Site, theme: str, revision: int) -> None:
+    with site.store.transaction():
+        _lock(site, theme, revision)
+        site.store.versions.set_draft(theme, site.store.versions.published(theme).edits)
+
+
+def publish(site: Site, theme: str, revision: int, note: str = "") -> int:
+    """The number of the version that now serves."""
+    with site.store.transaction(durable=True):
+        return _publish(site, theme, _lock(site, theme, revision).edits, note)
+
+
+def roll_back(site: Site, theme: str, number: int, seen_version: int) -> int:
+    """Publishes an earlier version anew, so the history loses nothing."""
+    with site.store.transaction(durable=True):
+        _lock(site, theme)
+        if site.store.versions.published(theme).version != seen_version:
+            raise Overtaken
+        return _publish(site, theme, version(site, theme, number).edits, restores=number)
+
+
+def switch_tool(site: Site, theme: str, name: str, is_on: bool) -> None:
+    """Publishes this one switch at once. The draft gets it too, or publishing that would undo it."""
+    key, in_file, versions = edits.SWITCH + name, edits.file_values(site, theme), site.store.versions
+    if key not in in_file:
+        raise Refused("not_found", "There is no such tool.")
+    change = {key: None if is_on == in_file[key] else is_on}
+    with site.store.transaction(durable=True):
+        draft = _lock(site, theme)
+        _publish(site, theme, edits.changed(versions.published(theme).edits, change))
+        versions.set_draft(theme, edits.changed(draft.edits, change))
+
+
+def set_offline(site: Site, theme: str, is_offline: bool) -> None:
+    store = site.store
+    with store.transaction(durable=True):
+        _lock(site, theme)
+        store.versions.set_offline(theme, is_offline)
+    # A run that starts after this list is read meets the switch when a consumer takes it.
+    for run_id in store.versions.visitors_runs(theme) if is_offline else ():
+        with store.transaction():
+            run = store.runs.lock(run_id)
+            if run and run.ended_at is None:
+                transitions.abort(site, run, "failed", "offline", "An editor has taken the bot offline.")
+
+
+def version(site: Site, theme: str, number: int) -> Version:
+    versions = site.store.versions
+    found = versions.get(theme, number) if number <= versions.published(theme).version else None
+    if found is None:
+        raise Refused("not_found", "There is no such version.")
+    return found
+
+
+def _lock(site: Site, theme: str, revision: int | None = None) -> Draft:
+    if theme not in site.themes.names():
+        raise Refused("not_found", "There is no chat by this name.")
+    draft = site.store.versions.lock(theme)
+    if revision not in (None, draft.revision):
+        raise Overtaken
+    return draft
+
+
+def _publish(site: Site, theme: str, new: Json, note: str = "", restores: int | None = None) -> int:
+    """The draft keeps its own changes, and follows in everything else."""
+    versions = site.store.versions
+    published = versions.published(theme)
+    if new == published.edits:
+        return published.version
+    unpublished = edits.changes_between(published.edits, versions.draft(theme).edits)
+    versions.set_draft(theme, edits.changed(new, unpublished))
+    return versions.publish(theme, new, note, restores)

@@ -1,0 +1,122 @@
+"""Saved tests: making them from conversations, changing them, and trying them on a draft."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from deskbell.errors import Refused
+from deskbell.records.conversation import Call, Conversation, Message, new_id
+from deskbell.records.saved_test import SavedTest, Script
+from deskbell.records.theme import Theme
+from deskbell.service.chat import control
+from deskbell.service.chat.conversations import open_conversation
+from deskbell.service.editing import trials
+from deskbell.site import Site
+
+TESTS_PER_THEME = 100  # they all run at once
+QUESTIONS = 20
+
+
+def lead_up(site: Site, conversation_id: str, run_id: str) -> list[Message]:
+    """The messages of this run and of the answered ones before it, which leaves out what was said to staff."""
+    messages = site.store.conversations.messages(conversation_id)
+    answered = {run_id, *(message.run_id for message in messages if message.role == "bot")}
+    asked = [message.run_id for message in messages if message.role == "visitor" and message.run_id in answered]
+    kept = asked[: asked.index(run_id) + 1][-QUESTIONS:] if run_id in asked else []
+    return [message for message in messages if message.run_id in kept]
+
+
+def script_of(conversation: Conversation, messages: Sequence[Message]) -> Script:
+    questions = [message.text for message in messages if message.role == "visitor"]
+    outputs: dict[str, list[str]] = {}
+    for call in (call for message in messages for call in message.calls if _is_worth_replaying(call)):
+        outputs.setdefault(call.name, []).append(call.output)
+    return Script("", questions, outputs, [], [], conversation.visitor is not None)
+
+
+def _is_worth_replaying(call: Call) -> bool:
+    """Not a refusal of the model's arguments, which it may get right next time."""
+    return not call.is_open and (call.state != "failed" or call.started_at is not None)
+
+
+def save(site: Site, conversation: Conversation, script: Script) -> bool:
+    """False if the theme has no room for another. Saving the same twice, as a double click does, makes one."""
+    with site.store.transaction():
+        tests = site.store.saved_tests.of_theme(conversation.theme)
+        if any((test.conversation_id, test.script) == (conversation.id, script) for test in tests):
+            return True
+        if len(tests) >= TESTS_PER_THEME:
+            return False
+        if not site.store.saved_tests.add(new_id("case"), conversation.id, script):
+            raise Refused("not_found", "There is no such conversation.")
+        return True
+
+
+def rewrite(site: Site, test_id: str, revision: int, script: Script) -> bool:
+    """False if somebody else has changed it since that revision. Its trial goes, and the old wording with it."""
+    with site.store.transaction():
+        test = site.store.saved_tests.lock(test_id)
+        if test is None:
+            raise Refused("not_found", "There is no such test.")
+        if test.script == script:
+            return True
+        if test.revision != revision:
+            return False
+        _drop_trial(site, test)
+        site.store.saved_tests.rewrite(test.id, script)
+    site.store.database.scrub()
+    return True
+
+
+def delete(site: Site, tests: Sequence[SavedTest]) -> None:
+    if tests:
+        with site.store.transaction():
+            for test in _locked(site, tests):
+                _drop_trial(site, test)
+                site.store.saved_tests.delete(test.id)
+        site.store.database.scrub()
+
+
+def start_trials(site: Site, name: str) -> None:
+    """Queues them, and returns. One that is under way on this very draft carries on."""
+    edits = site.store.versions.draft(name).edits
+    theme = site.theme(name, edits=edits)
+    stamp = fingerprint(theme)
+    with site.store.transaction():
+        for test in _locked(site, site.store.saved_tests.of_theme(name)):
+            if test.tried_on == stamp and _is_under_way(site, test):
+                continue
+            _drop_trial(site, test)
+            trial, _ = open_conversation(site, name, "experiment", test.script.visitor)
+            site.store.saved_tests.set_trial(test.id, trial.id, stamp)
+            trials.ask(site, trial, test.script, 0, edits, site.queue_of(theme))
+
+
+def stop_trials(site: Site, name: str) -> None:
+    with site.store.transaction():
+        for test in _locked(site, site.store.saved_tests.of_theme(name)):
+            if _is_under_way(site, test):
+                _drop_trial(site, test)
+
+
+def fingerprint(theme: Theme) -> str:
+    """Changes with the draft and with conf.json, but not when the draft is published."""
+    return hashlib.sha256(ascii(replace(theme, version=0, is_offline=False, folder=None)).encode()).hexdigest()
+
+
+def _locked(site: Site, tests: Sequence[SavedTest]) -> Iterable[SavedTest]:
+    """With their trials' open runs, taken in the order in which consumers take them, so that neither deadlocks."""
+    locked = list(filter(None, (site.store.saved_tests.lock(test.id) for test in tests)))
+    runs = (site.store.runs.active(test.trial_id) for test in locked if test.trial_id)
+    for run_id in sorted(run.id for run in runs if run):
+        site.store.runs.lock(run_id)
+    return locked
+
+
+def _is_under_way(site: Site, test: SavedTest) -> bool:
+    return test.trial_id is not None and trials.is_under_way(site, test.trial_id, test.script)
+
+
+def _drop_trial(site: Site, test: SavedTest) -> None:
+    if test.trial_id:
+        control.delete(site, test.trial_id)

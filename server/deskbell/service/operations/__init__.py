@@ -1,0 +1,1 @@
+"""Keeping a site running: faults, metrics, backups."""

@@ -1,0 +1,107 @@
+"""Every fault in a site's themes, functions and settings. Works offline and runs none of the site's code."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from deskbell.errors import DeskbellError, Fault
+from deskbell.providers.endpoint import DEFAULT_MODEL, hosted_endpoint
+from deskbell.providers.prices import theme_tariff
+from deskbell.records.run import Usage
+from deskbell.runs import built_in
+from deskbell.runs.model.budget import ADDRESS_SHARE
+from deskbell.runs.model.prompt import build_prompt
+from deskbell.runs.model.worst_case import REQUEST_TOKENS
+from deskbell.site import Site
+from deskbell.themes.files import theme_file
+from deskbell.themes.report import quote
+from deskbell.tools.finder import DIRECTORY, python_name
+
+
+def find_faults(site: Site) -> list[Fault]:
+    """Errors first, and each fault once, however many themes it affects."""
+    names = site.themes.names()
+    faults = site.themes.faults()
+    if not names:
+        fix = "Add themes/default/conf.json, run deskbell init, or point --site at your site."
+        faults.append(Fault("themes/", "", "There is no theme, so there is no chat to embed.", fix, "warning"))
+    for name in names:
+        faults += _function_faults(site, name)
+    faults += [*site.functions.scan().file_faults, *site.settings_faults(), *_settings_warnings(site)]
+    faults += [*_example_warnings(site), *_logo_warnings(site), *_budget_warnings(site)]
+
+    unique: dict[str, Fault] = {}
+    for fault in _errors_first(faults):
+        unique.setdefault(str(fault), fault)
+    return list(unique.values())
+
+
+def theme_faults(site: Site, name: str) -> list[Fault]:
+    """The faults of one theme's file and of the functions behind its tools."""
+    return _errors_first([*site.themes.faults(name), *_function_faults(site, name)])
+
+
+def _function_faults(site: Site, theme: str) -> list[Fault]:
+    index = site.functions.scan()
+    faults = []
+    for tool in site.themes.declared_tools(theme).values():
+        if not python_name(tool.name).isidentifier():
+            continue  # the name is reported as illegal, and no function could have it
+        properties = tool.parameters.get("properties")  # any JSON at all, in a broken theme
+        for fault in index.faults(tool.name, properties if isinstance(properties, dict) else ()):
+            if fault.file == DIRECTORY:  # a missing function has no line, but its declaration has
+                file, place = site.themes.declaration(theme, tool.name)
+                fault = replace(fault, file=file, place=place)
+            faults.append(fault if tool.enabled else replace(fault, severity="warning"))
+    return faults
+
+
+def _settings_warnings(site: Site) -> list[Fault]:
+    themes = site.serving_themes()
+    faults = site.settings.near_misses(in_use={theme.api_key_env for theme in themes if theme.api_key_env})
+    for theme in themes:
+        if theme.base_url or theme.model or site.settings.model or theme.api == "assistants":
+            continue
+        with suppress(DeskbellError):  # reported as an error of its own
+            if not hosted_endpoint(theme, site.settings).is_openai:
+                problem = f'No model is named for the server in OPENAI_BASE_URL, so it is asked for "{DEFAULT_MODEL}".'
+                faults.append(Fault(".env", "DESKBELL_MODEL", problem, "Name one that it has.", "warning"))
+    return faults
+
+
+def _example_warnings(site: Site) -> Iterator[Fault]:
+    for theme in site.serving_themes():
+        known = (None, *theme.tools, *(module.NAME for module in built_in.MODULES))
+        for index, example in enumerate(theme.examples):
+            if example.get("tool") not in known:
+                problem = f"The theme declares no tool {quote(example['tool'])}, so this example is left out."
+                place = f"chatbot.examples[{index}].tool"
+                yield Fault(f"themes/{theme.name}/conf.json", place, problem, "Correct or remove it.", "warning")
+
+
+def _logo_warnings(site: Site) -> list[Fault]:
+    faults = []
+    for theme in site.serving_themes():
+        if (logo := theme.widget.get("logo")) and not theme_file(theme, logo):
+            problem, fix = f"The theme's folder has no file {quote(logo)}.", "Put it there, or correct the name."
+            faults.append(Fault(f"themes/{theme.name}/conf.json", "chatbot.widget.logo", problem, fix, "warning"))
+    return faults
+
+
+def _budget_warnings(site: Site) -> Iterator[Fault]:
+    """A cap so low that a visitor's very first request could not be reserved."""
+    for theme in site.serving_themes():
+        with suppress(DeskbellError):  # reported with the settings
+            if site.uses_local_model(theme):
+                continue
+            least = Usage(REQUEST_TOKENS, build_prompt(theme, [], [], may_call=True, is_local=False).max_output_tokens)
+            usd = theme_tariff(site.endpoint(theme), theme).worst_cost(least) * ADDRESS_SHARE
+            tokens = (least.input_tokens + least.output_tokens) * ADDRESS_SHARE
+            if usd > theme.limits.daily_usd or tokens > theme.limits.daily_tokens:
+                problem = "No visitor can be answered: one request's worst case is more than a fifth of the daily cap."
+                fix = f'Lower the output limit in "params", or allow well over ${usd:.2f} and {tokens:,} tokens.'
+                yield Fault(f"themes/{theme.name}", "chatbot.limits", problem, fix, "warning")
+
+
+def _errors_first(faults: list[Fault]) -> list[Fault]:
+    return sorted(faults, key=lambda fault: fault.severity != "error")

@@ -1,0 +1,74 @@
+"""The list of conversations, with its search, its filters and its exports."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from datetime import UTC, datetime
+
+from flask import Blueprint, Response, request
+
+from deskbell.errors import Refused
+from deskbell.service.archive import exports, search
+from deskbell.service.archive.trace import Trace, read_heading, read_trace
+from deskbell.site import Site
+from deskbell.store.archive import FILTERS
+from deskbell.web.admin import formats
+from deskbell.web.admin.conversations import transcripts
+from deskbell.web.admin.language import _
+
+SEARCH_CHARACTERS = 200
+
+
+def add_routes(backend: Blueprint, site: Site) -> None:
+    transcripts.add_routes(backend, site)
+
+    @backend.get("/conversations")
+    def conversations() -> bytes:
+        archive, selection = site.store.archive, _selection()
+        # The script that fills up a page asks only for what is missing.
+        most = min(max(request.args.get("most", search.PAGE, type=int), 1), search.PAGE)
+        page = search.find(site, selection, request.args.get("before", ""), most)
+        ids = [found.heading.id for found in page.found]
+        themes = sorted({*site.themes.names(), *site.store.conversations.themes()})
+        to_do = ids if selection.filter == "unknown" else []
+        return transcripts.page(
+            "admin/conversations.html",
+            selection=selection,
+            chosen={name: value for name, value in asdict(selection).items() if value},
+            page=page,
+            missing=most - len(ids),
+            flags=archive.flags(ids),
+            excerpts={found.heading.id: search.excerpt(found, selection.words) for found in page.found},
+            open_calls={each: list(filter(None, map(site.store.calls.get, archive.unsettled(each)))) for each in to_do},
+            unsettled=archive.count_unsettled(),
+            bots={name: site.theme_or_default(name) for name in themes},
+            fields=transcripts.fields,
+            longest_search=SEARCH_CHARACTERS,
+        )
+
+    @backend.get("/conversations/export.<any(csv, json):form>")
+    def export_conversations(form: str) -> Response:
+        return _download(exports.traces(site, _selection()), f"conversations-{datetime.now(UTC).date()}", form)
+
+    @backend.get("/conversations/<conversation_id>/export.<any(csv, json):form>")
+    def export_conversation(conversation_id: str, form: str) -> Response:
+        heading = read_heading(site, conversation_id)
+        return _download([read_trace(site, heading)], heading.id, form)
+
+
+def _selection() -> search.Selection:
+    selection = search.Selection(**{name: request.args.get(name, "") for name in asdict(search.Selection())})
+    if selection.filter not in FILTERS:
+        raise Refused("bad_request", _("There is no such filter. Choose one on the page of conversations."))
+    if len(selection.q) > SEARCH_CHARACTERS:
+        problem = _("A search can have %(most)s characters at most. Try a few words.")
+        raise Refused("bad_request", problem % {"most": SEARCH_CHARACTERS})
+    return selection
+
+
+def _download(traces: Iterable[Trace], name: str, form: str) -> Response:
+    if form == "csv":
+        response = Response(exports.as_csv(traces, decimal_comma=formats.has_decimal_comma()), mimetype="text/csv")
+    else:
+        response = Response(exports.as_json(traces), mimetype="application/json")
+    response.headers.set("Content-Disposition", "attachment", filename=f"{name}.{form}")
+    return response

@@ -1,0 +1,107 @@
+"""The form in which an editor writes the right answer to a question."""
+
+from flask import Blueprint, flash, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from deskbell.errors import Refused, StoreUnavailable
+from deskbell.knowledge.index import LONGEST_QUERY
+from deskbell.records.knowledge import Correction
+from deskbell.service.editing import knowledge
+from deskbell.site import Site
+from deskbell.web.admin.language import _
+
+
+def add_routes(backend: Blueprint, site: Site) -> None:
+    @backend.route("/knowledge/<theme>/corrections/new", methods=["GET", "POST"])
+    def new_correction(theme: str) -> ResponseReturnValue:
+        """Lists open it by POST, which keeps a visitor's words out of addresses and logs."""
+        if "answer" in request.form:
+            return _submit(site, theme, None)
+        asked = request.form.get("asked", "")
+        return _form(theme, question=asked, asked=asked)
+
+    @backend.get("/correct/<run_id>")
+    def correct_answer(run_id: str) -> ResponseReturnValue:
+        run = site.store.runs.get(run_id)
+        conversation = site.store.conversations.get(run.conversation_id) if run else None
+        if run is None or conversation is None or not conversation.theme:
+            raise Refused("not_found", "There is no such answer.")
+        messages = site.store.conversations.messages(conversation.id)
+        said = next((each.text for each in messages if each.run_id == run.id and each.role == "visitor"), "")
+        asked = " ".join(said.split())[:LONGEST_QUERY]
+        return _form(conversation.theme, question=asked, asked=asked, old_answer=run.text)
+
+    @backend.route("/knowledge/<theme>/corrections/<correction_id>", methods=["GET", "POST"])
+    def edit_correction(theme: str, correction_id: str) -> ResponseReturnValue:
+        if request.method == "POST":
+            return _submit(site, theme, correction_id)
+        for saved in site.store.knowledge.corrections(theme):
+            if saved.id == correction_id:
+                return _form(theme, saved.id, question=saved.question, answer=saved.answer, seen=[_stamp(saved)])
+        raise Refused("not_found", "There is no such correction.")
+
+    @backend.post("/knowledge/<theme>/corrections/<correction_id>/delete")
+    def delete_correction(theme: str, correction_id: str) -> ResponseReturnValue:
+        site.store.knowledge.delete_correction(theme, correction_id)
+        flash(_("The correction is deleted."), "good")
+        return redirect(url_for("admin.corrections", theme=theme), 303)
+
+
+def _submit(site: Site, theme: str, correction_id: str | None) -> ResponseReturnValue:
+    typed = {name: request.form.get(name, "") for name in ("question", "answer", "asked")}
+    seen, rivals = request.form.getlist("seen"), list[Correction]()
+    try:
+        rivals = _save(site, theme, correction_id, seen, **typed)
+    except Refused as error:
+        problem = _explained(error)
+    except StoreUnavailable:
+        problem = _("Try again shortly. The server's log has the cause.")
+    else:
+        if not rivals:
+            flash(_("The correction is saved. It holds from the next question on."), "good")
+            return redirect(url_for("admin.corrections", theme=theme), 303)
+        problem = _("This would replace the correction below. Save again if you want that.")
+    seen += map(_stamp, rivals)
+    return _form(theme, correction_id, problem=problem, rivals=rivals, seen=seen, **typed), 400
+
+
+def _save(
+    site: Site, theme: str, correction_id: str | None, seen: list[str], question: str, answer: str, asked: str
+) -> list[Correction]:
+    """Saves nothing if that would replace what the editor has not seen, and returns that instead."""
+    if theme not in site.themes.names():
+        raise Refused("not_found", _("There is no such bot."))
+    with site.store.transaction():
+        site.store.versions.lock(theme)
+        rivals = [
+            saved
+            for saved in site.store.knowledge.corrections(theme)
+            if (saved.id == correction_id or saved.question.split() == question.split())
+            and _stamp(saved) not in seen
+            and (saved.question + " " + saved.answer).split() != (question + " " + answer).split()  # a double click
+        ]
+        if not rivals:
+            knowledge.save_correction(site, theme, question, answer, correction_id)
+            site.store.knowledge.dismiss(theme, asked)  # the editor may have reworded it
+    return rivals
+
+
+def _stamp(correction: Correction) -> str:
+    return f"{correction.id} {correction.updated_at}"
+
+
+def _explained(error: Refused) -> str:
+    limits = {"question": LONGEST_QUERY, "answer": knowledge.LONGEST_ANSWER, "most": knowledge.MOST_CORRECTIONS}
+    texts = {
+        "correction_empty": _("A correction needs both a question and an answer."),
+        "correction_too_long": _("Keep the question to %(question)s characters, and the answer to %(answer)s."),
+        "too_many_corrections": _(
+            "A bot can have %(most)s corrections. Move some into its pages, and delete them here."
+        ),
+    }
+    return texts[error.code] % limits if error.code in texts else str(error)
+
+
+def _form(theme: str, correction_id: str | None = None, **values: object) -> str:
+    values |= {"theme": theme, "correction_id": correction_id, "longest_answer": knowledge.LONGEST_ANSWER}
+    return render_template("admin/knowledge_correction.html", **values)

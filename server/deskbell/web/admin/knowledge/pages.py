@@ -1,0 +1,136 @@
+"""The pages on what a bot knows: its index, a trial search, the questions that found nothing, and corrections."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from flask import Blueprint, flash, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from deskbell.aside import aside
+from deskbell.errors import Refused
+from deskbell.knowledge.index import LONGEST_QUERY
+from deskbell.knowledge.indexers import Indexers
+from deskbell.knowledge.library import has_sources
+from deskbell.records.knowledge import Hit, IndexStatus
+from deskbell.records.theme import Theme
+from deskbell.runs.built_in import search
+from deskbell.service.editing import knowledge
+from deskbell.site import Site
+from deskbell.web.admin.bots import in_order
+from deskbell.web.admin.knowledge import corrections as correction_pages
+from deskbell.web.admin.language import _
+
+PAGE_SIZE = 25
+LAST_PAGE = 1_000_000
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    items: Sequence[T]
+    number: int
+    has_more: bool
+
+
+@dataclass(frozen=True)
+class Progress:
+    status: IndexStatus
+    is_due: bool
+    has_consumer: bool
+
+
+def add_routes(backend: Blueprint, site: Site) -> None:
+    correction_pages.add_routes(backend, site)
+    indexers = Indexers(site.directory, site.library)
+
+    @backend.get("/knowledge", endpoint="knowledge")
+    def index_page() -> str:
+        return _index_page(site, indexers, _bot(site, request.args.get("theme")))
+
+    @backend.get("/knowledge/<theme>/progress")
+    def index_progress(theme: str) -> str:
+        bot = _bot(site, theme)
+        return render_template("admin/knowledge_progress.html", bot=bot, progress=_progress(site, indexers, bot))
+
+    @backend.post("/knowledge/<theme>/index")
+    def request_index(theme: str) -> ResponseReturnValue:
+        site.store.knowledge.request_index(_bot(site, theme).name)
+        return redirect(url_for("admin.knowledge", theme=theme), 303)
+
+    @backend.get("/knowledge/<theme>/questions")
+    def unanswered(theme: str) -> str:
+        page = _page(lambda most, skip: site.store.knowledge.unanswered(theme, most, skip))
+        return _render(site, _bot(site, theme), "knowledge_questions", listed=page)
+
+    @backend.post("/knowledge/<theme>/questions/dismiss")
+    def dismiss_question(theme: str) -> ResponseReturnValue:
+        site.store.knowledge.dismiss(theme, request.form["asked"])
+        flash(_("The question is dismissed. It comes back if it is asked again."), "good")
+        return redirect(url_for("admin.unanswered", theme=theme, page=request.args.get("page", type=int)), 303)
+
+    @backend.get("/knowledge/<theme>/corrections")
+    def corrections(theme: str) -> str:
+        saved = site.store.knowledge.corrections(theme)
+        page = _page(lambda most, skip: saved[skip : skip + most])
+        return _render(site, _bot(site, theme), "knowledge_corrections", listed=page)
+
+
+def _bot(site: Site, name: str | None) -> Theme:
+    names = in_order(site.themes.names())
+    if name is None and names:
+        name = names[0]
+    if name is None or name not in names:
+        raise Refused("bad_request", _("There is no such bot."))
+    return site.theme_or_default(name)
+
+
+def _render(site: Site, bot: Theme, template: str, **values: object) -> str:
+    is_off = bot.switches.get(search.NAME) is False
+    return render_template(
+        f"admin/{template}.html", bot=bot, names=in_order(site.themes.names()), is_switched_off=is_off, **values
+    )
+
+
+def _index_page(site: Site, indexers: Indexers, bot: Theme) -> str:
+    index, failed_only = site.library(bot).index, "failed" in request.args
+    query = request.args.get("q", "").strip()[:LONGEST_QUERY]
+    given, others = _search(site, bot, query) if query else ([], [])
+    return _render(
+        site,
+        bot,
+        "knowledge",
+        has_sources=has_sources(bot),
+        progress=_progress(site, indexers, bot),
+        listed=_page(lambda most, skip: aside(lambda: index.entries(most, skip, failed_only))),
+        failed_only=failed_only,
+        query=query,
+        longest_query=LONGEST_QUERY,
+        given=given,
+        others=others,
+    )
+
+
+def _search(site: Site, bot: Theme, query: str) -> tuple[list[Hit], list[Hit]]:
+    """What the model would be given, and what else came close."""
+    hits = knowledge.search(site, bot, query)
+    most = search.MOST_FOR_LOCAL_MODEL if site.uses_local_model(bot) else search.MOST_PASSAGES
+    given = [hit for hit in hits if hit.is_good][:most]
+    return given, [hit for hit in hits if hit not in given]
+
+
+def _progress(site: Site, indexers: Indexers, bot: Theme) -> Progress:
+    library, has_consumer = site.library(bot), bool(site.store.consumers.served_queues())
+    if bot.folder and has_consumer and site.settings.database_url:
+        indexers.keep_up(bot)  # the consumers may all be on other machines, with indexes of their own
+    is_due = bool(bot.folder and aside(library.due))  # first, so that an indexer that ends meanwhile is not missed
+    return Progress(aside(library.index.status), is_due, has_consumer)
+
+
+def _page(fetch: Callable[[int, int], Sequence[T]]) -> Page[T]:
+    """The one asked for or, if the list no longer reaches that far, the first."""
+    number = min(max(request.args.get("page", 1, int), 1), LAST_PAGE)
+    items = fetch(PAGE_SIZE + 1, (number - 1) * PAGE_SIZE)
+    if not items and number > 1:
+        number, items = 1, fetch(PAGE_SIZE + 1, 0)
+    return Page(items[:PAGE_SIZE], number, len(items) > PAGE_SIZE)

@@ -1,0 +1,65 @@
+"""Saved tests in the terms of experiments: the same checks judge them, and they export as an experiment file."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from deskbell.experiments.checks import Check, Observed
+from deskbell.experiments.text import PLACEHOLDER
+from deskbell.records import Json
+from deskbell.records.run import Run
+from deskbell.records.saved_test import SavedTest, Script
+from deskbell.records.theme import Theme
+from deskbell.runs import built_in
+from deskbell.site import Site
+
+
+@dataclass(frozen=True)
+class Result:
+    test: SavedTest
+    state: Literal["untried", "running", "passed", "failed", "unanswered"]
+    run: Run | None = None  # of the last question that was asked
+    unmet: list[Check] = field(default_factory=list)
+
+
+def checks_of(script: Script) -> list[Check]:
+    wanted = [Check("contains", phrase) for phrase in script.must_say]
+    return wanted + [Check("not_contains", phrase) for phrase in script.must_not_say]
+
+
+def unmet_checks(script: Script, answer: str) -> list[Check]:
+    return [check for check in checks_of(script) if check.failure(Observed(answer))]
+
+
+def result_of(site: Site, test: SavedTest) -> Result:
+    runs = site.store.runs.in_conversation(test.trial_id) if test.trial_id else []
+    if not runs:
+        return Result(test, "untried")
+    last = runs[-1]
+    if last.ended_at is not None and last.status != "completed":
+        return Result(test, "unanswered", last)
+    if last.ended_at is None or len(runs) < len(test.script.questions):
+        return Result(test, "running", last)
+    unmet = unmet_checks(test.script, last.text)
+    return Result(test, "failed" if unmet else "passed", last, unmet)
+
+
+def as_experiment(site: Site, theme: Theme, tests: Sequence[SavedTest]) -> Json:
+    tools = built_in.all_tools(site, theme)
+    entries = [_entry(tools, number, test.script) for number, test in enumerate(tests, 1)]
+    return {"experiment_name": "saved-tests", "theme": theme.name, "cases": entries}
+
+
+def _entry(tools: Collection[str], number: int, script: Script) -> Json:
+    texts = [*script.questions, *script.must_say, *script.must_not_say]
+    entry = {
+        "name": f"{number} {script.title}",  # no two may be alike
+        "turns": script.questions,
+        # An experiment refuses outputs for a tool that the bot does not have.
+        "tool_outputs": {tool: outputs for tool, outputs in script.tool_outputs.items() if tool in tools},
+        "visitor": script.visitor,
+        "checks": [{check.kind: check.expected} for check in checks_of(script)],
+        # It would also fill in a ${name} that somebody typed, so each stands for itself.
+        "template_values": {match[1]: match[0] for text in texts for match in PLACEHOLDER.finditer(text)},
+    }
+    return {key: value for key, value in entry.items() if value}

@@ -1,0 +1,63 @@
+"""Reading the form in which an editor words a test."""
+
+from dataclasses import replace
+
+from flask import request
+
+from deskbell.records.saved_test import Script
+from deskbell.web.admin.language import _
+from deskbell.web.admin.saved_tests.checks import unmet_checks
+
+NAME_CHARACTERS = 100
+PHRASES = 50
+
+
+def as_typed(base: Script) -> Script:
+    """With the parts that are to be left out still in it, so that the form can be shown again."""
+    outputs: dict[str, list[str]] = {}
+    for tool, output in zip(request.form.getlist("tool"), _texts("output"), strict=False):
+        outputs.setdefault(tool, []).append(output)
+    return replace(
+        base,
+        name=" ".join(request.form.get("name", "").split()),
+        questions=_texts("question"),
+        tool_outputs=outputs,
+        must_say=_phrases("must_say"),
+        must_not_say=_phrases("must_not_say"),
+    )
+
+
+def without_left_out(typed: Script) -> Script:
+    left_out = request.form.getlist("leave_out")
+
+    def kept(group: str, texts: list[str]) -> list[str]:
+        return [text for number, text in enumerate(texts, 1) if f"{group}-{number}" not in left_out]
+
+    outputs = {tool: kept(f"output-{tool}", texts) for tool, texts in typed.tool_outputs.items()}
+    questions = [question.strip() for question in kept("question", typed.questions)]
+    return replace(typed, questions=questions, tool_outputs={k: v for k, v in outputs.items() if v})
+
+
+def problem_of(script: Script) -> str | None:
+    if not script.questions or not all(script.questions):
+        return _("A question is empty. Write it, or leave it out.")
+    if not script.must_say and not script.must_not_say:
+        return _("Add at least one thing that the answer must or must not say.")
+    if len(script.must_say) + len(script.must_not_say) > PHRASES:
+        return _("A test takes at most %(most)s phrases. Remove some.") % {"most": PHRASES}
+    if len(script.name) > NAME_CHARACTERS:
+        return _("The name is longer than %(most)s characters. Shorten it.") % {"most": NAME_CHARACTERS}
+    for phrase in script.must_say:
+        if clashes := unmet_checks(replace(script, must_say=[]), phrase):
+            problem = _("No answer can say “%(wanted)s” without saying “%(unwanted)s”. Change one of them.")
+            return problem % {"wanted": phrase, "unwanted": clashes[0].expected}
+    return None
+
+
+def _texts(name: str) -> list[str]:
+    return [text.replace("\r\n", "\n") for text in request.form.getlist(name)]
+
+
+def _phrases(name: str) -> list[str]:
+    lines = (line.strip() for line in request.form.get(name, "").splitlines())
+    return list(dict.fromkeys(filter(None, lines)))

@@ -1,0 +1,162 @@
+"""The pages on which a bad answer becomes a test, and the tests run against the draft."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass
+
+from flask import Blueprint, Response, flash, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from deskbell.errors import Refused
+from deskbell.records.saved_test import SavedTest, Script
+from deskbell.service.archive import erasure
+from deskbell.service.editing import saved_tests
+from deskbell.site import Site
+from deskbell.web.admin.bots import in_order
+from deskbell.web.admin.language import _
+from deskbell.web.admin.saved_tests import form
+from deskbell.web.admin.saved_tests.checks import Result, as_experiment, result_of, unmet_checks
+
+
+@dataclass(frozen=True)
+class Panel:
+    results: list[Result]
+    counts: Counter[str]  # by state
+    outdated: list[str]  # the tests that were tried on something other than the draft as it is
+    can_run: bool
+    has_consumer: bool
+    timezone: str
+
+
+def add_routes(backend: Blueprint, site: Site) -> None:
+    backend.context_processor(lambda: {"tests_panel": lambda name: _panel(site, name)})
+
+    @backend.get("/tests", endpoint="tests")
+    def list_tests() -> ResponseReturnValue:
+        # A removed bot stays listed while it has tests, so that they can be deleted.
+        with_tests = site.store.saved_tests.themes()
+        names = in_order({*site.themes.names(), *with_tests})
+        name = request.args.get("theme", names[0] if names else "")
+        if names and name not in names:
+            raise Refused("not_found", "There is no such bot.")
+        return render_template("admin/tests.html", names=names, has_tests=bool(with_tests), theme={"name": name})
+
+    @backend.get("/tests/of/<theme>/results")
+    def test_results(theme: str) -> ResponseReturnValue:
+        return render_template("admin/tests_panel.html", theme={"name": theme})
+
+    @backend.post("/tests/of/<theme>/run")
+    def run_tests(theme: str) -> ResponseReturnValue:
+        (saved_tests.stop_trials if request.form.get("stop") else saved_tests.start_trials)(site, theme)
+        page = request.form.get("page", "")
+        is_ours = page.startswith(f"{url_for('admin.overview')}/") and page.isprintable()
+        return redirect(f"{page if is_ours else url_for('admin.tests', theme=theme)}#tests", 303)
+
+    @backend.get("/tests/of/<theme>/experiment.json")
+    def export_tests(theme: str) -> ResponseReturnValue:
+        if not (saved := site.store.saved_tests.of_theme(theme)):
+            raise Refused("not_found", "This bot has no tests.")
+        text = json.dumps(as_experiment(site, site.theme(theme), saved), indent=2, ensure_ascii=False)
+        headers = {"Content-Disposition": "attachment; filename=experiment.json"}
+        return Response(f"{text}\n", mimetype="application/json", headers=headers)
+
+    @backend.post("/tests/erase-visitor")
+    def erase_visitors_tests() -> ResponseReturnValue:
+        """A transcript offers this too, but there may be none left."""
+        visitor_id = request.form.get("visitor", "").strip()
+        counts = {"tests": len(site.store.saved_tests.of_visitor(visitor_id))}
+        counts["conversations"] = erasure.erase_visitor(site, visitor_id)
+        if any(counts.values()):
+            flash(_("Erased. Tests: %(tests)s. Conversations: %(conversations)s.") % counts, "good")
+        else:
+            flash(_("Nothing is stored under this id. Check its spelling, including capital letters."), "warning")
+        return redirect(url_for("admin.tests"), 303)
+
+    @backend.route("/tests/new/<run_id>", methods=["GET", "POST"])
+    def new_test(run_id: str) -> ResponseReturnValue:
+        return _new(site, run_id)
+
+    @backend.route("/tests/<test_id>", methods=["GET", "POST"])
+    def edit_test(test_id: str) -> ResponseReturnValue:
+        return _edit(site, _test(site, test_id))
+
+    @backend.post("/tests/<test_id>/delete")
+    def delete_test(test_id: str) -> ResponseReturnValue:
+        test = _test(site, test_id)
+        saved_tests.delete(site, [test])
+        flash(_("The test is deleted."), "good")
+        return redirect(url_for("admin.tests", theme=test.theme if test.theme in site.themes.names() else None), 303)
+
+
+def _panel(site: Site, name: str) -> Panel:
+    results = [result_of(site, test) for test in site.store.saved_tests.of_theme(name)]
+    counts = Counter[str](result.state for result in results)
+    try:
+        draft = site.theme(name, edits=site.store.versions.draft(name).edits) if results else None
+    except Refused:
+        draft = None
+    if draft is None:
+        return Panel(results, counts, [], can_run=False, has_consumer=True, timezone="UTC")
+    stamp = saved_tests.fingerprint(draft)
+    outdated = [result.test.id for result in results if result.run and result.test.tried_on != stamp]
+    return Panel(
+        results, counts, outdated, True, site.queue_of(draft) in site.store.consumers.served_queues(), draft.timezone
+    )
+
+
+def _new(site: Site, run_id: str) -> ResponseReturnValue:
+    run = site.store.runs.get(run_id)
+    conversation = site.store.conversations.get(run.conversation_id) if run else None
+    if run is None or conversation is None:
+        raise Refused("not_found", "There is no such answer.")
+    messages = saved_tests.lead_up(site, conversation.id, run.id)
+    if not conversation.theme or not messages:
+        raise Refused("bad_request", _("Only a bot's answer to a question can become a test."))
+    script, problem = saved_tests.script_of(conversation, messages), None
+    if request.method == "POST":
+        script = form.as_typed(script)
+        chosen = form.without_left_out(script)
+        problem = form.problem_of(chosen)
+        if not problem and saved_tests.save(site, conversation, chosen):
+            flash(_("The test is saved."), "good")
+            if run.rating == "down" and run.status == "completed" and not unmet_checks(chosen, run.text):
+                flash(
+                    _("The answer that was rated down would pass this test. You may want to make it stricter."),
+                    "warning",
+                )
+            return redirect(url_for("admin.tests", theme=conversation.theme), 303)
+        full = _("This bot has %(most)s tests, which is the most it can have. Delete one first.")
+        problem = problem or full % {"most": saved_tests.TESTS_PER_THEME}
+    has_files = any(message.file for message in messages)
+    return _form(site, conversation.theme, script, problem, run=run, origin=conversation, has_files=has_files)
+
+
+def _edit(site: Site, test: SavedTest) -> ResponseReturnValue:
+    script, problem, revision = test.script, None, test.revision
+    if request.method == "POST":
+        script = form.as_typed(script)
+        chosen = form.without_left_out(script)
+        seen = request.form.get("revision", -1, int)
+        if problem := form.problem_of(chosen):
+            revision = seen
+        elif saved_tests.rewrite(site, test.id, seen, chosen):
+            flash(_("The test is saved."), "good")
+            return redirect(url_for("admin.tests", theme=test.theme), 303)
+        else:
+            problem = _(
+                "Somebody else has changed this test meanwhile. Save again to replace their version with yours."
+            )
+    origin = site.store.conversations.get(test.conversation_id)
+    return _form(site, test.theme, script, problem, test=test, origin=origin, revision=revision)
+
+
+def _form(site: Site, name: str, script: Script, problem: str | None, **more: object) -> ResponseReturnValue:
+    labels = {tool.name: tool.label for bot in site.serving_themes() if bot.name == name for tool in bot.tools.values()}
+    page = render_template("admin/test.html", theme_name=name, script=script, problem=problem, labels=labels, **more)
+    return page, 400 if problem else 200
+
+
+def _test(site: Site, test_id: str) -> SavedTest:
+    if (test := site.store.saved_tests.get(test_id)) is None:
+        raise Refused("not_found", "There is no such test.")
+    return test

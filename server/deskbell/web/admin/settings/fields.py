@@ -1,0 +1,79 @@
+"""A theme's editable settings as the backend words and shows them."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+
+from deskbell.records import Json
+from deskbell.runs import built_in
+from deskbell.service.editing import edits
+from deskbell.site import Site
+from deskbell.web.admin.language import _
+from deskbell.web.widget.look import DEFAULT_COLOR
+
+
+@dataclass(frozen=True)
+class Field:
+    key: str
+    label: str
+    in_file: Any
+    description: str = ""
+
+    @property
+    def is_switch(self) -> bool:
+        return self.key.startswith(edits.SWITCH)
+
+    def text(self, value: Any) -> str:
+        """As a form holds it. None stands for the file's value."""
+        value = self.in_file if value is None else value
+        if self.is_switch:
+            return "on" if value else ""
+        if self.key == "widget.color":
+            return str(value or DEFAULT_COLOR).lower()
+        return tidy("\n".join(value) if isinstance(value, list) else value)
+
+    def words(self, value: Any) -> str:
+        text = self.text(value)
+        return (_("On") if text else _("Off")) if self.is_switch else text
+
+    def read(self, text: str) -> Any:
+        """The edit that a form's text stands for. The file's own value is none, and so keeps following the file."""
+        value: Any = text
+        if self.is_switch:
+            value = bool(text)
+        elif self.key == "starters":
+            value = [line.strip() for line in text.split("\n") if line.strip()]
+        return None if self.text(value) == self.text(None) else value
+
+    def stamp(self, value: Any) -> str:
+        return stamp(self.text(value))
+
+
+def fields_of(site: Site, name: str) -> list[Field]:
+    values = edits.file_values(site, name)
+    labels = {
+        "instructions": _("Instructions"),
+        "greeting": _("Greeting"),
+        "starters": _("Suggested questions"),
+        "widget.color": _("Colour"),
+    }
+    return [Field(key, label, values[key]) for key, label in labels.items()] + [
+        Field(edits.SWITCH + tool.name, tool.label or tool.name, tool.enabled, tool.label_description)
+        for tool in built_in.all_tools(site, site.themes.get(name)).values()
+    ]
+
+
+def changed_fields(fields: list[Field], before: Json, after: Json) -> list[Field]:
+    """With the switches of tools that the file no longer has."""
+    changes, known = edits.changes_between(before, after), {field.key for field in fields}
+    gone = [Field(key, key.removeprefix(edits.SWITCH), True) for key in changes if key not in known]
+    return [field for field in fields if field.key in changes] + gone
+
+
+def tidy(text: str) -> str:
+    """Browsers send every line break as CRLF."""
+    return text.replace("\r\n", "\n").replace("\r", "\n").strip()
+
+
+def stamp(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -1,0 +1,103 @@
+"""The page on which editors change a bot's draft, beside a chat with it."""
+
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+from flask import Blueprint, flash, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from deskbell.errors import Fault, Refused
+from deskbell.records import Json
+from deskbell.service.editing import edits, publishing
+from deskbell.site import Site
+from deskbell.store.versions import Draft
+from deskbell.web.admin.language import _
+from deskbell.web.admin.settings import preview, versions
+from deskbell.web.admin.settings.fields import Field, changed_fields, fields_of, stamp, tidy
+
+
+@dataclass(frozen=True)
+class Typed:
+    """What an editor has changed in one field."""
+
+    text: str
+    value: Any
+    fault: Fault | None
+    collides: bool  # someone else has changed it since the page was loaded
+
+
+def add_routes(backend: Blueprint, site: Site) -> None:
+    preview.add_routes(backend, site)
+    versions.add_routes(backend, site)
+
+    @backend.get("/settings")
+    @backend.get("/settings/<theme>")
+    def settings(theme: str | None = None) -> ResponseReturnValue:
+        names = site.themes.names()
+        name = theme or site.themes.default_name() or next(iter(names), None)
+        if name is None:
+            return render_template("admin/settings_unavailable.html", names=names, name=None)
+        try:
+            return _page(site, name, site.store.versions.draft(name), {})
+        except Refused as refusal:
+            if refusal.code != "theme_unavailable":
+                raise
+            return render_template("admin/settings_unavailable.html", names=names, name=name)
+
+    @backend.post("/settings/<theme>")
+    def save_draft(theme: str) -> ResponseReturnValue:
+        fields = fields_of(site, theme)
+        with site.store.transaction():
+            draft = site.store.versions.lock(theme)
+            typed = _read_form(fields, edits.flatten(draft.edits))
+            is_refused = any(entry.fault or entry.collides for entry in typed.values())
+            if not is_refused:
+                publishing.change_draft(site, theme, {key: entry.value for key, entry in typed.items()})
+        if is_refused:
+            return _page(site, theme, draft, typed), 409 if any(entry.collides for entry in typed.values()) else 400
+        if "review" in request.form:
+            return redirect(url_for("admin.review", theme=theme), 303)
+        flash(_("The draft is saved. Visitors see it once you publish it."), "good")
+        return redirect(url_for("admin.settings", theme=theme), 303)
+
+    @backend.post("/settings/<theme>/offline")
+    def set_offline(theme: str) -> ResponseReturnValue:
+        if (choice := request.form.get("offline")) not in ("0", "1"):
+            raise Refused("bad_request", _("Nothing was changed. Go back, reload and try again."))
+        publishing.set_offline(site, theme, choice == "1")
+        if choice == "1":
+            flash(_("The bot is offline. Answers under way were ended."), "warning")
+        else:
+            flash(_("The bot is online again."), "good")
+        is_from_overview = urlsplit(request.referrer or "").path.rstrip("/") == url_for("admin.overview")
+        return redirect(url_for("admin.overview" if is_from_overview else "admin.settings", theme=theme), 303)
+
+
+def _read_form(fields: list[Field], draft: Json) -> dict[str, Typed]:
+    """Each field comes with a stamp of the text it was loaded with. So two editors collide only in the same field."""
+    typed = {}
+    for field in fields:
+        seen, is_reset = request.form.get(f"seen.{field.key}"), request.form.get("reset") == field.key
+        text = field.text(None) if is_reset else tidy(request.form.get(field.key, ""))
+        if seen is None or (stamp(text) == seen and not is_reset):
+            continue
+        value, current = field.read(text), field.text(draft.get(field.key))
+        collides = stamp(current) != seen and current != field.text(value)
+        typed[field.key] = Typed(text, value, edits.fault_in(field.key, value), collides)
+    return typed
+
+
+def _page(site: Site, name: str, draft: Draft, typed: dict[str, Typed]) -> str:
+    published, fields = site.store.versions.published(name), fields_of(site, name)
+    return render_template(
+        "admin/settings.html",
+        theme=site.theme(name),
+        names=site.themes.names(),
+        fields=fields,
+        draft=edits.flatten(draft.edits),
+        revision=draft.revision,
+        unpublished=changed_fields(fields, published.edits, draft.edits),
+        typed=typed,
+        translate=_,  # for the wording of faults, which is no literal in the template
+    )

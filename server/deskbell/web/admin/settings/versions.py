@@ -1,0 +1,87 @@
+"""The pages that publish a draft, list the versions, and roll back to one."""
+
+from itertools import pairwise
+
+from flask import Blueprint, flash, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from deskbell.service.editing import publishing
+from deskbell.site import Site
+from deskbell.web.admin.language import _
+from deskbell.web.admin.settings.differences import differences
+from deskbell.web.admin.settings.fields import fields_of
+
+NOTE_CHARACTERS = 200
+VERSIONS_PER_PAGE = 10
+
+
+def add_routes(backend: Blueprint, site: Site) -> None:
+    @backend.get("/settings/<theme>/publish")
+    def review(theme: str) -> str:
+        return _review(site, theme)
+
+    @backend.post("/settings/<theme>/publish")
+    def publish(theme: str) -> ResponseReturnValue:
+        revision, note = request.form.get("revision", -1, int), request.form.get("note", "").strip()[:NOTE_CHARACTERS]
+        try:
+            if "discard" in request.form:
+                publishing.discard_draft(site, theme, revision)
+                flash(_("The draft is discarded."), "good")
+                return redirect(url_for("admin.settings", theme=theme), 303)
+            return _published(theme, publishing.publish(site, theme, revision, note))
+        except publishing.Overtaken:
+            return _review(site, theme, is_overtaken=True, note=note), 409
+
+    @backend.get("/settings/<theme>/history")
+    def history(theme: str) -> str:
+        bot, fields = site.theme(theme), fields_of(site, theme)
+        newest = max(0, min(request.args.get("from", bot.version, int), bot.version))
+        versions = site.store.versions.history(theme, newest, VERSIONS_PER_PAGE + 1)
+        return render_template(
+            "admin/history.html",
+            theme=bot,
+            names=site.themes.names(),
+            versions=[(new, differences(fields, old.edits, new.edits)) for new, old in pairwise(versions)],
+            older=versions[-1].number,
+        )
+
+    @backend.route("/settings/<theme>/history/<int:number>", methods=["GET", "POST"])
+    def roll_back(theme: str, number: int) -> ResponseReturnValue:
+        if request.method != "POST":
+            return _rollback(site, theme, number)
+        try:
+            return _published(theme, publishing.roll_back(site, theme, number, request.form.get("version", -1, int)))
+        except publishing.Overtaken:
+            return _rollback(site, theme, number, is_overtaken=True), 409
+
+
+def _review(site: Site, name: str, is_overtaken: bool = False, note: str = "") -> str:
+    draft = site.store.versions.draft(name)  # first, so that its revision is never newer than what the page shows
+    return render_template(
+        "admin/publish.html",
+        theme=site.theme(name, edits=draft.edits),
+        names=site.themes.names(),
+        revision=draft.revision,
+        changes=differences(fields_of(site, name), site.store.versions.published(name).edits, draft.edits),
+        is_overtaken=is_overtaken,
+        note=note,
+        note_characters=NOTE_CHARACTERS,
+    )
+
+
+def _rollback(site: Site, name: str, number: int, is_overtaken: bool = False) -> str:
+    published = site.store.versions.published(name)
+    return render_template(
+        "admin/rollback.html",
+        theme=site.theme(name),
+        names=site.themes.names(),
+        number=number,
+        live=published.version,
+        changes=differences(fields_of(site, name), published.edits, publishing.version(site, name, number).edits),
+        is_overtaken=is_overtaken,
+    )
+
+
+def _published(theme: str, number: int) -> ResponseReturnValue:
+    flash(_("Version %(number)s is live.") % {"number": number}, "good")
+    return redirect(url_for("admin.history", theme=theme), 303)

@@ -1,0 +1,41 @@
+"""The page that lists each bot's tools, with the function behind each, its faults, figures and switch."""
+
+import json
+
+from flask import Blueprint, flash, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from deskbell.service.editing import publishing
+from deskbell.service.operations.check import find_faults, theme_faults
+from deskbell.site import Site
+from deskbell.store.statistics import LATEST_CALLS
+from deskbell.web.admin.bots import bot_views, count_errors
+from deskbell.web.admin.language import _
+from deskbell.web.admin.tools import schemas, trying
+
+
+def add_routes(backend: Blueprint, site: Site) -> None:
+    trying.add_routes(backend, site)
+
+    @backend.get("/tools")
+    def tools() -> str:
+        bots, faults = bot_views(site), find_faults(site)
+        shown = {str(fault) for bot in bots for fault in theme_faults(site, bot.name)}
+        return render_template(
+            "admin/tools.html",
+            bots=bots,
+            errors=count_errors(faults),
+            warnings=len(faults) - count_errors(faults),
+            other_faults=[fault for fault in faults if str(fault) not in shown],
+            latest_calls=LATEST_CALLS,
+            parameters=schemas.parameters,
+            as_written=lambda schema: json.dumps(schema, indent=2, ensure_ascii=False),
+        )
+
+    @backend.post("/tools/<theme>/<name>/switch")
+    def switch_tool(theme: str, name: str) -> ResponseReturnValue:
+        tool, is_on = trying.find_tool(site, theme, name)[1], request.form["on"] == "1"
+        publishing.switch_tool(site, theme, name, is_on)
+        news = _("“%(tool)s” is now switched on.") if is_on else _("“%(tool)s” is now switched off.")
+        flash(news % {"tool": tool.label}, "good")
+        return redirect(url_for("admin.tools"), 303)

@@ -1,0 +1,82 @@
+"""The pages on which an editor tries a tool: its form, the question before a real effect, and the result."""
+
+import json
+import re
+import time
+
+from flask import Blueprint, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from deskbell.errors import Refused
+from deskbell.records.conversation import Call, new_id
+from deskbell.records.theme import Theme, Tool
+from deskbell.runs import built_in
+from deskbell.service.chat import calls, control
+from deskbell.site import Site
+from deskbell.tools.arguments import InvalidArguments, describe_arguments, parse_arguments
+from deskbell.web.admin.language import _
+from deskbell.web.admin.tools.form import ROOT, read_form
+
+RESULT_WAIT_SECONDS = 3
+
+
+def add_routes(backend: Blueprint, site: Site) -> None:
+    @backend.route("/tools/<theme>/<name>/try", methods=["GET", "POST"])
+    def try_tool(theme: str, name: str) -> ResponseReturnValue:
+        bot, tool = find_tool(site, theme, name)
+        entries = {key: entry for key, entry in request.form.items() if key.startswith(ROOT)}
+        changed, _sign, setting = request.form.get("change", "").partition("=")
+        form = read_form(tool.parameters, entries | {changed: setting})
+        obstacle = _obstacle(site, bot, tool)
+        page = {"theme": theme, "tool": tool, "form": form, "obstacle": obstacle, "call_id": new_id("call")}
+        if request.method != "POST" or "change" in request.form or obstacle:
+            return render_template("admin/tool_try.html", changed=changed.partition(":")[0], **page)
+        try:
+            arguments = parse_arguments(tool, json.dumps(form.value))
+        except InvalidArguments as problem:
+            return render_template("admin/tool_try.html", problem=problem, **page), 400
+        call_id = page["call_id"] if tool.read_only else request.form.get("approved", "")
+        if not re.fullmatch(r"call_[0-9a-f]{27}", str(call_id)):
+            fields = describe_arguments(tool, arguments)
+            return render_template("admin/tool_ask.html", fields=fields, entries=entries, **page)
+        calls.try_tool(site, theme, tool, json.dumps(arguments, ensure_ascii=False), str(call_id))
+        return redirect(url_for("admin.tool_result", theme=theme, name=name, call_id=call_id), 303)
+
+    @backend.route("/tools/<theme>/<name>/try/<call_id>", methods=["GET", "POST"])
+    def tool_result(theme: str, name: str, call_id: str) -> ResponseReturnValue:
+        tool, call = find_tool(site, theme, name)[1], _trial(site, theme, name, call_id)
+        if request.method == "POST":
+            control.cancel(site, call.run_id)
+            return redirect(url_for("admin.tool_result", theme=theme, name=name, call_id=call_id), 303)
+        give_up_at = time.monotonic() + RESULT_WAIT_SECONDS
+        while call.is_open and time.monotonic() < give_up_at:
+            time.sleep(0.05)
+            call = _trial(site, theme, name, call_id)
+        fields = describe_arguments(tool, json.loads(call.arguments))
+        return render_template("admin/tool_result.html", theme=theme, tool=tool, call=call, fields=fields)
+
+
+def find_tool(site: Site, theme: str, name: str) -> tuple[Theme, Tool]:
+    bot = site.theme(theme)
+    if tool := built_in.all_tools(site, bot).get(name):
+        return bot, tool
+    raise Refused("not_found", "There is no such tool.")
+
+
+def _obstacle(site: Site, bot: Theme, tool: Tool) -> str | None:
+    if not tool.enabled:
+        return _("This tool is switched off. Switch it on to try it.")
+    if tool.requires_identity:
+        return _("This tool acts for a signed-in visitor. Try it on your website, signed in as yourself.")
+    if site.queue_of(bot) not in site.store.consumers.served_queues():  # or it would run at some later time
+        return _("No consumer is running, so nothing can be tried. Ask the operator to start deskbell serve.")
+    return None
+
+
+def _trial(site: Site, theme: str, name: str, call_id: str) -> Call:
+    call = site.store.calls.get(call_id)
+    run = site.store.runs.get(call.run_id) if call else None
+    conversation = site.store.conversations.get(run.conversation_id) if run and run.options.call_only else None
+    if call and conversation and (conversation.source, conversation.theme, call.name) == ("backend", theme, name):
+        return call
+    raise Refused("not_found", "There is no such call.")

@@ -1,0 +1,18 @@
+"""The widget's words, in a theme's language and with its overrides."""
+
+from deskbell import languages
+from deskbell.records.theme import Theme
+
+RIGHT_TO_LEFT = ("ar", "ckb", "dv", "fa", "he", "ps", "sd", "ug", "ur", "yi")
+
+
+def strings_for(theme: Theme) -> dict[str, str]:
+    return {**languages.texts(translation_for(theme), "widget"), **theme.widget.get("strings", {})}
+
+
+def translation_for(theme: Theme) -> str:
+    return languages.own_or_english(theme.language, "widget")
+
+
+def direction_of(theme: Theme) -> str:
+    return "rtl" if languages.code_of(theme.language) in RIGHT_TO_LEFT else "ltr"

@@ -1,0 +1,157 @@
+import email
+import email.policy
+import json
+import ssl
+import subprocess
+
+import pytest
+from aiosmtpd.controller import Controller
+from aiosmtpd.smtp import AuthResult
+
+from deskbell.consumer import mail
+from deskbell.runs.built_in import handover
+from deskbell.settings import Mail, Settings
+from tests.doubles.model import Call, Reply
+from tests.support.site import free_port
+from tests.support.waiting import wait_for
+
+GOOD = {"DESKBELL_SMTP_HOST": "127.0.0.1", "DESKBELL_MAIL_TO": "desk@museum.test; boss@museum.test,"}
+
+
+class Mailbox:
+    def __init__(self):
+        self.port, self.mails, self.recipients, self.server = free_port(), [], [], None
+
+    def open(self, **options):
+        self.server = Controller(self, "127.0.0.1", self.port, server_hostname="museum.test", **options)
+        self.server.start()
+
+    async def handle_DATA(self, server, session, envelope):
+        self.recipients += envelope.rcpt_tos
+        self.mails.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
+        return "250 OK"
+
+
+@pytest.fixture
+def mailbox(site):
+    box = Mailbox()
+    site.theme(handover=True).set(**GOOD, DESKBELL_SMTP_PORT=box.port, DESKBELL_PUBLIC_URL="https://chat.museum.test/")
+    yield box
+    if box.server:
+        box.server.stop()
+
+
+def ask_for_staff(site, model, visitor=None, **arguments):
+    model.script(Reply(calls=[Call("ask_for_staff", {"reason": "A lost coat", **arguments})]), Reply("I have asked."))
+    visitor = visitor or site.visitor()
+    assert visitor.ask("A person, please")["status"] == "completed"
+    return visitor
+
+
+def chores(site):
+    return site.inside.store.database.query("SELECT * FROM chores")
+
+
+def test_one_mail_arrives_for_a_request(site, model, mailbox):
+    mailbox.open()
+    visitor = ask_for_staff(site.start(), model, reason="Grüße: mein Mantel", contact="ada@home.test")
+    wait_for(lambda: not chores(site))
+    ask_for_staff(site, model, visitor)
+    wait_for(lambda: not chores(site))
+    [sent] = mailbox.mails
+    assert mailbox.recipients == ["desk@museum.test", "boss@museum.test"]
+    assert (sent["From"], sent["Reply-To"]) == ("desk@museum.test", "ada@home.test")
+    assert f"https://chat.museum.test/admin/conversations/{visitor.id}" in sent.get_content()
+    assert "Grüße: mein Mantel" in sent.get_content()
+    assert site.inside.store.handovers.get(visitor.id).contact == "ada@home.test"
+
+
+def test_an_operator_tries_the_mail_without_a_server(site, mailbox):
+    mailbox.open()
+    assert site.run("call", "ask_for_staff", '{"reason": "A test"}').returncode == 0
+    assert ["> A test" in sent.get_content() for sent in mailbox.mails] == [True]
+
+
+@pytest.mark.parametrize(
+    "text", ["a@home.test\r\nBcc: thief@home.test\r\n.\r\n<b>", "=?utf-8?q?a=0D=0ABcc:_thief?=@home.test"]
+)
+def test_hostile_text_reaches_no_header(site, model, mailbox, text):
+    mailbox.open()
+    ask_for_staff(site.amend(title=text).start(), model, reason=text, contact=text)
+    [sent] = wait_for(lambda: mailbox.mails)
+    assert "thief" not in str([sent.items(), mailbox.recipients])
+    assert sent.get_content_type() == "text/plain"
+    assert sent.get_content().count(f"> {' '.join(text.split())}") == 2
+
+
+def test_a_mail_failure_loses_nothing(site, model, mailbox):
+    site.start()
+    erased, visitor = ask_for_staff(site, model), ask_for_staff(site, model, contact="0123 456")
+    wait_for(lambda: "did not take the mail" in site.log)
+    assert site.inside.store.handovers.count_waiting() == 2
+    assert [json.loads(chore["details"]).keys() for chore in chores(site)] == [{"conversation_id"}] * 2
+    erased.request("DELETE", f"/conversations/{erased.id}")
+    mailbox.open()
+    wait_for(lambda: not chores(site))
+    [sent] = mailbox.mails
+    assert visitor.id in sent.get_content()
+
+
+def test_requests_past_the_hourly_bound_still_reach_the_inbox(site, model, mailbox, monkeypatch):
+    monkeypatch.setattr(handover, "MAILS_PER_HOUR", 2)
+    mailbox.open()
+    site.start()
+    for _ in range(3):
+        ask_for_staff(site, model)
+    wait_for(lambda: not chores(site))
+    assert (len(mailbox.mails), site.inside.store.handovers.count_waiting()) == (2, 3)
+    assert "gets no mail" in site.log
+
+
+@pytest.mark.parametrize("offer", ["nothing", "starttls", "implicit"])
+def test_another_machine_must_prove_itself_with_tls(site, model, mailbox, monkeypatch, tmp_path, offer):
+    monkeypatch.setattr(Mail, "is_on_loopback", False)
+    certificate, key = tmp_path / "cert.pem", tmp_path / "key.pem"
+    command = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=mail -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*command.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    tls, logins = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH), []
+    tls.load_cert_chain(certificate, key)
+    if offer == "implicit":
+        monkeypatch.setattr(mail, "IMPLICIT_TLS_PORT", mailbox.port)
+    mailbox.open(
+        authenticator=lambda *given: logins.append(tuple(given[-1])) or AuthResult(success=True),
+        auth_require_tls=False,
+        **{"nothing": {}, "starttls": {"tls_context": tls}, "implicit": {"ssl_context": tls}}[offer],
+    )
+    site.set(DESKBELL_SMTP_USER="desk", DESKBELL_SMTP_PASSWORD="open sesame")
+    ask_for_staff(site.start(), model)
+    wait_for(lambda: ("STARTTLS" if offer == "nothing" else "CERTIFICATE_VERIFY_FAILED") in site.log)
+    assert (logins, mailbox.mails) == ([], [])
+    if offer != "nothing":
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        wait_for(lambda: mailbox.mails)
+        assert logins == [(b"desk", b"open sesame")]
+
+
+def test_only_loopback_goes_without_tls():
+    hosts = ["localhost", "127.0.0.1", "::1", "localhost.museum.test", "127.0.0.1.museum.test", "192.0.2.1"]
+    plain = [host for host in hosts if Settings(GOOD | {"DESKBELL_SMTP_HOST": host}).mail.is_on_loopback]
+    assert plain == hosts[:3]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "blamed"),
+    [
+        ("SMTP_HOST", "", "SMTP_HOST"),
+        ("SMTP_HOST", "smtp.museum.test:587", "SMTP_HOST"),
+        ("SMTP_PORT", "70000", "SMTP_PORT"),
+        ("SMTP_USER", "desk", "SMTP_PASSWORD"),
+        ("SMTP_USER", "büro", "SMTP_USER"),
+        ("MAIL_TO", "", "MAIL_TO"),
+        ("MAIL_TO", "Desk <desk@museum.test>", "MAIL_TO"),
+        ("MAIL_FROM", "a@museum.test, b@museum.test", "MAIL_FROM"),
+        ("PUBLIC_URL", "chat.museum.test", "PUBLIC_URL"),
+    ],
+)
+def test_a_wrong_setting_is_named(name, value, blamed):
+    assert [fault.place for fault in Settings(GOOD | {f"DESKBELL_{name}": value}).faults()] == [f"DESKBELL_{blamed}"]
