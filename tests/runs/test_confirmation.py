@@ -1,3 +1,4 @@
+import itertools
 import os
 import pty
 from concurrent.futures import ThreadPoolExecutor
@@ -120,3 +121,15 @@ def test_the_same_booking_again_comes_with_a_warning(desk, model):
     visitor.finish()
     visitor.send("Did it work?")
     assert visitor.until("confirm")["repeat"] is True
+
+
+def test_the_same_booking_twice_in_one_step_comes_with_a_warning(desk, model):
+    model.script(Reply(calls=[Call("book", "{broken"), *(Call("book", {"seats": seats}) for seats in (2, 3, 2))]))
+    visitor = desk.visitor()
+    visitor.send("Book")
+    questions = list(itertools.islice((event.data for event in visitor.stream() if event.kind == "confirm"), 3))
+    assert sorted((asked["arguments"]["seats"], asked["repeat"]) for asked in questions) == [
+        (2, False),
+        (2, True),
+        (3, False),
+    ]

@@ -11,16 +11,20 @@ from deskbell.runs.job import Job
 
 def needs_warning(call: Call, tool: Tool, history: Sequence[Message]) -> bool:
     """Whether the visitor must hear that an earlier call may have gone through."""
-    return not tool.read_only and any(
-        (earlier.state == "unknown" and earlier.name == call.name) or (tool.confirm and _is_done_as(earlier, call))
-        for message in history
-        for earlier in message.calls
-    )
+    every = (other for message in history for other in message.calls)
+    earlier = [
+        other for other in itertools.takewhile(lambda other: other.id != call.id, every) if other.name == call.name
+    ]
+    is_in_doubt = any(other.state == "unknown" for other in earlier)
+    # An open one is of the same step: the model has asked twice at once.
+    has_twin = any((other.state == "done" or other.is_open) and _is_same(other, call) for other in earlier)
+    return not tool.read_only and (is_in_doubt or (tool.confirm and has_twin))
 
 
 def done_in_failed_try(job: Job, call: Call, tool: Tool, history: Sequence[Message]) -> Call | None:
     """Asking again after a failure repeats the answer, and not what was done for it."""
-    twins = [earlier for message in history for earlier in message.calls if _is_done_as(earlier, call)]
+    twins = [earlier for message in history for earlier in message.calls if _is_same(earlier, call)]
+    twins = [twin for twin in twins if twin.state == "done"]
     if tool.read_only or not twins:
         return None
     questions = {message.run_id: message.text for message in history if message.role == "visitor"}
@@ -32,10 +36,12 @@ def done_in_failed_try(job: Job, call: Call, tool: Tool, history: Sequence[Messa
     return next((twin for twin in twins if twin.run_id in try_ids), None)
 
 
-def _is_done_as(earlier: Call, call: Call) -> bool:
-    return earlier.state == "done" and earlier.name == call.name and _arguments(earlier) == _arguments(call)
+def _is_same(one: Call, other: Call) -> bool:
+    return one.name == other.name and _arguments(one) == _arguments(other)
 
 
 def _arguments(call: Call) -> object:
-    """Only asked of calls that have passed validation."""
-    return json.loads(call.arguments.strip() or "{}") or {}
+    try:
+        return json.loads(call.arguments.strip() or "{}") or {}
+    except (ValueError, RecursionError):  # it has yet to fail validation
+        return call.arguments
