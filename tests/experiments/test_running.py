@@ -66,7 +66,12 @@ def test_long_answers_without_an_output_limit_stay_within_the_spending_limit(lab
     assert set(model.requests[0].body) == {"model", "messages", "stream", *config}
 
 
-def test_a_small_run_on_a_dear_model_needs_no_output_limit(lab, model):
+def test_an_answer_that_could_pass_the_limit_alone_is_not_asked_for(lab, model):
+    result = lab.write(prompt="Hi", prices={"input": 0, "output": 100}).run()
+    assert result.exit_code == 1 and "max_completion_tokens" in result.output and not model.requests
+
+
+def test_a_small_run_on_an_unpriced_model_needs_no_output_limit(lab, model):
     result = lab.write(prompt="Hi", number_of_runs=5, ai_config={"model": "unheard-of"}).run()
     assert result.exit_code == 0 and "one at a time" in result.output
 

@@ -191,3 +191,17 @@ def test_a_conversation_carries_on_under_another_api_and_model(desk, model, othe
     assert visitor.ask("And?")["status"] == "completed"
     assert model.requests[-1].api == other
     assert "Booked." in json.dumps(model.requests[-1].body)
+
+
+def test_a_message_that_the_server_refuses_does_not_spoil_the_next(desk, model):
+    model.respond = lambda request: Reply(status=400) if "Poison" in json.dumps(request.body) else Reply("Fine.")
+    visitor = desk.visitor()
+    endings = [visitor.ask(text)["status"] for text in ("Hello", "Poison", "And now?")]
+    assert endings == ["completed", "failed", "completed"]
+    assert "Hello" in json.dumps(model.requests[-1].body)
+
+
+def test_a_made_up_tool_name_is_replayed_in_a_legal_form(desk, model, api):
+    model.script(Reply(calls=[Call("multi_tool_use.parallel")]))
+    assert desk.visitor().ask("Work")["status"] == "completed"
+    assert '"name": "multi_tool_use.parallel"' not in json.dumps(model.requests[1].body)

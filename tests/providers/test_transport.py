@@ -21,6 +21,7 @@ class Handler(BaseHTTPRequestHandler):
             self.server.heard.set()
             self.rfile.read(1)
             return
+        self.server.headers = self.headers
         self.wfile.write(b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n")
         body = f'{{"path": "{self.path}", "port": {self.client_address[1]}}}'.encode()
         self.send_response(308 if self.path == "/old" else 200)
@@ -42,6 +43,7 @@ def server(tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.socket, server.heard = tls.wrap_socket(server.socket, server_side=True), threading.Event()
+        server.certificate = tmp_path / "certificate"
         server.wire = Wire(Lines(), Endpoint(f"https://127.0.0.1:{server.server_port}", "key", "m"), Interrupt(), 30)
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         yield server
@@ -82,3 +84,12 @@ def test_a_proxy_that_cannot_be_used_safely_is_refused(trusted, monkeypatch, pro
     monkeypatch.setenv("https_proxy", proxy)
     with pytest.raises(ModelFault, match="HTTPS_PROXY must be like"):
         trusted.wire.send("get", "/a")
+
+
+def test_a_server_gets_its_own_key_and_query_and_nothing_meant_for_openai(server, monkeypatch):
+    for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+        monkeypatch.setenv(name, "private")
+    monkeypatch.setenv("SSL_CERT_FILE", str(server.certificate))
+    endpoint = Endpoint(f"https://127.0.0.1:{server.server_port}/v1?version=2", "key", "m")
+    assert Wire(Lines(), endpoint, Interrupt(), 30).send("get", "/a?b=1")["path"] == "/v1/a?b=1&version=2"
+    assert server.headers["Authorization"] == "Bearer key" and "private" not in str(server.headers)

@@ -1,13 +1,16 @@
 import base64
 import io
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pypdfium2
 import pytest
 
 from deskbell import RunFailed, ask
+from deskbell.providers import prices
 from deskbell.providers.endpoint import OPENAI_URL, Endpoint
 from deskbell.providers.prices import tariff
+from deskbell.providers.step import usage_from
 from deskbell.records.run import Usage
 from deskbell.store.spending import Account
 from tests.doubles.model import Call, Reply
@@ -116,6 +119,22 @@ def test_listed_prices_and_their_worst_case():
     assert luna.cost(Usage(100_000, 10_000, cached_tokens=50_000)) == pytest.approx(0.005 + 0.0005 + 0.005)
     dearest = Usage(900_000, 10_000, cache_write_tokens=900_000)
     assert luna.worst_cost(dearest) == pytest.approx(luna.cost(dearest))
+
+
+def test_an_answer_is_charged_at_the_tier_that_served_it():
+    listed = tariff(Endpoint(OPENAI_URL, None, "gpt-5"))
+    usual, priority = (
+        listed.cost(usage_from({"usage": {"in": 1000, "out": 1000}, "service_tier": tier}, "in", "out"))
+        for tier in ("default", "priority")
+    )
+    assert priority == pytest.approx(2 * usual)
+
+
+def test_a_price_that_changes_with_the_time_is_looked_up_again(monkeypatch):
+    endpoint = Endpoint(OPENAI_URL, None, "gpt-5")
+    monkeypatch.setattr(prices, "time", SimpleNamespace(time=iter([0, 59, 60]).__next__))
+    first, same_minute, next_minute = (tariff(endpoint) for _ in range(3))
+    assert first is same_minute is not next_minute
 
 
 def test_check_says_what_an_unknown_model_is_counted_at(site):

@@ -44,7 +44,7 @@ def experiment(context: click.Context, file: Path, dry_run: bool, resume: bool) 
             return
         try:
             runner = Runner(plan, models, resume, cleanup)
-            gc.freeze()  # each full collection would walk the SDK and the price list, and stall every request
+            gc.freeze()  # each full collection would walk the price list, and stall every request
             _run_with_progress(runner)
             summary = Summary(plan, runner.folder, runner.brakes.reason)
             write_reports(summary, {name: model.endpoint.model for name, model in runner.variants.items()})

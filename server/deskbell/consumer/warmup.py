@@ -19,8 +19,7 @@ def warm_up(site: Site, lines: Lines) -> None:
     for theme in site.serving_themes() or [site.theme("")]:
         with contextlib.suppress(DeskbellError):  # a visitor's run would report it
             if not site.uses_local_model(theme):
-                lines.client(endpoint := site.endpoint(theme))
-                theme_tariff(endpoint, theme)
+                theme_tariff(endpoint := site.endpoint(theme), theme)
                 _ = endpoint.base_url.startswith("https:") and lines.transport.tls
             elif theme.name == (site.themes.default_name() or ""):
                 threading.Thread(target=_fill_prompt_cache, args=[site, theme, lines], daemon=True).start()

@@ -51,7 +51,8 @@ class Brakes:
     def stop_at_limit(self, needed: str) -> None:
         self.stop(
             f"${self._folder.spent_usd:.4f} of the spending limit of ${self._max_usd:g} is used, and {needed}. "
-            'Raise "max_usd", or state the model\'s "prices" if they are lower.'
+            'Raise "max_usd", lower the output limit ("max_completion_tokens" in "ai_config"), '
+            'or state the model\'s "prices" if they are lower.'
         )
 
     @contextmanager

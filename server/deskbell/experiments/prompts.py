@@ -47,7 +47,9 @@ class Model:
         return self.tariff.worst_cost(Usage(_size(self.request(prompt)), output))
 
     def cost_to_allow(self, prompt: str, max_usd: float) -> float:
-        """The highest cost, unless the mere lack of an output limit would keep a small experiment from running."""
+        """The highest cost, unless a price that is only assumed would keep a small experiment from running."""
+        if self.tariff.is_known:
+            return self.highest_cost(prompt)
         return min(self.highest_cost(prompt), max(self.highest_cost(prompt, LONG_ANSWER_TOKENS), max_usd / 2))
 
 
@@ -130,7 +132,7 @@ class Prompter:
         wire = Wire(self.lines, endpoint, self.interrupt, self.experiment.timeout_seconds)
         if request.get("stream"):
             return {"chunks": list(wire.stream(PATH, request))}
-        return wire.send("post", PATH, body=request)
+        return wire.send("post", PATH, json=request)
 
 
 def _size(value: object) -> int:
@@ -145,7 +147,7 @@ def _read(model: Model, prompt: str, response: Json, latency_ms: float) -> Excha
         for chunk in response.get("chunks") or [response]:
             if chunk.get("error"):
                 raise reported_fault(model.endpoint, chunk["error"])
-            usage = usage_from(chunk.get("usage"), "prompt_tokens", "completion_tokens") or usage
+            usage = usage_from(chunk, "prompt_tokens", "completion_tokens") or usage
             for choice in (choice for choice in chunk["choices"] if not choice.get("index")):
                 message = choice.get("delta") or choice.get("message") or {}
                 finish = choice.get("finish_reason") or finish or ("message" in choice and "stop")

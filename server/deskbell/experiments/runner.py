@@ -34,8 +34,6 @@ class Runner:
         self.done = {name for name, result in self.folder.results.items() if not result.error}
         self._waiting = (trial for trial in plan.trials() if trial.id not in self.done)
         self._lock, self._lines = threading.Lock(), Lines()
-        for model in filter(None, [*self.variants.values(), self.grader]):
-            self._lines.client(model.endpoint)  # loading the SDK must not count as the first answers' latency
         site = models.site
         self._consumer = cleanup.enter_context(inline_consumer(site, experiment.concurrency)) if site else None
 

@@ -12,7 +12,16 @@ from deskbell.providers.endpoint import Endpoint
 
 CURABLE_STATUSES = (408, 409, 429)
 CURABLE_CODES = ("server_error", "rate_limit_exceeded", "server_is_overloaded", "slow_down", "timeout")
-QUOTA_CODES = ("insufficient_quota", "billing_hard_limit_reached", "billing_not_active")
+QUOTA_CODES = (
+    "insufficient_quota",
+    "billing_hard_limit_reached",
+    "billing_not_active",
+    "credit_balance_exhausted",
+    "project_spend_limit_exceeded",
+    "organization_spend_limit_exceeded",
+    "organization_usage_limit_exceeded",
+)
+BAD_CONTENT_STATUSES = (400, 413, 422)
 
 
 class ModelFault(DeskbellError):
@@ -23,6 +32,7 @@ class ModelFault(DeskbellError):
         self.status = status
         self.body: object = None  # of a refusal: the server's error, whole but for the key
         self.output_bytes: int | None = None  # known if the server itself called the answer off
+        self.may_be_the_content = False  # something in the request was refused, so another may pass
         self.curable = curable
         self.retry_after = retry_after
         self.billable = billable  # false if the model certainly did no work
@@ -43,6 +53,7 @@ def status_fault(endpoint: Endpoint, status: int, body: object, headers: Mapping
     if 300 <= status < 400:
         message = f"It has moved to {headers.get('location', 'elsewhere')[:200]}. Change the base URL."
     curable = (status in CURABLE_STATUSES or status >= 500) and code not in QUOTA_CODES
+    curable &= headers.get("x-should-retry") != "false"
     fault = ModelFault(
         f"The model's server answered {status}: {message} {_advice(endpoint, status, code, param)}".strip(),
         curable,
@@ -50,6 +61,7 @@ def status_fault(endpoint: Endpoint, status: int, body: object, headers: Mapping
         billable=False,
         status=status,
     )
+    fault.may_be_the_content = status in BAD_CONTENT_STATUSES and code not in QUOTA_CODES
     fault.body = _without_key(body, endpoint.api_key) if endpoint.api_key else body
     return fault
 
@@ -68,6 +80,7 @@ def reported_fault(endpoint: Endpoint, error: object, output_bytes: int | None =
     curable = not code or code in CURABLE_CODES or code.startswith("5")
     fault = ModelFault(f"The model reported an error: {message} {_advice(endpoint, 200, code, param)}".strip(), curable)
     fault.output_bytes = output_bytes
+    fault.may_be_the_content = not curable and code not in QUOTA_CODES
     return fault
 
 
@@ -76,7 +89,8 @@ def _details(endpoint: Endpoint, error: object) -> tuple[str, str, str]:
     message = " ".join(str(fields.get("message") or "no reason given.").split())
     if endpoint.api_key:
         message = message.replace(endpoint.api_key, "[key]")
-    return message[:500], str(fields.get("code") or ""), str(fields.get("param") or "")
+    code = fields["type"] if fields.get("type") in QUOTA_CODES else fields.get("code")
+    return message[:500], str(code or ""), str(fields.get("param") or "")
 
 
 def _advice(endpoint: Endpoint, status: int, code: str, param: str) -> str:
@@ -102,9 +116,9 @@ def _advice(endpoint: Endpoint, status: int, code: str, param: str) -> str:
 
 
 def _retry_after(headers: Mapping[str, str]) -> float:
-    value = headers.get("retry-after", "")
+    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+        with contextlib.suppress(ValueError):
+            return min(max(0.0, float(headers.get(name, "")) / per_second), 86_400)
     with contextlib.suppress(ValueError):
-        return min(max(0.0, float(value)), 86_400)
-    with contextlib.suppress(ValueError):
-        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+        return max(0.0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
     return 0

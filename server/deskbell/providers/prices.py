@@ -1,6 +1,7 @@
 """What a model's tokens cost."""
 
 import functools
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -34,7 +35,8 @@ def tariff(endpoint: Endpoint, own_prices: Prices | None = None) -> Tariff:
         return Tariff(Prices(0, 0))
     if own_prices:
         return Tariff(own_prices)
-    return _listed(endpoint.model, endpoint.base_url) or _listed(endpoint.model, None) or UNKNOWN
+    minute = int(time.time() // 60)
+    return _listed(endpoint.model, endpoint.base_url, minute) or _listed(endpoint.model, None, minute) or UNKNOWN
 
 
 def theme_tariff(endpoint: Endpoint, theme: Theme) -> Tariff:
@@ -43,7 +45,8 @@ def theme_tariff(endpoint: Endpoint, theme: Theme) -> Tariff:
 
 
 @functools.lru_cache(maxsize=256)
-def _listed(model: str, base_url: str | None) -> Tariff | None:
+def _listed(model: str, base_url: str | None, minute: int) -> Tariff | None:
+    """Some prices change with the date or the time of day, so they are kept for that minute only."""
     import genai_prices  # a tenth of a second that most commands never need
 
     try:
@@ -58,7 +61,8 @@ def _listed(model: str, base_url: str | None) -> Tariff | None:
             cache_read_tokens=usage.cached_tokens,
             cache_write_tokens=usage.cache_write_tokens,
         )
-        return float(found.model.calc_price(counts, found.provider).total_price)
+        tier = {"service_tier": usage.service_tier} if usage.service_tier else None
+        return float(found.model.calc_price(counts, found.provider, price_context=tier).total_price)
 
     many = ABOVE_EVERY_TIER
     dearest_input = max(cost(Usage(many, 0)), cost(Usage(many, 0, cache_write_tokens=many)))

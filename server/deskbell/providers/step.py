@@ -1,6 +1,7 @@
 """What every provider is given and gives back."""
 
 import json
+import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -99,16 +100,17 @@ def requested_call(model_id: object, name: object, arguments: object, earlier: S
     return Call(id=own_id, model_id=model_id, name=str(name or "unnamed"), arguments=arguments)
 
 
-def replayed_arguments(call: Call) -> str:
+def replayed_call(call: Call) -> Json:
     """Servers that parse the history refuse all of it for one broken call, whose output explains it anyway."""
     try:
         is_object = isinstance(json.loads(call.arguments, parse_constant=int), dict)
     except (ValueError, RecursionError):
         is_object = False
-    return call.arguments if is_object else "{}"
+    return {"name": re.sub(r"[^A-Za-z0-9_-]", "_", call.name[:64]), "arguments": call.arguments if is_object else "{}"}
 
 
-def usage_from(reported: object, input_key: str, output_key: str) -> Usage | None:
+def usage_from(reply: Json, input_key: str, output_key: str) -> Usage | None:
+    reported = reply.get("usage")
     if not isinstance(reported, dict):
         return None
     counts = reported.get(input_key), reported.get(output_key)
@@ -117,7 +119,8 @@ def usage_from(reported: object, input_key: str, output_key: str) -> Usage | Non
     details = reported.get(f"{input_key}_details") or {}
     parts = [details.get(key) or 0 for key in ("cached_tokens", "cache_write_tokens")]
     is_plausible = all(isinstance(part, int) and part >= 0 for part in parts) and sum(parts) <= counts[0]
-    return Usage(counts[0], counts[1], *(parts if is_plausible else ()))
+    cached, written = parts if is_plausible else (0, 0)
+    return Usage(counts[0], counts[1], cached, written, str(reply.get("service_tier") or ""))
 
 
 def function_schema(tool: Tool) -> Json:

@@ -1,11 +1,10 @@
-"""Carries the SDK's requests on http.client.
+"""Carries httpx's requests on http.client.
 
 httpx's own transport costs several times the CPU for each token, and hides the socket that Stop must shut.
 """
 
 import base64
 import contextlib
-import contextvars
 import functools
 import http.client
 import io
@@ -24,7 +23,6 @@ from urllib.parse import unquote, urlsplit
 import httpx2
 
 from deskbell.providers.faults import ModelFault
-from deskbell.providers.step import Interrupt
 
 CONNECT_SECONDS = 5
 IDLE_CONNECTIONS = 256
@@ -33,8 +31,6 @@ IDLE_SECONDS = 90
 # lets its tokens gather for a moment.
 CROWD, EAGER_READS, NAP_SECONDS = 30, 6, 0.1
 FULL_READ_BYTES = 16_000  # a whole TLS record, so more may be waiting
-# The SDK has no way to pass a value down to its transport.
-current_interrupt = contextvars.ContextVar[Interrupt]("current_interrupt")
 
 Server = tuple[str, str, int | None]
 Idle = list[tuple[float, http.client.HTTPConnection]]
@@ -58,7 +54,7 @@ class Transport(httpx2.BaseTransport):
         connection = _reusable(self._idle[server]) or self._connect(*server)
         with contextlib.ExitStack() as on_failure, contextlib.ExitStack() as watch, _as_httpx_errors():
             on_failure.callback(connection.close)
-            watch.enter_context(current_interrupt.get().by(functools.partial(_cut, connection.sock)))
+            watch.enter_context(request.extensions["interrupt"].by(functools.partial(_cut, connection.sock)))
             connection.sock.settimeout(request.extensions["timeout"]["read"])
             with contextlib.suppress(BrokenPipeError, ConnectionResetError, ssl.SSLEOFError):  # it may have said why
                 connection.request(request.method, url.raw_path.decode(), request.read() or None, dict(request.headers))

@@ -1,48 +1,30 @@
-"""HTTP to a model's server through the openai SDK, as plain JSON, and interruptible at any moment."""
+"""HTTP to a model's server, as plain JSON, interruptible at any moment."""
 
 import contextlib
 import json
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import httpx2
 
 from deskbell.providers.endpoint import Endpoint
 from deskbell.providers.faults import ModelFault, status_fault
 from deskbell.providers.step import Interrupt
-from deskbell.providers.transport import Transport, current_interrupt
+from deskbell.providers.transport import Transport
 from deskbell.records import Json
-
-# Imported where it is used: it takes a second and 25 MB, which the web process need not pay.
-if TYPE_CHECKING:
-    import openai
 
 REPLY_BYTES = 32 << 20
 
 
-class Lines:
-    """An SDK client for each server and key, on connections that stay open between requests."""
+class Lines(httpx2.Client):
+    """Connections to models' servers, which stay open between requests."""
 
     def __init__(self) -> None:
         self.transport = Transport()
-        self._http = httpx2.Client(transport=self.transport, trust_env=False)
-        self._clients: dict[tuple[str, str | None], openai.OpenAI] = {}
-
-    def client(self, endpoint: Endpoint) -> "openai.OpenAI":
-        import openai
-
-        if (key := (endpoint.base_url, endpoint.api_key)) not in self._clients:
-            self._clients[key] = openai.OpenAI(
-                base_url=endpoint.base_url,
-                api_key=endpoint.api_key or "none",  # the SDK would otherwise fetch OPENAI_API_KEY itself
-                max_retries=0,
-                http_client=self._http,
-                # llama.cpp sometimes drops a reused connection.
-                default_headers={"Connection": "close"} if endpoint.is_local else None,
-            )
-        return self._clients[key]
+        headers = {"Accept": "application/json", "User-Agent": "deskbell"}
+        super().__init__(transport=self.transport, headers=headers, trust_env=False)
 
 
 @dataclass(frozen=True)
@@ -55,12 +37,13 @@ class Wire:
     stall_seconds: float
 
     def send(self, method: str, path: str, **request: Any) -> Json:
+        """`request` is as httpx takes it."""
         with self._response(method, path, **request) as response:
             return _json_object(b"".join(self._chunks(response)))
 
     def stream(self, path: str, body: Json) -> Iterator[Json]:
         """The data of each server-sent event."""
-        with self._response("post", path, body=body, stream=True) as response:
+        with self._response("post", path, json=body) as response:
             if "text/event-stream" not in (kind := response.headers.get("content-type", "")):
                 raise ModelFault(f'The model\'s server sent "{kind}" instead of a stream. Check the base URL.')
             data: list[bytes] = []
@@ -81,20 +64,34 @@ class Wire:
     def _response(
         self, method: str, path: str, headers: Json | None = None, **request: Any
     ) -> Iterator[httpx2.Response]:
-        import openai
-
         self.interrupt.check()
-        current_interrupt.set(self.interrupt)
-        options = {"timeout": self.stall_seconds, "headers": headers or {}}
+        endpoint, headers = self.endpoint, dict(headers or {})
+        if endpoint.api_key:
+            headers["Authorization"] = f"Bearer {endpoint.api_key}"
+        if endpoint.is_local:
+            headers["Connection"] = "close"  # llama.cpp sometimes drops a reused connection
+        request |= {"headers": headers, "timeout": self.stall_seconds, "extensions": {"interrupt": self.interrupt}}
+        base, _, query = endpoint.base_url.partition("?")
+        url = httpx2.URL(base.rstrip("/") + path).copy_merge_params(query) if query else base + path
         try:
-            send = getattr(self.lines.client(self.endpoint), method)
-            with contextlib.closing(send(path, cast_to=httpx2.Response, options=options, **request)) as response:
+            with self.lines.stream(method, url, **request) as response:
+                if not response.is_success:
+                    raise status_fault(endpoint, response.status_code, self._error_in(response), response.headers)
                 yield response
-        except openai.APIStatusError as error:
-            raise status_fault(self.endpoint, error.status_code, error.body, error.response.headers) from None
-        except (openai.APIConnectionError, httpx2.HTTPError) as error:
+        except httpx2.HTTPError as error:
             self.interrupt.check()
-            raise self._connection_fault(error if isinstance(error, httpx2.HTTPError) else error.__cause__) from None
+            if isinstance(error, httpx2.TimeoutException):
+                raise self._stalled() from None
+            broke = f"The connection to the model's server broke ({type(error).__name__})."
+            raise ModelFault(broke, curable=True) from None
+
+    def _error_in(self, response: httpx2.Response) -> object:
+        raw = b"".join(self._chunks(response))
+        try:
+            body = json.loads(raw)
+        except ValueError:  # a proxy's page
+            return raw.decode(errors="replace").strip()
+        return body.get("error", body) if isinstance(body, dict) else body
 
     def _chunks(self, response: httpx2.Response) -> Iterator[bytes]:
         size = 0
@@ -103,13 +100,6 @@ class Wire:
             if size > REPLY_BYTES:
                 raise ModelFault(f"The model's reply is larger than {REPLY_BYTES >> 20} MB.")
             yield chunk
-
-    def _connection_fault(self, cause: BaseException | None) -> ModelFault:
-        if isinstance(cause, ModelFault):
-            return cause
-        if isinstance(cause, httpx2.TimeoutException):
-            return self._stalled()
-        return ModelFault(f"The connection to the model's server broke ({type(cause).__name__}).", curable=True)
 
     def _stalled(self) -> ModelFault:
         return ModelFault(f"The model's server was silent for {self.stall_seconds:g} seconds.", curable=True)

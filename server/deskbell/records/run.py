@@ -81,6 +81,7 @@ class Usage:
     output_tokens: int
     cached_tokens: int = 0  # these two are parts of the input
     cache_write_tokens: int = 0
+    service_tier: str = ""  # as the reply names it: an account can choose one that the request does not
 
 
 @dataclass(frozen=True)

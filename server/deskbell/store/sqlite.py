@@ -41,8 +41,7 @@ class SqliteConnection:
         while True:
             try:
                 cursor = self.driver.execute(_translated(sql), parameters)
-                names = [column[0] for column in cursor.description or ()]
-                return [dict(zip(names, row, strict=True)) for row in cursor], cursor.rowcount
+                return list(_rows(cursor)), cursor.rowcount
             except sqlite3.OperationalError as error:
                 if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > give_up_at:
                     raise
@@ -51,6 +50,11 @@ class SqliteConnection:
 
     def run_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
         self.driver.executemany(_translated(sql), rows)
+
+
+def _rows(cursor: sqlite3.Cursor) -> Iterator[Row]:
+    names = [column[0] for column in cursor.description or ()]
+    return (dict(zip(names, row, strict=True)) for row in cursor)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -129,12 +133,10 @@ class SqliteDatabase(Database):
 
     @contextmanager
     def snapshot(self) -> Iterator[Callable[[str], Iterator[Row]]]:
-        import sqlite_utils  # it brings NumPy along, if that is installed
-
         with self._connected() as connection:
             connection.run("BEGIN", ())
             connection.run("SELECT count(*) FROM sqlite_master", ())  # the first read fixes the moment
-            yield sqlite_utils.Database(connection.driver, execute_plugins=False).query
+            yield lambda sql: _rows(connection.driver.execute(sql))
 
     def continue_ids(self, table: str, last_id: int) -> None:
         self.execute("DELETE FROM sqlite_sequence WHERE name = ?", table)

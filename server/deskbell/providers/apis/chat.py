@@ -11,7 +11,7 @@ from deskbell.providers.step import (
     Provider,
     Step,
     function_schema,
-    replayed_arguments,
+    replayed_call,
     requested_call,
     usage_from,
 )
@@ -49,7 +49,7 @@ class Chat:
             if chunk.get("error"):
                 received = len(f"{pieces}{drafts}".encode(errors="replace"))
                 raise reported_fault(self._wire.endpoint, chunk["error"], received)
-            usage = usage_from(chunk.get("usage"), "prompt_tokens", "completion_tokens") or usage
+            usage = usage_from(chunk, "prompt_tokens", "completion_tokens") or usage
             for choice in chunk.get("choices") or ():
                 delta, reason = choice.get("delta") or {}, choice.get("finish_reason") or reason
                 is_refusal |= bool(delta.get("refusal"))
@@ -111,14 +111,7 @@ def _items(message: Message) -> Iterator[Json]:
     if message.role == "visitor":
         yield {"role": "user", "content": _user_content(message)}
         return
-    calls = [
-        {
-            "id": call.model_id,
-            "type": "function",
-            "function": {"name": call.name, "arguments": replayed_arguments(call)},
-        }
-        for call in message.calls
-    ]
+    calls = [{"id": call.model_id, "type": "function", "function": replayed_call(call)} for call in message.calls]
     yield {"role": "assistant", "content": message.full_text, **({"tool_calls": calls} if calls else {})}
     for call in message.calls:
         yield {"role": "tool", "tool_call_id": call.model_id, "content": call.output}

@@ -10,7 +10,7 @@ from deskbell.providers.step import (
     Provider,
     Step,
     function_schema,
-    replayed_arguments,
+    replayed_call,
     requested_call,
     usage_from,
 )
@@ -89,7 +89,7 @@ class Responses:
             yield {"type": "function_call_output", "call_id": call.model_id, "output": call.output}
 
     def _finished(self, prompt: Prompt, response: Json, items: list[Json], streamed: str) -> Step:
-        usage = usage_from(response.get("usage"), "input_tokens", "output_tokens")
+        usage = usage_from(response, "input_tokens", "output_tokens")
         text = streamed or "\n\n".join(_text_of(item) for item in items if item.get("type") == "message")
         reason = (response.get("incomplete_details") or {}).get("reason")
         if reason == "content_filter" or any(part.get("type") == "refusal" for part in _parts(*items)):
@@ -137,12 +137,7 @@ def _replayed(items: Sequence[Json], calls: Sequence[Call]) -> Iterator[Json]:
 
 
 def _call_item(call: Call) -> Json:
-    return {
-        "type": "function_call",
-        "call_id": call.model_id,
-        "name": call.name,
-        "arguments": replayed_arguments(call),
-    }
+    return {"type": "function_call", "call_id": call.model_id, **replayed_call(call)}
 
 
 def _parts(*items: Json) -> list[Json]:

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from deskbell.providers import apis
+from deskbell.providers.faults import ModelFault
 from deskbell.providers.step import Step
 from deskbell.records.conversation import Message
+from deskbell.runs import transitions
 from deskbell.runs.job import Job
 from deskbell.runs.model import budget, retries
 from deskbell.runs.model.answer import Answer
@@ -14,6 +16,20 @@ from deskbell.runs.model.prompt import build_prompt
 
 
 def ask_model(job: Job, history: Sequence[Message], may_call: bool, answer: Answer) -> Step:
+    try:
+        return _ask(job, history, may_call, answer)
+    except ModelFault as fault:
+        # A message that the server refuses, such as a broken image, must not spoil all that follow it.
+        answered = {job.run.id, *(message.run_id for message in history if message.role == "bot")}
+        kept = [message for message in history if message.role != "visitor" or message.run_id in answered]
+        if not fault.may_be_the_content or len(kept) == len(history):
+            raise
+    with job.lease.held() as run:
+        transitions.drop_unfinished_text(job.site, run)
+    return _ask(job, kept, may_call, answer)
+
+
+def _ask(job: Job, history: Sequence[Message], may_call: bool, answer: Answer) -> Step:
     is_local = job.site.uses_local_model(job.theme)
     whole = build_prompt(job.theme, list(job.tools.values()), history, may_call, is_local)
     prompt, worst = budget.affordable(job, whole)

@@ -21,7 +21,7 @@ class Remote:
         self.wire = wire
 
     def send(self, method: str, path: str, **request: Any) -> Json:
-        return self.wire.send(method, path, **{"headers": BETA, **request})
+        return self.wire.send(method, path, headers=BETA, **request)
 
     def listed(self, path: str, **query: str) -> Iterator[Json]:
         while True:
@@ -41,7 +41,7 @@ class Remote:
 
     def new_thread(self, keeper: Keeper) -> str:
         """Empty, so that a crash before it is noted leaves nothing of the conversation behind."""
-        path = f"/threads/{self._create('/threads', body={})}"
+        path = f"/threads/{self._create('/threads', json={})}"
         keeper.delete_later({"path": path})
         return path
 
@@ -92,9 +92,8 @@ class Remote:
         by_name = keeper.delete_later({"file_named": name})
         file_id = self._create(
             "/files",
-            body={"purpose": "assistants" if file.media_type == PDF else "vision"},
+            data={"purpose": "assistants" if file.media_type == PDF else "vision"},
             files=[("file", (name, file.data, file.media_type))],
-            headers={"Content-Type": "multipart/form-data"},
         )
         keeper.delete_later({"path": f"/files/{file_id}"}, instead_of=by_name)
         return file_id

@@ -36,7 +36,7 @@ class Assistants:
         if own_steps and (wanted := _wanted_calls(run)) == (own_steps[-1].native or {})["calls"]:
             calls = zip(wanted, own_steps[-1].calls, strict=True)
             outputs = [{"tool_call_id": remote["id"], "output": call.output} for remote, call in calls]
-            run = self._remote.send("post", f"{path}/submit_tool_outputs", body={"tool_outputs": outputs})
+            run = self._remote.send("post", f"{path}/submit_tool_outputs", json={"tool_outputs": outputs})
         polls = itertools.count()
         while run.get("status") in WORKING:
             self._keeper.pause(next(polls))
@@ -57,7 +57,7 @@ class Assistants:
             **prompt.params,
             "additional_messages": self._remote.thread_messages(prompt.messages, self._keeper),
         }
-        return self._remote.send("post", f"{thread}/runs", body=request)
+        return self._remote.send("post", f"{thread}/runs", json=request)
 
     def _tools_override(self, prompt: Prompt) -> Json:
         own: list[Json] = self._keeper.notes["tools"]
@@ -88,7 +88,7 @@ class Assistants:
         messages = [m for m in listed if m.get("run_id") == run["id"] and m["id"] not in read]
         parts = [part for message in messages for part in message.get("content") or ()]
         text = "\n\n".join(filter(None, map(_text_of, parts)))
-        step = Step(text, usage=usage_from(run.get("usage"), "prompt_tokens", "completion_tokens"))
+        step = Step(text, usage=usage_from(run, "prompt_tokens", "completion_tokens"))
         if any(part.get("type") == "refusal" for part in parts):
             return replace(step, ending="refused")
         if run["status"] == "incomplete":
