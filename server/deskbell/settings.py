@@ -24,6 +24,7 @@ _HOST_NAME = r"[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*"
 # Narrower than the standard: nothing in it has a meaning in a mail header.
 MAIL_ADDRESS = rf"[A-Za-z0-9_+'-]+(\.[A-Za-z0-9_+'-]+)*@{_HOST_NAME}"
 MIN_SECRET_CHARACTERS = 32
+_READ_BY_LIBRARIES = r"(?i:(HTTPS?|ALL|NO)_PROXY)|SSL_CERT_(FILE|DIR)|HF_\w+"
 
 
 class BadSetting(DeskbellError):
@@ -47,8 +48,7 @@ class Mail:
 
     @property
     def is_on_loopback(self) -> bool:
-        address = _ip_address(self.host)
-        return address.is_loopback if address else self.host.lower() == "localhost"
+        return is_loopback(self.host)
 
 
 @dataclass(frozen=True)
@@ -97,6 +97,16 @@ class Settings:
             for name in self.environment
             if name not in NAMES and name not in in_use
             for near in difflib.get_close_matches(name.upper(), NAMES, n=1, cutoff=0.85)
+        ]
+
+    def misplaced(self) -> list[Fault]:
+        """Only warnings, as the site's functions do get these."""
+        problem = "In .env this reaches only your functions, and deskbell itself ignores it."
+        fix = "Set it in the real environment: export it, or use Environment= in a systemd unit."
+        return [
+            Fault(".env", name, problem, fix, "warning")
+            for name in self.environment
+            if re.fullmatch(_READ_BY_LIBRARIES, name) and not os.environ.get(name)
         ]
 
     def check(self) -> None:
@@ -234,6 +244,11 @@ class Settings:
         if not addresses or not all(re.fullmatch(MAIL_ADDRESS, address) for address in addresses):
             raise BadSetting(name, "Mail needs an address here.", "Write it like desk@example.org, without a name.")
         return addresses
+
+
+def is_loopback(host: str) -> bool:
+    address = _ip_address(host)
+    return address.is_loopback if address else host.lower() == "localhost"
 
 
 def _ip_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:

@@ -1,7 +1,6 @@
 import gzip
 import time
 from contextlib import closing
-from datetime import date
 
 import pytest
 
@@ -86,16 +85,24 @@ def test_an_unchanged_page_costs_as_little_as_its_server_allows(web, visit):
     web.put("/sitemap.xml", sitemap(dict(zip(pages, ["2020-01-01", None, None], strict=True))))
     visit()
     assert [type(each) for each in visit().values()] == [Unchanged] * 3
-    assert [statuses(web, path) for path in ("/dated", "/tagged", "/plain")] == [[200], [200, 304], [200, 200]]
+    assert [statuses(web, path) for path in ("/dated", "/tagged", "/plain")] == [[200, 200], [200, 304], [200, 200]]
     pages = [web.put("/dated", "New"), web.put("/tagged", "New", etag='"2"'), web.put("/plain", "New")]
     web.put("/sitemap.xml", sitemap(dict(zip(pages, ["2020-01-02", None, None], strict=True))))
     assert [text(each) for each in visit().values()] == ["New"] * 3
 
 
-@pytest.mark.parametrize(("lastmod", "trusted_for"), [(date.today(), 1e9), ("2020-01-01T10:00:00Z", 0), ("soon", 1e9)])
-def test_a_lastmod_cannot_hide_an_edit(web, visit, monkeypatch, lastmod, trusted_for):
-    monkeypatch.setattr(crawl, "LASTMOD_TRUSTED_FOR", trusted_for)
-    web.list("/a", lastmod=lastmod)
+@pytest.mark.parametrize("is_firewall", [False, True])
+def test_a_403_drops_a_page_unless_the_crawler_is_shut_out(web, is_firewall):
+    page = web.put("/a", status=403)
+    with closing(crawl.Crawl({"sitemaps": [web.list("/a")]})) as crawler:
+        crawler.list()
+        if is_firewall:
+            web.put("/sitemap.xml", status=403)
+        assert crawler.read(page, None).is_temporary == is_firewall
+
+
+def test_a_lastmod_cannot_hide_an_edit(web, visit):
+    web.list("/a", lastmod="2020-01-01T10:00:00Z")
     for wording in ("Old", "New"):
         web.put("/a", wording)
         assert text(visit()["/a"]) == wording
@@ -153,7 +160,7 @@ def test_requests_keep_their_distance(web, visit, monkeypatch, is_local, robots,
     monkeypatch.setenv("no_proxy", "*")
     monkeypatch.setattr(fetch, "time", type("Clock", (), {"monotonic": lambda: 100, "sleep": pauses.append}))
     if not is_local:
-        monkeypatch.setattr(fetch, "_is_loopback", lambda _: False)
+        monkeypatch.setattr(fetch, "is_loopback", lambda _: False)
     web.put("/robots.txt", f"User-agent: *\n{robots}")
     web.put("/a", status=429, retry_after=retry_after)
     web.list("/a", "/b")

@@ -114,3 +114,13 @@ def test_parameters_named_after_the_schema_are_a_wrong_signature(site_with, sign
         ("get_events", "error", True)
     ]
     assert theme_faults(site, "a") == faults
+
+
+@pytest.mark.parametrize("name", ["HTTPS_PROXY", "no_proxy", "SSL_CERT_FILE", "HF_HOME"])
+def test_a_variable_that_only_the_real_environment_can_set_warns(site_with, monkeypatch, name):
+    monkeypatch.delenv(name, raising=False)
+    site = site_with({"themes/a/conf.json": '{"chatbot": {}}', ".env": f"OPENAI_API_KEY=a\n{name}=b"})
+    [fault] = find_faults(site)
+    assert (fault.place, fault.severity) == (name, "warning") and "real environment" in fault.fix
+    monkeypatch.setenv(name, "b")
+    assert site.settings.misplaced() == []

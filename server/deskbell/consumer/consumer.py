@@ -60,6 +60,8 @@ class Consumer:
         self._every(TICK_SECONDS, self._reap)
 
     def warm_up(self) -> None:
+        for fault in self.site.settings.misplaced():
+            log.warning("%s", fault)
         warmup.warm_up(self.site, self._engine.lines)
 
     def keep_house(self) -> None:

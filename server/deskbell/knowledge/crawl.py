@@ -2,10 +2,8 @@
 
 import hashlib
 import json
-import time
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, replace
-from datetime import UTC, datetime
+from dataclasses import astuple, dataclass
 from importlib.util import find_spec
 from pathlib import PurePosixPath
 
@@ -22,8 +20,6 @@ from deskbell.records import Json
 
 MAX_PAGES = 20_000
 MAX_SITEMAPS = 500
-DAY = 86_400
-LASTMOD_TRUSTED_FOR = 7 * DAY  # many sites never update it
 _MEDIA_TYPES: dict[str, Format] = {
     "text/html": "html",
     "application/xhtml+xml": "html",
@@ -37,8 +33,6 @@ _NOINDEX = "It is marked noindex. Remove the mark, or unlist it."
 
 @dataclass(frozen=True)
 class _Stamp:
-    lastmod: str = ""
-    checked: int = 0
     url: str = ""  # after redirects
     etag: str = ""
     modified: str = ""
@@ -46,15 +40,6 @@ class _Stamp:
 
     def __str__(self) -> str:
         return json.dumps(astuple(self))
-
-    def is_vouched_for(self, lastmod: str) -> bool:
-        try:
-            changed = datetime.fromisoformat(lastmod).replace(tzinfo=UTC).timestamp()
-        except ValueError:
-            return False
-        # A bare date stays the same through further edits, until that day is over in every time zone.
-        is_settled = ":" in lastmod or self.checked > changed + 1.5 * DAY
-        return lastmod == self.lastmod and is_settled and time.time() < self.checked + LASTMOD_TRUSTED_FOR
 
     def conditions(self) -> dict[str, dict[str, str]]:
         headers = {"If-None-Match": self.etag, "If-Modified-Since": self.modified}
@@ -65,28 +50,28 @@ class Crawl:
     def __init__(self, knowledge: Json) -> None:
         self._sitemaps: Sequence[str] = knowledge.get("sitemaps", ())
         self._hosts: dict[bytes, Host] = {}
-        self._lastmods: dict[str, str] = {}
+        self._pages: dict[str, None] = {}
         self._extractor = Extractor()
 
     def list(self) -> Sequence[str]:
         if self._sitemaps and not find_spec("protego"):
             raise DeskbellError(f"Reading sitemaps needs {INSTALL_EXTRA}")
         self.close()
-        self._hosts, self._lastmods = {}, {}
+        self._hosts, self._pages = {}, {}
         found = [self._meet_host(sitemap) for sitemap in self._sitemaps]
         for url in found:  # grows as indexes are read
             try:
                 found += [child for child in self._read_sitemap(url) if child not in found]
             except Unreadable as error:
                 raise DeskbellError(f"The sitemap {url} cannot be used. {error}") from None
-            if len(found) > MAX_SITEMAPS or len(self._lastmods) > MAX_PAGES:
+            if len(found) > MAX_SITEMAPS or len(self._pages) > MAX_PAGES:
                 limits = f"{MAX_PAGES:,} pages or {MAX_SITEMAPS} sitemaps"
                 raise DeskbellError(f"{url} leads past the limit of {limits}. Name only the sitemaps that matter.")
-        return tuple(self._lastmods)
+        return tuple(self._pages)
 
     def read(self, source: str, known_stamp: str | None) -> Finding:
         try:
-            return self._read(source, _Stamp(*json.loads(known_stamp or "[]")))
+            return self._read(source, _Stamp(*json.loads(known_stamp or "[]")[-4:]))  # a stored one may be longer
         except Unreadable as error:
             return Failure(source, str(error), error.is_temporary)
 
@@ -113,34 +98,33 @@ class Crawl:
         _check_status(reply)
         sitemap = sitemaps.parse(unpacked(reply.body))  # a .gz file may have been packed once more on its way
         children: dict[URL, None] = {}
-        for location, lastmod in sitemap.entries.items():
+        for location in sitemap.entries:
             try:
                 entry = address(location, reply.url)
             except Unreadable:
-                self._lastmods[location[:200]] = ""  # reading it names the fault
+                self._pages[location[:200]] = None  # reading it names the fault
                 continue
             if sitemap.is_index and entry.netloc in self._hosts:
                 children[entry] = None
             else:
-                self._lastmods[str(entry)] = lastmod
+                self._pages[str(entry)] = None
         return tuple(children)[: MAX_SITEMAPS + 1]
 
     def _read(self, source: str, known: _Stamp) -> Finding:
-        url, lastmod = address(source), self._lastmods.get(source, "")
+        url = address(source)
         if not (host := self._hosts.get(url.netloc)):
             raise Unreadable("It is not on the sitemap's host. Name a sitemap on its own host to read it.")
-        if known.is_vouched_for(lastmod):
-            host.check_allowed(url)
-            return Unchanged(source, str(known))
         reply = host.get(url, known.conditions())
         if any(map(says_noindex, reply.headers.get_list("x-robots-tag"))):
             raise Unreadable(_NOINDEX)
-        if reply.url != url and str(reply.url) in self._lastmods:
+        if reply.url != url and str(reply.url) in self._pages:
             raise Unreadable(f"It redirects to {reply.url}, which is listed too. Unlist it.")
         if reply.status == 304 and known.digest:
-            return Unchanged(source, str(replace(known, lastmod=lastmod, checked=int(time.time()))))
+            return Unchanged(source, str(known))
+        if reply.status == 403 and host.lets_us_in():
+            raise Unreadable("The server answered 403, so it is private. Open it to the crawler, or unlist it.")
         _check_status(reply)
-        stamp = _stamp(reply, lastmod)
+        stamp = _stamp(reply)
         if (stamp.digest, stamp.url) == (known.digest, known.url):
             return Unchanged(source, str(stamp))
         content = self._extractor.extract(_format(reply), reply.body)
@@ -160,11 +144,11 @@ def _check_status(reply: Reply) -> None:
         raise Unreadable(f"The server answered {reply.status}. {fix}", is_temporary)
 
 
-def _stamp(reply: Reply, lastmod: str) -> _Stamp:
+def _stamp(reply: Reply) -> _Stamp:
     etag, modified, date = (reply.headers.get(name, "") for name in ("etag", "last-modified", "date"))
     digest = hashlib.sha256(reply.body).hexdigest()
     # A page saved in this very second may be saved again within it.
-    return _Stamp(lastmod, int(time.time()), str(reply.url), etag, "" if modified == date else modified, digest)
+    return _Stamp(str(reply.url), etag, "" if modified == date else modified, digest)
 
 
 def _format(reply: Reply) -> Format:

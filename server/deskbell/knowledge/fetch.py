@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import ipaddress
 import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +13,7 @@ from httpx2 import URL
 
 from deskbell.knowledge.extract import MAX_MB, Unreadable
 from deskbell.knowledge.robots import AGENT
+from deskbell.settings import is_loopback
 
 if TYPE_CHECKING:
     from protego import Protego
@@ -67,19 +67,12 @@ def _check_size(size: int) -> None:
         raise Unreadable(f"It is larger than {MAX_MB} MB. Split it.")
 
 
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
 class Host:
     """A name and a port. The usual ports of http and https count as one."""
 
     def __init__(self, url: URL) -> None:
         self._home = url
-        self._is_local = _is_loopback(url.host)
+        self._is_local = is_loopback(url.host)
         self._pause = 0.0 if self._is_local else PAUSE
         self._next_request = 0.0
         self._faults = 0
@@ -95,7 +88,7 @@ class Host:
         self._rules = Protego.parse(reply.body[:512_000].decode("utf-8-sig", "replace"))
         self._pause = max(self._pause, min(self._rules.crawl_delay(AGENT) or 0, MAX_PAUSE))
 
-    def check_allowed(self, url: URL) -> None:
+    def _check_allowed(self, url: URL) -> None:
         if not (self._rules and self._rules.can_fetch(str(url), AGENT)):
             raise Unreadable(f"robots.txt forbids it. Allow it for the user agent {AGENT}, or unlist it.")
 
@@ -103,7 +96,7 @@ class Host:
         """`conditions` are headers, by the address that they hold for."""
         for _ in range(MAX_REDIRECTS + 1):
             if is_page:
-                self.check_allowed(url)
+                self._check_allowed(url)
             reply = self._request_in_turn(url, (conditions or {}).get(str(url), {}))
             if reply.status not in (301, 302, 303, 307, 308) or "location" not in reply.headers:
                 return reply
@@ -114,6 +107,10 @@ class Host:
             if url.netloc != self._home.netloc:
                 raise Unreadable(f"It redirects to another host, {url}. Name a sitemap on that host to read it.")
         raise Unreadable(f"It redirects more than {MAX_REDIRECTS} times. Check the server.", is_temporary=True)
+
+    def lets_us_in(self) -> bool:
+        """Whether the sitemap is still served, which a firewall that has shut the crawler out would not do."""
+        return self.get(self._home, is_page=False).status == 200
 
     def close(self) -> None:
         if self._open:

@@ -15,7 +15,7 @@ _NOT_A_SITEMAP = "It is not a sitemap. Give the address of the XML file, often /
 @dataclass(frozen=True)
 class Sitemap:
     is_index: bool
-    entries: dict[str, str]  # each address with its lastmod, which may be empty
+    entries: list[str]
 
 
 def parse(data: bytes) -> Sitemap:
@@ -23,7 +23,7 @@ def parse(data: bytes) -> Sitemap:
     if data.startswith((b"http://", b"https://")):
         lines = data.decode(errors="replace").split(maxsplit=MAX_ENTRIES)
         _check_count(len(lines))
-        return Sitemap(False, dict.fromkeys(lines, ""))
+        return Sitemap(False, list(dict.fromkeys(lines)))
     parser = XMLParser(target=(reader := _Reader()))
     try:
         for start in range(0, len(data), _CHUNK):  # a refusal takes effect at the end of a chunk
@@ -31,7 +31,7 @@ def parse(data: bytes) -> Sitemap:
         parser.close()
     except (ParseError, LookupError, ValueError) as error:
         raise Unreadable(f"It is not well-formed XML ({error}). Have it generated again.") from None
-    return Sitemap(reader.is_index, reader.entries)
+    return Sitemap(reader.is_index, list(reader.entries))
 
 
 def _check_count(count: int) -> None:
@@ -44,10 +44,10 @@ class _Reader:
 
     def __init__(self) -> None:
         self.is_index = False
-        self.entries: dict[str, str] = {}
+        self.entries: dict[str, None] = {}
         self._namespace = ""
         self._path: list[str] = []
-        self._fields: dict[str, list[str]] = {}
+        self._location: list[str] = []
 
     def doctype(self, name: str, *_: object) -> None:
         """Only a DOCTYPE can declare entities."""
@@ -64,13 +64,13 @@ class _Reader:
             raise Unreadable("It is nested too deeply. Have it generated again.")
 
     def data(self, text: str) -> None:
-        if len(self._path) == 3 and self._path[2] in ("loc", "lastmod"):
-            self._fields.setdefault(self._path[2], []).append(text)
+        if len(self._path) == 3 and self._path[2] == "loc":
+            self._location.append(text)
 
     def end(self, _: str) -> None:
         if len(self._path) == 2:
-            location, lastmod = ("".join(self._fields.pop(name, ())).strip() for name in ("loc", "lastmod"))
+            location, self._location = "".join(self._location).strip(), []
             if location:
-                self.entries[location] = lastmod[:40]
+                self.entries[location] = None
                 _check_count(len(self.entries))
         self._path.pop()

@@ -6,7 +6,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from datetime import UTC, datetime
 from pathlib import Path
 
 from tests.support.website import PYTHON_DOCS, PYTHON_DOCS_NAVIGATION, Website, sitemap
@@ -20,16 +19,11 @@ async def run(repeats):
         print("Skipped: Debian's python3-doc is not installed.")
         return
     pages = sorted(PYTHON_DOCS.rglob("*.html"))
-    for has_lastmod, how in ((True, "with lastmod"), (False, "by conditional requests")):
-        with Website(PYTHON_DOCS) as web:
-            entries = {f"{web.url}/{page.relative_to(PYTHON_DOCS)}": has_lastmod and lastmod(page) for page in pages}
-            address = web.put("/sitemap.xml", sitemap(entries))
-            first, second = zip(*(two_passes(address) for _ in range(repeats)), strict=True)
-        yield Comparison(f"A second pass over {len(pages)} pages, {how}", second, "first", first, 0.1)
-
-
-def lastmod(page):
-    return datetime.fromtimestamp(page.stat().st_mtime, UTC).isoformat(timespec="seconds")
+    with Website(PYTHON_DOCS) as web:
+        entries = dict.fromkeys(f"{web.url}/{page.relative_to(PYTHON_DOCS)}" for page in pages)
+        address = web.put("/sitemap.xml", sitemap(entries))
+        first, second = zip(*(two_passes(address) for _ in range(repeats)), strict=True)
+    yield Comparison(f"A second pass over {len(pages)} pages, by conditional requests", second, "first", first, 0.1)
 
 
 def two_passes(address):

@@ -12,6 +12,7 @@ from deskbell.runs import built_in
 from deskbell.runs.model.budget import ADDRESS_SHARE
 from deskbell.runs.model.prompt import build_prompt
 from deskbell.runs.model.worst_case import REQUEST_TOKENS
+from deskbell.service.editing import edits
 from deskbell.site import Site
 from deskbell.themes.files import theme_file
 from deskbell.themes.report import quote
@@ -41,6 +42,16 @@ def theme_faults(site: Site, name: str) -> list[Fault]:
     return _errors_first([*site.themes.faults(name), *_function_faults(site, name)])
 
 
+def overridden_keys(site: Site) -> dict[str, list[str]]:
+    """By theme, the keys that editing conf.json does not change. Nothing if there is no database to ask."""
+    if site.settings.faults() or not (site.settings.database_url or any(site.var_dir.glob("*.db"))):
+        return {}
+    with suppress(DeskbellError):
+        published = {name: site.store.versions.published(name).edits for name in site.themes.names()}
+        return {name: list(edits.flatten(own)) for name, own in published.items() if own}
+    return {}
+
+
 def _function_faults(site: Site, theme: str) -> list[Fault]:
     index = site.functions.scan()
     faults = []
@@ -59,6 +70,7 @@ def _function_faults(site: Site, theme: str) -> list[Fault]:
 def _settings_warnings(site: Site) -> list[Fault]:
     themes = site.serving_themes()
     faults = site.settings.near_misses(in_use={theme.api_key_env for theme in themes if theme.api_key_env})
+    faults += site.settings.misplaced()
     for theme in themes:
         if theme.base_url or theme.model or site.settings.model or theme.api == "assistants":
             continue
