@@ -97,15 +97,33 @@ def test_a_mail_failure_loses_nothing(site, model, mailbox):
     assert visitor.id in sent.get_content()
 
 
-def test_requests_past_the_hourly_bound_still_reach_the_inbox(site, model, mailbox, monkeypatch):
+def test_requests_past_the_hourly_bound_are_mailed_later(site, model, mailbox, monkeypatch):
     monkeypatch.setattr(handover, "MAILS_PER_HOUR", 2)
     mailbox.open()
     site.start()
     for _ in range(3):
         ask_for_staff(site, model)
-    wait_for(lambda: not chores(site))
+    database = site.inside.store.database
+    [postponed] = wait_for(lambda: len(rows := chores(site)) == 1 and rows)
+    assert postponed["due_at"] > database.now() + 1500
+    database.execute("UPDATE chores SET due_at = 0")  # woken while there is no turn yet
+    wait_for(lambda: [chore["id"] > postponed["id"] and chore["failures"] for chore in chores(site)] == [1])
     assert (len(mailbox.mails), site.inside.store.handovers.count_waiting()) == (2, 3)
-    assert "gets no mail" in site.log
+    database.execute("DELETE FROM rates")  # as the wait would
+    database.execute("UPDATE chores SET due_at = 0")
+    wait_for(lambda: not chores(site))
+    assert len({sent["Message-ID"] for sent in mailbox.mails}) == len(mailbox.mails) == 3
+
+
+def test_a_bad_reply_to_quit_does_not_send_the_mail_again(site, model, mailbox):
+    async def refuse(*_):
+        return "421 Busy"
+
+    mailbox.handle_QUIT = refuse
+    mailbox.open()
+    ask_for_staff(site.start(), model)
+    wait_for(lambda: not chores(site))
+    assert len(mailbox.mails) == 1
 
 
 @pytest.mark.parametrize("offer", ["nothing", "starttls", "implicit"])

@@ -4,6 +4,7 @@ import logging
 import re
 import smtplib
 import ssl
+from contextlib import closing, suppress
 from email.message import EmailMessage
 from email.utils import formatdate
 
@@ -11,6 +12,7 @@ from deskbell import languages
 from deskbell.errors import DeskbellError
 from deskbell.records.handover import Handover
 from deskbell.records.run import Chore
+from deskbell.runs.built_in.handover import mail_later
 from deskbell.runs.job import Engine
 from deskbell.settings import MAIL_ADDRESS, Mail
 from deskbell.site import Site
@@ -27,6 +29,11 @@ def mail_handover(engine: Engine, chore: Chore) -> None:
         return  # erased, or an editor was quicker
     if mail is None:
         raise DeskbellError("This consumer has no mail server. Give it the same DESKBELL_SMTP_HOST as the others.")
+    if chore.details.get("needs_turn"):
+        with site.store.transaction():
+            mail_later(site, handover.conversation_id)
+            site.store.chores.remove(chore.id)
+        return
     try:
         _send(mail, _compose(site, mail, handover))
     except OSError as error:  # smtplib's and ssl's errors are among these
@@ -66,10 +73,12 @@ def _send(mail: Mail, message: EmailMessage) -> None:
         server: smtplib.SMTP = smtplib.SMTP_SSL(mail.host, mail.port, mail.domain, timeout=TIMEOUT_SECONDS, context=tls)
     else:
         server = smtplib.SMTP(mail.host, mail.port, mail.domain, TIMEOUT_SECONDS)
-    with server:
+    with closing(server):
         if mail.port != IMPLICIT_TLS_PORT and not mail.is_on_loopback:
             server.starttls(context=tls)  # raises if the server does not offer it
         if mail.user:
             server.login(mail.user, mail.password)
         if refused := server.send_message(message):
             log.error("The mail server refused %s. Check DESKBELL_MAIL_TO.", ", ".join(refused))
+        with suppress(OSError):  # the mail is taken, and must not be sent again
+            server.quit()

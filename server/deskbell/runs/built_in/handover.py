@@ -1,7 +1,5 @@
 """The tool with which a visitor asks for a person."""
 
-import logging
-
 from deskbell.providers.step import Interrupted
 from deskbell.records import Json
 from deskbell.records.functions import ToolResult
@@ -9,8 +7,8 @@ from deskbell.records.theme import Theme, Tool
 from deskbell.runs.job import Job
 from deskbell.site import Site
 
-log = logging.getLogger(__name__)
 MAILS_PER_HOUR = 20
+HOUR = 3600
 NAME = "ask_for_staff"
 LABEL = "Asking the team"
 ABOUT = "Puts the conversation in the inbox when a visitor wants a person."
@@ -60,17 +58,18 @@ def run(job: Job, arguments: Json) -> ToolResult:
         if current is None:
             raise Interrupted
         if store.handovers.request(conversation_id, arguments["reason"].strip(), contact):
-            _mail_later(job.site, conversation_id)
+            mail_later(job.site, conversation_id)
         if current.ended_at is None:
             store.events.add(current.id, "handover", {"state": "waiting"})
     return ToolResult(ASKED if contact else ASKED + NO_CONTACT)
 
 
-def _mail_later(site: Site, conversation_id: str) -> None:
-    """In the transaction that stores the request. The chore holds only the id, so erasure leaves nothing behind."""
+def mail_later(site: Site, conversation_id: str) -> None:
+    """In the caller's transaction. The chore holds only the id, so erasure leaves nothing behind."""
     if site.settings.mail is None:
         return
-    if site.store.rates.hit("handover_mail", MAILS_PER_HOUR, 3600):
-        log.warning("%s is in the inbox, but gets no mail: over %d an hour.", conversation_id, MAILS_PER_HOUR)
+    chores, details = site.store.chores, {"conversation_id": conversation_id}
+    if wait := site.store.rates.hit("handover_mail", MAILS_PER_HOUR, HOUR):
+        chores.postpone(chores.add("mail_handover", {**details, "needs_turn": True}), wait)
     else:
-        site.store.chores.add("mail_handover", {"conversation_id": conversation_id})
+        chores.add("mail_handover", details)
