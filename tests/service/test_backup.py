@@ -12,9 +12,12 @@ import pytest
 from deskbell.errors import DeskbellError, StoreUnavailable
 from deskbell.records.conversation import Conversation, Message
 from deskbell.records.files import File
+from deskbell.records.run import Charge
 from deskbell.service.operations.backup import MANIFEST, back_up
 from deskbell.service.operations.restore import restore
 from deskbell.site import Site
+from deskbell.store.spending import Account
+from deskbell.web.admin.password import reset_password, stamp_if_right
 from tests.doubles.model import Call, Reply
 from tests.store.formats.write import HERE, contents
 from tests.support.desk import Desk
@@ -237,3 +240,19 @@ def test_a_restore_whose_commit_fails_changes_nothing(site, monkeypatch):
 def test_a_database_that_was_never_used_is_not_backed_up(site, tmp_path):
     for _ in range(2):  # the first try must not make it look used
         assert "no database to back up" in site.run("backup", tmp_path / "backup.zip").stderr
+
+
+@pytest.mark.both_databases
+def test_replacing_keeps_the_password_and_what_was_spent(site, tmp_path):
+    site.set(DESKBELL_ADMIN_PASSWORD="")
+    inside = site.inside
+    spending, account = inside.store.spending, Account("default", "", "2030-01-01")
+    spending.lock(account)
+    spending.add(account, Charge(1, 10, 0), Charge())
+    old = reset_password(inside)
+    back_up(inside, tmp_path / "backup.zip")
+    spending.add(account, Charge(2, 20, 0), Charge())
+    new = reset_password(inside)
+    restore(inside, tmp_path / "backup.zip", replace=True)
+    assert stamp_if_right(inside, new) and not stamp_if_right(inside, old)
+    assert (spending.lock(account).usd, spending.lock(account).tokens) == (3, 30)

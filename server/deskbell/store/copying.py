@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from deskbell.store.database import Database, Row, marks
 from deskbell.store.migrations import migrate
 from deskbell.store.sqlite import SqliteDatabase
+from deskbell.store.values import Values
 
 BATCH_ROWS = 1000
 BATCH_BYTES = 4 << 20
@@ -66,6 +67,22 @@ def replace_rows(source: Database, target: Database) -> None:
         for table in tables():
             if table.has_rising_id:
                 target.continue_ids(table.name, (target.value(f"SELECT max(id) FROM {table.name}") or 0) + ID_GAP)
+
+
+@contextmanager
+def keeping_guards(database: Database) -> Iterator[None]:
+    """Around `replace_rows`: a replaced password or an ended login must not come back, nor money that is spent."""
+    logins = database.query("SELECT key, value FROM site_values WHERE substr(key, 1, 6) = 'admin_'")
+    spending = database.query("SELECT theme, payer, day, usd, tokens FROM spending")
+    yield
+    for row in logins:
+        Values(database).set(row["key"], row["value"])
+    database.execute_many(
+        "INSERT INTO spending (theme, payer, day, usd, tokens) VALUES (?, ?, ?, ?, ?) ON CONFLICT (payer, theme, day) "
+        "DO UPDATE SET usd = excluded.usd, tokens = excluded.tokens, reserved_usd = 0, reserved_tokens = 0 "
+        "WHERE excluded.tokens > spending.tokens OR excluded.usd > spending.usd",
+        [list(row.values()) for row in spending],
+    )
 
 
 def has_data(database: Database) -> bool:

@@ -38,7 +38,7 @@ def restore(site: Site, file: Path, replace: bool = False) -> Restored:
             if file.resolve().is_relative_to(data):
                 raise DeskbellError(f"{file} is in var/data, which a restore replaces. Move it elsewhere first.")
             taken_at = _unpack(file, Path(folder))
-            ended_runs = _put_in_place(site, Path(folder), data)
+            ended_runs = _put_in_place(site, Path(folder), data, replace)
     except OSError as error:
         fix = "Check that this user may read the backup and write to var/, and that the disk has room."
         raise DeskbellError(f"Nothing was restored: {error}. {fix}") from None
@@ -83,12 +83,13 @@ def _unpack(file: Path, folder: Path) -> str:
     return taken_at
 
 
-def _put_in_place(site: Site, folder: Path, data: Path) -> int:
+def _put_in_place(site: Site, folder: Path, data: Path, replace: bool) -> int:
     database = site.store.database
     # The moves end after the transaction, so that a failed commit undoes them.
     with copying.opened_copy(folder) as copy, contextlib.ExitStack() as moves, database.transaction(durable=True):
         database.lock_schema()
-        copying.replace_rows(copy, database)
+        with copying.keeping_guards(database) if replace else contextlib.nullcontext():
+            copying.replace_rows(copy, database)
         run_ids = copying.unfinished_runs(database)
         for run_id in run_ids:
             _end(site, run_id)
