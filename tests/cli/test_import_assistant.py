@@ -28,7 +28,7 @@ CHATBOT = {
     "title": "Café Desk",
     "instructions": "Grüße kurz.",
     "api": "responses",
-    "extend_responses_tools": [{"type": "function", "name": "get-hours", "parameters": DAY}],
+    "extend_responses_tools": [{"type": "function", "name": "get-hours", "parameters": DAY, "confirm": True}],
 }
 ANSWER = {"name": "answer", "schema": DAY}
 
@@ -68,6 +68,7 @@ def test_each_saved_form_gives_the_same_theme_and_list(site, saved):
     assert (result.exit_code, chatbot(site)) == (0, CHATBOT)
     for expected in ("def get_hours(arguments", "knowledge/", "code_interpreter", "vs_1", "gpt-4o", "temperature"):
         assert expected in result.output
+    assert '"confirm": true' in result.output
     assert "top_p" not in result.output
     site.set(DESKBELL_MODEL="gpt-6-luna")
     assert "Errors: 1. Warnings: 0." in run(site, "check").output
@@ -93,7 +94,10 @@ def test_the_model_accepts_the_themes_requests(site, model, changes, params):
     assert chatbot(site, "default").get("params") == params
     assert run(site, "check").exit_code == 0
     model.script(Reply(calls=[Call("get-hours", {})]), Reply("Until five."))
-    assert site.start().visitor().ask("Open?")["text"] == "Until five."
+    visitor = site.start().visitor()
+    visitor.send("Open?")
+    visitor.decide(visitor.until("confirm")["call_id"], True)
+    assert visitor.finish()["text"] == "Until five."
     assert not model.refused
 
 

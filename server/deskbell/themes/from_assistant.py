@@ -124,12 +124,14 @@ def _tools(saved: list[object], notes: list[str]) -> list[Json]:
             case _:
                 fix = "Save the assistant again; PowerShell's ConvertTo-Json needs -Depth 100."
                 raise DeskbellError(f"{quote(entry)} is not a tool. {fix}")
+    if tools:
+        notes.append('functions: each has "confirm": true. If one changes nothing, put "read_only": true in its place.')
     return list(tools.values())
 
 
 def _function(saved: Json, notes: list[str]) -> Json | None:
     tool = _without_nulls({key: saved.get(key) for key in ("name", "description", "parameters", "strict")})
-    tool = {"type": "function", **tool}
+    tool = {"type": "function", **tool, "confirm": True}  # an assistant does not say which ones change something
     if isinstance(tool.get("parameters"), dict) and tool["parameters"]:
         tool["parameters"] = {"type": "object", **tool["parameters"]}
     if not (errors := _errors({"extend_responses_tools": [tool]})):
