@@ -27,6 +27,8 @@ MAX_DEPTH = 32
 _MAX_PROBLEMS = 8
 _TOO_DEEP = f"they are nested more than {MAX_DEPTH} levels deep"
 _FORMAT_EXAMPLES = {"date": "2030-01-31", "time": "19:30:00+01:00", "date-time": "2030-01-31T19:30:00+01:00"}
+_ATOM = r'[^\0-\x20\x7f\s"(),.:;<>@\[\\\]]+'
+_EMAIL = re.compile(rf"{_ATOM}(?:\.{_ATOM})*@({_ATOM}(?:\.{_ATOM})+)")
 # Letters and marks that draw nothing. Other invisible characters are known by their category.
 _BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
 
@@ -131,6 +133,9 @@ def _format(_: Validator, name: str, value: object, schema: Json) -> Iterator[Va
 
 
 def _has_format(text: str, name: str) -> bool:
+    if name in ("email", "idn-email"):  # the stock check only looks for an @
+        address = _EMAIL.fullmatch(text) if len(text) <= 254 else None
+        return address is not None and _has_format(address[1].lower(), "idn-hostname")
     if name in ("iri", "iri-reference"):  # as the URI it stands for: the stock check stalls on long text
         text, name = re.sub(r"[^\0-\x7f]+", lambda match: quote(match[0]), text), f"u{name[1:]}"
     checker = Draft202012Validator.FORMAT_CHECKER
