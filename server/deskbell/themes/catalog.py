@@ -14,6 +14,7 @@ from pathlib import Path
 
 from deskbell.errors import Fault, Refused
 from deskbell.records import Json
+from deskbell.records.file_stamp import FileStamp, file_stamp, has_settled
 from deskbell.records.theme import Theme, Tool
 from deskbell.themes.conf_file import MAX_BYTES, read_chatbot
 from deskbell.themes.parse import draft_theme, parse_theme
@@ -24,11 +25,9 @@ log = logging.getLogger(__name__)
 
 _LOCATIONS = ("conf.json", "site/chatbot/admin/conf.json")
 THEME_NAME = re.compile(r"\w[\w.-]{0,63}")
-# File times are coarse: a file this fresh can change again and keep its stamp, so its bytes are compared.
-_SETTLE_NS = 2_000_000_000
 _MAX_VARIANTS = 32
 
-_Stamps = dict[str, tuple[int, int, int, int]]  # by site-relative file: ctime, mtime, size, inode
+_Stamps = dict[str, FileStamp]  # by site-relative file
 
 
 @dataclass(frozen=True)
@@ -125,13 +124,13 @@ class Themes:
             file = f"themes/{name}/{location}"
             with suppress(OSError):
                 stat = os.stat(f"{self._site_dir}/{file}")  # noqa: PTH116 (every request passes here, and Path is slow)
-                stamps[file] = (stat.st_ctime_ns, stat.st_mtime_ns, stat.st_size, stat.st_ino)
+                stamps[file] = file_stamp(stat)
         return stamps
 
     def _read(self, name: str) -> _Reading:
         stamps = self._stamps(name) if THEME_NAME.fullmatch(name) else {}
         if not stamps:
-            raise Refused("not_found", "There is no chat by this name.")
+            raise Refused("not_found", "There is no bot by this name.")
         known = self._readings.get(name)
         if known and known.settled and known.stamps == stamps:
             return known
@@ -141,7 +140,7 @@ class Themes:
 
     def _read_file(self, name: str, stamps: _Stamps) -> _Reading:
         file, *others = stamps
-        settled = time.time_ns() - stamps[file][0] > _SETTLE_NS
+        settled = has_settled(stamps[file], time.time_ns())
         report, content = Report(file), None
         try:
             with (self._site_dir / file).open("rb") as stream:

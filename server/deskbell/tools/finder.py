@@ -14,13 +14,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from deskbell.errors import Fault
+from deskbell.records.file_stamp import FileStamp, file_stamp, has_settled
 
 DIRECTORY = "functions/"  # the `file` of the fault about a missing function
 MAX_FILE_BYTES = 2_000_000
-# File times are coarse: a file this fresh can change again and keep its stamp, so its bytes are compared.
-_SETTLE_NS = 2_000_000_000
 
-_Stamps = dict[str, tuple[int, int, int, int]]  # by path within functions/: ctime, mtime, size, inode
+_Stamps = dict[str, FileStamp]  # by path within functions/
 
 
 @dataclass(frozen=True)
@@ -109,7 +108,7 @@ class Functions:
                 for path, stamp in stamps.items()
             }
             self._stamps = {
-                path: stamp for path, stamp in stamps.items() if files[path].digest and now - stamp[0] > _SETTLE_NS
+                path: stamp for path, stamp in stamps.items() if files[path].digest and has_settled(stamp, now)
             }
             if files != self._files:
                 self._files, self._index = files, FunctionIndex(files)
@@ -128,7 +127,7 @@ class Functions:
         return known if known and known.digest == digest else _parse(source, file, digest)
 
 
-def _python_files(directory: str, prefix: str, seen: set[str]) -> Iterator[tuple[str, tuple[int, int, int, int]]]:
+def _python_files(directory: str, prefix: str, seen: set[str]) -> Iterator[tuple[str, FileStamp]]:
     try:
         with os.scandir(directory) as listing:
             entries = [entry for entry in listing if not entry.name.startswith((".", "__pycache__"))]
@@ -140,8 +139,7 @@ def _python_files(directory: str, prefix: str, seen: set[str]) -> Iterator[tuple
         with suppress(OSError):  # gone since the listing, or a dangling link
             if not entry.is_dir():
                 if entry.name.lower().endswith(".py") and entry.is_file():
-                    stat = entry.stat()
-                    yield prefix + entry.name, (stat.st_ctime_ns, stat.st_mtime_ns, stat.st_size, stat.st_ino)
+                    yield prefix + entry.name, file_stamp(entry.stat())
             elif (target := os.path.realpath(entry) if entry.is_symlink() else entry.path) not in seen:
                 seen.add(target)  # links may form a circle
                 yield from _python_files(entry.path, f"{prefix}{entry.name}/", seen)

@@ -1,0 +1,15 @@
+"""Tells that a file is unchanged without reading it."""
+
+import os
+
+FileStamp = tuple[int, int, int, int]
+_SETTLE_NS = 2_000_000_000
+
+
+def file_stamp(stat: os.stat_result) -> FileStamp:
+    return stat.st_ctime_ns, stat.st_mtime_ns, stat.st_size, stat.st_ino
+
+
+def has_settled(stamp: FileStamp, now_ns: int) -> bool:
+    """File times are coarse: a fresher file can change again and keep its stamp, so its bytes must be compared."""
+    return now_ns - stamp[0] > _SETTLE_NS
