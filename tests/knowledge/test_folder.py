@@ -207,7 +207,7 @@ def test_without_the_extra_markdown_is_read_and_the_rest_names_the_fix(folder, t
         (tmp_path / name).write_text("Text")
     assert sections(folder.read("a.md", None)) == [("", "Text")]
     for failure in (folder.read("a.html", None), folder.read("a.docx", None)):
-        assert failure.is_temporary and "pip install 'deskbell[knowledge]'" in failure.problem
+        assert failure.is_temporary and 'pip install ".[knowledge]"' in failure.problem
 
 
 def test_only_a_change_of_content_is_read_again(folder, tmp_path):

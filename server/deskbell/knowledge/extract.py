@@ -18,7 +18,7 @@ Format = Literal["markdown", "text", "html", "pdf", "docx"]
 MAX_MB = 50
 MAX_SECONDS = 60.0  # of processor time, since indexing has a low priority and may wait long for its turn
 MAX_MEMORY = 2 << 30
-INSTALL_EXTRA = "the `knowledge` extra: pip install 'deskbell[knowledge]'."
+INSTALL_EXTRA = 'the `knowledge` extra. In a clone: pip install ".[knowledge]"'
 
 
 class Unreadable(DeskbellError):

@@ -20,7 +20,7 @@ def is_installed() -> bool:
 def prepare(choice: str | None, report: Callable[[str], None]) -> Path:
     """The GGUF file for a path, a Hugging Face repository or the default. Offline once it is cached."""
     if not is_installed():
-        raise DeskbellError("The local model needs the `local` extra: pip install 'deskbell[local]'.")
+        raise DeskbellError('The local model needs the `local` extra. In a clone: pip install ".[local]"')
     choice = choice or DEFAULT_MODEL
     path = Path(choice).expanduser()
     if path.is_file() or path.suffix.lower() == ".gguf" or not REPO_ID.fullmatch(choice):
