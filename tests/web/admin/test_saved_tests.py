@@ -281,3 +281,14 @@ def test_the_pages_follow_a_run_keep_hostile_text_as_text_and_are_accessible(ben
     expect(page.get_by_label("Opening hours")).to_have_value(f"\n{HOSTILE}\n")
     page.get_by_text("Delete this test").click()
     check()
+
+
+def test_a_changed_correction_or_function_outdates_a_result(bench):
+    bench.save(bench.visitor("Hello"), must_say="Hello")
+    for change in (
+        lambda: bench.store.knowledge.save_correction("default", "Dogs?", "Welcome."),
+        lambda: bench.site.functions(FUNCTIONS.replace("18:00", "19:00")),
+    ):
+        assert "Outdated" not in bench.run()
+        change()
+        assert "Outdated" in bench.panel

@@ -81,7 +81,7 @@ def start_trials(site: Site, name: str) -> None:
     """Queues them, and returns. One that is under way on this very draft carries on."""
     edits = site.store.versions.draft(name).edits
     theme = site.theme(name, edits=edits)
-    stamp = fingerprint(theme)
+    stamp = fingerprint(site, theme)
     with site.store.transaction():
         for test in _locked(site, site.store.saved_tests.of_theme(name)):
             if test.tried_on == stamp and _is_under_way(site, test):
@@ -99,9 +99,11 @@ def stop_trials(site: Site, name: str) -> None:
                 _drop_trial(site, test)
 
 
-def fingerprint(theme: Theme) -> str:
-    """Changes with the draft and with conf.json, but not when the draft is published."""
-    return hashlib.sha256(ascii(replace(theme, version=0, is_offline=False, folder=None)).encode()).hexdigest()
+def fingerprint(site: Site, theme: Theme) -> str:
+    """Changes with the draft, conf.json, the functions and the corrections, but not when the draft is published."""
+    bot = replace(theme, version=0, is_offline=False, folder=None)
+    basis = bot, site.functions.scan().version, site.store.knowledge.corrections(theme.name)
+    return hashlib.sha256(ascii(basis).encode()).hexdigest()
 
 
 def _locked(site: Site, tests: Sequence[SavedTest]) -> Iterable[SavedTest]:
