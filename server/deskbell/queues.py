@@ -3,7 +3,9 @@
 import hashlib
 import logging
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ from deskbell.store.database import Database, Listener
 
 log = logging.getLogger(__name__)
 POLL_SECONDS = 1
+LOCK_WAIT_SECONDS = 1
 SCHEDULER_SECONDS = 10
 
 
@@ -26,7 +29,7 @@ class WokenStorage(SqliteStorage):  # type: ignore[misc]
     blocking = True
 
     def __init__(self, name: str, database: Database, filename: str) -> None:
-        super().__init__(name, filename=filename, timeout=1, cache_mb=1)
+        super().__init__(name, filename=filename, timeout=LOCK_WAIT_SECONDS, cache_mb=1)
         self._database = database
         self._bell = "queue-" + hashlib.sha256(name.encode()).hexdigest()[:16]
         self._listener: Listener | None = None
@@ -35,7 +38,22 @@ class WokenStorage(SqliteStorage):  # type: ignore[misc]
     def _create_connection(self) -> Any:
         connection = super()._create_connection()
         connection.execute("PRAGMA synchronous = NORMAL")
+        connection.execute("PRAGMA busy_timeout = 0")  # it would sleep in C and so stop every greenlet; `db` waits
         return connection
+
+    @contextmanager
+    def db(self, commit: bool = False, close: bool = False) -> Iterator[Any]:
+        give_up_at = time.monotonic() + LOCK_WAIT_SECONDS
+        with ExitStack() as stack:
+            while True:
+                try:
+                    cursor = stack.enter_context(super().db(commit, close))
+                    break
+                except self.operational_error as error:
+                    if "locked" not in str(error) or time.monotonic() > give_up_at:
+                        raise
+                time.sleep(0.002)
+            yield cursor
 
     def enqueue(self, data: bytes, priority: float | None = None) -> None:
         super().enqueue(data, priority)

@@ -33,7 +33,7 @@ def test_the_examples_run_beside_a_consumer_process(site, model):
 
 def test_stock_huey_runs_responses_and_assistants(site, model):
     model.add_assistant("asst_1")
-    site.spawn("huey.bin.huey_consumer", "deskbell.consumer.huey")
+    site.spawn("huey.bin.huey_consumer", "deskbell.consumer.huey", "--max-tasks=1")  # each run ends its worker
     wait_for(site.inside.store.consumers.served_queues)
     for assistant_id in (None, "asst_1"):
         assert ask("Hi", assistant_id=assistant_id, site=site.directory).wait(60) == "Hello."

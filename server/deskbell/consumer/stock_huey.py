@@ -1,7 +1,9 @@
 """For stock Huey: `huey_consumer deskbell.consumer.huey` serves the queue that QUEUE_NAME names."""
 
 import atexit
+import multiprocessing
 import threading
+from typing import Any
 
 from huey import Huey
 
@@ -15,6 +17,12 @@ def create_huey(site: Site) -> Huey:
     site.store.database.close()  # Huey may fork, and a connection must not cross that
     consumers: list[Consumer] = []
     lock = threading.Lock()
+    stop_flags: list[threading.Event] = []
+
+    def create_consumer(**options: Any) -> Any:
+        stock = Huey.create_consumer(queue.huey, **options)
+        stop_flags.append(stock.stop_flag)
+        return stock
 
     def start() -> None:
         with lock:  # each of Huey's workers calls this; they share one consumer
@@ -29,7 +37,13 @@ def create_huey(site: Site) -> Huey:
         for consumer in consumers:
             consumer.stop()
 
+    def worker_ended() -> None:
+        """Also when Huey only recycles it. Then the consumer goes on, unless its process ends with the worker."""
+        if multiprocessing.parent_process() or any(flag.is_set() for flag in stop_flags):
+            stop()
+
+    queue.huey.create_consumer = create_consumer
     queue.huey.on_startup()(start)
-    queue.huey.on_shutdown()(stop)
+    queue.huey.on_shutdown()(worker_ended)
     atexit.register(stop)  # on SIGTERM, Huey exits without its shutdown hooks
     return queue.huey
