@@ -51,3 +51,17 @@ def test_the_conversation_is_gone_when_the_user_changes_or_logs_out(widget):
     widget.ask("Also private")
     widget.visit().open().ask("Anonymous")
     expect(widget.questions).to_have_text(["Anonymous"])
+
+
+def test_a_token_function_that_throws_hides_the_conversation_and_keeps_it(widget, model):
+    widget.visit(attributes=f'data-identity="{signed("first")}"').open().ask("Mine")
+    widget.page.evaluate("deskbell.identify(() => window.login.token)")
+    expect(widget.alert).to_contain_text("sign-in")
+    expect(widget.questions).to_have_count(0)
+    widget.send("More")
+    expect(widget.field).to_have_value("More")
+    widget.page.evaluate("token => window.login = {token}", signed("first"))
+    widget.button("Try again").click()
+    expect(widget.questions).to_have_text(["Mine"])
+    expect(widget.field).to_have_value("More")
+    assert len(model.requests) == 1

@@ -6,6 +6,7 @@ import { Session, userOf } from "./session.js";
 
 export class Chat {
   #session;
+  #user; // the last that the page has named
   #handover;
   #run = null; // {id, stopWanted} from sending until the answer ends
   #unsent = null;
@@ -24,10 +25,19 @@ export class Chat {
   /** Shows the conversation of the page's current user, and nobody else's. */
   identify() {
     return (this.#ready = Promise.resolve(this.#ready).then(async () => {
-      const user = userOf(await this.#identity().catch(console.error));
+      const user = await this.#identity().then(userOf, console.error);
+      if (user === undefined) {
+        // A throw is no logout: the conversation is hidden and kept until the page can say who this is.
+        this.#begin(user);
+        this.#restored = false;
+        return this.#fail({ code: "bad_identity" }, () => this.identify());
+      }
       if (this.#session?.user === user) return;
-      if (this.#session) this.view.composer.clear();
-      this.#begin(user);
+      if (this.#user !== undefined && this.#user !== user) {
+        this.view.composer.clear();
+        this.#unsent = null;
+      }
+      this.#begin((this.#user = user));
       await this.#restore();
     }));
   }
@@ -36,15 +46,16 @@ export class Chat {
     this.#session?.leave();
     this.#session = new Session(this.api, this.context.theme, user, this.#identity);
     this.#handover = new Handover(this.view, this.#session, (reply) => this.#addReply(reply));
-    this.#unsent = null;
     this.#restored = !this.#session.id;
     this.#setRun(null);
     this.view.clear();
   }
 
   restart() {
+    if (this.#session.user === undefined) return this.identify();
     if (this.#run) this.stop();
     this.#session.forget();
+    this.#unsent = null;
     this.#begin(this.#session.user);
   }
 
@@ -75,7 +86,7 @@ export class Chat {
   /** Called as the visitor types, so that the first answer waits for one request less. */
   prepare() {
     const session = this.#session;
-    if (!session || session.prepared) return;
+    if (session?.user === undefined || session.prepared) return;
     session.prepared = true;
     session.create().catch(() => {}); // sending tries again, and reports
   }
@@ -109,8 +120,8 @@ export class Chat {
       return false;
     }
     if (run.stopWanted) session.cancel(run.id).catch(console.error);
+    if (this.#unsent === message) this.#unsent = null;
     if (session.signal.aborted) return true;
-    this.#unsent = null;
     this.context.emit("message", { text });
     this.#follow(run, answer);
     return true;
@@ -154,6 +165,7 @@ export class Chat {
   }
 
   async erase() {
+    if (this.#session.user === undefined) return this.identify();
     try {
       if (this.#session.id) await this.#session.erase();
     } catch (problem) {

@@ -27,6 +27,7 @@ export class Session {
   constructor(api, theme, user, identity) {
     Object.assign(this, { api, theme, user, identity });
     this.#key = `deskbell:${api.base}${theme}`;
+    if (user === undefined) return; // not known, whereas null is nobody
     const saved = withStorage((storage) => JSON.parse(storage.getItem(this.#key)));
     if (saved?.user === user) Object.assign(this, { id: saved.id, token: saved.token });
     else withStorage((storage) => storage.removeItem(this.#key));
