@@ -69,13 +69,13 @@ class Site:
             published = self.store.versions.published(name)
             values = dict(published.edits if edits is None else edits)
             switches = values.pop("switches", {})
-            bot = self.themes.get(name, values | (overrides or {}))
-            bot = replace(bot, version=published.version, is_offline=published.is_offline, switches=switches)
-            return replace(bot, tools=bot.switched(bot.tools)) if switches else bot
-        theme, faults = parse_theme("", overrides or {}, "the given options")
-        if theme is None:
+            theme = self.themes.get(name, values | (overrides or {}))
+            theme = replace(theme, version=published.version, is_offline=published.is_offline, switches=switches)
+            return replace(theme, tools=theme.switched(theme.tools)) if switches else theme
+        bare, faults = parse_theme("", overrides or {}, "the given options")
+        if bare is None:
             raise Refused("theme_unavailable", " ".join(map(str, faults)))
-        return theme
+        return bare
 
     def theme_or_default(self, name: str) -> Theme:
         """For a conversation, which outlives its theme: as it serves, else as it last did, else the defaults."""

@@ -3,6 +3,7 @@ import signal
 import psutil
 import pytest
 
+from deskbell.service.editing import publishing
 from tests.doubles.model import Call, Reply
 from tests.support.site import tool
 from tests.support.waiting import wait_for
@@ -65,3 +66,27 @@ def is_alive(process):
 def test_serve_says_that_its_port_is_taken(doubling):
     result = doubling.start().run("serve", "--port", doubling.port)
     assert (result.returncode, "--port" in result.stderr) == (1, True)
+
+
+def test_call_says_how_to_reach_a_tool(site):
+    site.theme(tools=[tool("me", requires_identity=True)])
+    site.functions("def me(arguments, context):\n    return 10 // int(context.visitor['sub'])")
+    assert "--theme" in site.run("call", "you").stderr
+    assert "--visitor" in site.run("call", "me").stderr
+    assert site.run("call", "me", "--visitor", 2).stdout == "5\n"
+    frames = [line for line in site.run("call", "me", "--visitor", 0).stderr.splitlines() if "File " in line]
+    assert len(frames) == 1 and "functions.py" in frames[0]
+
+
+def test_check_says_which_keys_editors_have_overridden(site):
+    site.theme(instructions="Be kind.")
+    publishing.change_draft(site.inside, "default", {"instructions": "Be brief."})
+    publishing.publish(site.inside, "default", site.inside.store.versions.draft("default").revision)
+    assert "instructions" in site.run("check").stdout
+
+
+def test_restore_makes_the_directory_and_says_what_is_missing(site, tmp_path):
+    site.theme().start(consumer=False).visitor()
+    site.run("backup", tmp_path / "backup.zip")
+    restored = site.run("--site", tmp_path / "new", "restore", tmp_path / "backup.zip")
+    assert restored.returncode == 0 and "Copy yours" in restored.stdout

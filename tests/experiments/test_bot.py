@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from deskbell.web.admin.cases.checks import as_experiment
+from deskbell.web.admin.saved_tests.checks import as_experiment
 from tests.doubles.model import Call, Reply
 from tests.support.site import tool
 from tests.support.waiting import wait_for
@@ -112,3 +112,19 @@ def test_a_resume_goes_on_in_the_middle_of_a_conversation(lab, model, hold):
 def test_names_are_checked_against_the_theme(lab, model, fields, message):
     assert message in lab.write(**{"theme": "default", "prompt": "Hi"} | fields).run().output
     assert not model.requests
+
+
+def test_a_prompt_that_would_never_be_sent_is_refused(lab, model):
+    result = lab.write(theme="default", cases=[{"turns": ["Hi"]}], variants=[{}, {"prompt": "Be brief."}]).run()
+    assert result.exit_code == 1 and '"instructions"' in result.output and not model.requests
+
+
+def test_the_instructions_that_are_compared_are_shown(lab, site):
+    site.amend(instructions="Be kind.")
+    lab.write(theme="default", cases=[{"turns": ["Hi"]}], variants=[{}, {"overrides": {"instructions": "Be <brief>."}}])
+    assert "Be kind.\n--- variant variant-2, instructions\nBe <brief>." in lab.run("--dry-run").output
+    lab.run()
+    site.amend(instructions="Be frank.")
+    lab.run()
+    report = max(lab.directory.rglob("report.html")).read_text("utf-8")
+    assert all(text in report for text in ("Be frank.", "Be &lt;brief&gt;.", "They were different", "Be kind."))

@@ -27,3 +27,9 @@ def test_the_local_model_sees_no_example_of_a_tool_that_it_is_not_offered():
     examples = ({"question": "A", "answer": "B"}, {"question": "C", "tool": "find"}, {"question": "D", "tool": "off"})
     prompt = build_prompt(Theme("", examples=examples), [Tool("find")], [], may_call=True, is_local=True)
     assert prompt.params["chat_template_kwargs"]["examples"] == list(examples[:2])
+
+
+def test_the_model_hears_what_signing_in_would_allow():
+    theme = Theme("", tools={"mine": Tool("mine", label="My orders", requires_identity=True)})
+    anonymous, known = (build_prompt(theme, [], [], True, False, who).instructions for who in (None, {"sub": "7"}))
+    assert "sign in first: My orders." in anonymous and "sign" not in known

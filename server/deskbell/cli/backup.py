@@ -1,3 +1,4 @@
+import contextlib
 import logging
 import os
 import signal
@@ -27,14 +28,19 @@ def backup(file: Path) -> None:
 def restore(file: Path, replace: bool) -> None:
     """Put a backup into a site that is not being served."""
     from deskbell.service.operations import restore as restoring
+    from deskbell.site import site_directory
 
     _clean_up_when_stopped()
     configure_logging(logging.CRITICAL)
+    with contextlib.suppress(OSError):  # opening the site says what is wrong
+        site_directory(click.get_current_context().obj).mkdir()
     site = terminal.open_site()
     if site.settings.database_url and os.environ.get("DESKBELL_DATABASE_URL") == "":
         raise click.ClickException("An empty DESKBELL_DATABASE_URL does not cancel the one in .env. Remove it there.")
     restored = restoring.restore(site, file, replace)
     click.echo(terminal.printable(f"Restored the site as of {restored.taken_at}."))
+    if not site.themes.names():
+        click.echo(f"A backup holds no themes/, functions/ or .env. Copy yours to {site.directory}.")
     if restored.ended_runs:
         click.echo(
             f"Answers that were under way then, and are now ended: {restored.ended_runs}. "

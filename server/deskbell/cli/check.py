@@ -7,11 +7,13 @@ from deskbell.errors import Fault
 @click.command()
 def check() -> None:
     """List every fault in themes, functions and settings. Works offline; exits 1 on an error."""
-    from deskbell.service.operations.check import find_faults
+    from deskbell.service.operations.check import find_faults, overridden_keys
 
     site = open_site()
     faults = find_faults(site)
     show_faults(faults)
+    for name, keys in overridden_keys(site).items():
+        click.echo(f"note: themes/{name}: what editors have published serves in place of its {', '.join(keys)}.")
     errors = sum(fault.severity == "error" for fault in faults)
     click.echo(f"Themes: {len(site.themes.names())}. Errors: {errors}. Warnings: {len(faults) - errors}.")
     if errors:

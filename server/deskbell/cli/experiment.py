@@ -40,13 +40,13 @@ def experiment(context: click.Context, file: Path, dry_run: bool, resume: bool) 
     with ExitStack() as cleanup:
         models = Models(plan, site_directory(context.obj), cleanup, terminal.note)
         if dry_run:
-            click.echo(terminal.printable("\n".join(preview(plan))))
+            click.echo(terminal.printable("\n".join(preview(plan, models.instructions))))
             return
         try:
             runner = Runner(plan, models, resume, cleanup)
             gc.freeze()  # each full collection would walk the price list, and stall every request
             _run_with_progress(runner)
-            summary = Summary(plan, runner.folder, runner.brakes.reason)
+            summary = Summary(plan, runner.folder, runner.brakes.reason, models.instructions)
             write_reports(summary, {name: model.endpoint.model for name, model in runner.variants.items()})
         except OSError as error:
             place = error.filename or "the results"

@@ -36,8 +36,10 @@ class InlineConsumer:
         finally:
             control.cancel(self.site, run.id)
 
-    def call_tool(self, theme: str, name: str, arguments: str, confirm: Confirm | None = None) -> Call:
-        run, call_id = start_call(self.site, theme, name, arguments, "terminal", self.queue)
+    def call_tool(
+        self, theme: str, name: str, arguments: str, confirm: Confirm | None = None, visitor: Json | None = None
+    ) -> Call:
+        run, call_id = start_call(self.site, theme, name, arguments, "terminal", self.queue, visitor=visitor)
         for _ in self.events(run, confirm):
             pass
         call = self.site.store.calls.get(call_id)

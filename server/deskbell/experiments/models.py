@@ -34,6 +34,12 @@ class Models:
         self.themes = variant_themes(plan, self.site) if self.site else list(map(self._bare, plan.variants))
         self._grader = self._grading_theme() if any(check.kind == "rubric" for check in plan.checks) else None
 
+    @property
+    def instructions(self) -> dict[str, str]:
+        """What each variant's bot is told, as it serves now. Nothing for plain prompts."""
+        variants = zip(self._plan.variants, self.themes, strict=True)
+        return {str(variant.name): theme.instructions for variant, theme in variants if theme.instructions}
+
     def open(self) -> tuple[dict[str, Model], Model | None]:
         """Each variant's model by the variant's name, and the grader."""
         plan, variants = self._plan, {}

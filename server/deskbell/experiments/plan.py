@@ -174,6 +174,10 @@ def _check_combinations(plan: Plan) -> None:
         refuse(file, "run_depth", "A chain fills each prompt from the JSON of the last answer.", fix)
     if experiment.run_depth and experiment.theme:
         refuse(file, "run_depth", "A theme holds conversations, not chains.", 'Remove it, and give the cases "turns".')
+    has_own_prompts = any(variant.prompt or variant.prompt_template for variant in experiment.variants)
+    if experiment.theme and has_own_prompts and all(case.turns for case in plan.cases):
+        problem = "A variant's prompt is the visitor's message, so with \"turns\" in every case it would never be sent."
+        refuse(file, "variants", problem, 'To compare the bot\'s prompts, use "overrides": {"instructions": "…"}.')
     if experiment.theme:
         return
     for item in (experiment, *plan.variants, *plan.cases):

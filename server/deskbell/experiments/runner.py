@@ -119,9 +119,11 @@ class Runner:
         return Result(trial.id, str(trial.variant.name), str(trial.case.name), trial.run, exchanges, verdicts, error)
 
 
-def preview(plan: Plan) -> Iterator[str]:
+def preview(plan: Plan, instructions: dict[str, str]) -> Iterator[str]:
     """What would be sent, and how much of it."""
     experiment, messages = plan.experiment, 0
+    for name, text in instructions.items():
+        yield f"--- variant {name}, instructions\n{text}"
     for trial in plan.trials(runs=1):
         yield f"--- variant {trial.variant.name}, case {trial.case.name}"
         yield from (fill(turn.message, trial.values) for turn in trial.turns)

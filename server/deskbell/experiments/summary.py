@@ -78,8 +78,8 @@ class Change:
 
 
 class Summary:
-    def __init__(self, plan: Plan, folder: Folder, stop_reason: str) -> None:
-        self.plan, self.folder, self.stop_reason = plan, folder, stop_reason
+    def __init__(self, plan: Plan, folder: Folder, stop_reason: str, instructions: dict[str, str]) -> None:
+        self.plan, self.folder, self.stop_reason, self.instructions = plan, folder, stop_reason, instructions
         self.all = Tally([folder.results[trial.id] for trial in plan.trials() if trial.id in folder.results])
         self.variants = {str(variant.name): Tally() for variant in plan.variants}
         self.cases = {str(case.name): {name: Tally() for name in self.variants} for case in plan.cases}
@@ -99,6 +99,7 @@ class Summary:
             "folder": self.folder.path.name,
             "is_whole": not self.not_run,
             "spent_usd": self.folder.spent_usd,
+            "instructions": self.instructions,
             "variants": {name: tally.digest for name, tally in self.variants.items()},
             "cases": {case: {name: it.digest for name, it in row.items()} for case, row in self.cases.items()},
         }

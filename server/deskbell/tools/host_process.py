@@ -21,8 +21,15 @@ def answer(request: Json) -> str:
         return json.dumps({"id": request["id"], "value": user_code.perform(request)}, allow_nan=False)
     except ToolError as error:
         return json.dumps({"id": request["id"], "tool_error": user_code.within_limit(str(error))})
-    except BaseException:  # SystemExit too
-        return json.dumps({"id": request["id"], "traceback": traceback.format_exc()[-10_000:]})
+    except BaseException as error:  # SystemExit too
+        return json.dumps({"id": request["id"], "traceback": _from_users_frame(error)[-10_000:]})
+
+
+def _from_users_frame(error: BaseException) -> str:
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_code.co_filename in (__file__, user_code.__file__):
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(type(error), error, frames))
 
 
 def die_with_consumer(lifeline: int) -> None:

@@ -87,3 +87,20 @@ def test_the_overview_in_a_browser(site, model, log_in, new_page):
     page.get_by_text("The figures as a table").click()
     assert axe_violations(page) == []
     assert page.evaluate("document.documentElement.scrollWidth") == page.viewport_size["width"]
+
+
+def test_the_chosen_bot_stays_from_page_to_page(site, log_in):
+    site.theme().theme("shop").start(consumer=False)
+    editor = log_in()
+    editor.get("/settings/shop")
+    for page in ("", "/settings", "/knowledge", "/tests"):
+        assert re.search(r'<a href="[^"]*[=/]shop[^"]*"\s+aria-current', editor.get(page).text), page
+
+
+def test_unanswered_questions_need_attention(site, log_in):
+    visitor = site.theme().start().visitor()
+    visitor.ask("Is there a sauna?")
+    editor = log_in()
+    assert "has unanswered questions" not in editor.get("").text
+    site.inside.store.knowledge.add_unanswered(visitor.id, visitor.run_id, "Is there a sauna?")
+    assert "has unanswered questions" in editor.get("").text

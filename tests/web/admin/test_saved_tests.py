@@ -7,6 +7,8 @@ import jwt
 import pytest
 from playwright.sync_api import expect
 
+from deskbell.records.conversation import Call as StoredCall
+from deskbell.records.conversation import Conversation, Message
 from deskbell.service.archive import retention
 from deskbell.service.editing import publishing, saved_tests
 from tests.doubles.model import Call, Reply
@@ -292,3 +294,9 @@ def test_a_changed_correction_or_function_outdates_a_result(bench):
         assert "Outdated" not in bench.run()
         change()
         assert "Outdated" in bench.panel
+
+
+def test_a_search_is_not_recorded_so_that_a_correction_shows_in_the_test():
+    calls = tuple(StoredCall(name, name, name, "{}", state="done", output="Old.") for name in ("search_site", "hours"))
+    script = saved_tests.script_of(Conversation("c", "default", "visitor", None), [Message("bot", "", calls=calls)])
+    assert script.tool_outputs == {"hours": ["Old."]}

@@ -21,14 +21,20 @@ WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", 
 
 
 def build_prompt(
-    theme: Theme, tools: Sequence[Tool], history: Sequence[Message], may_call: bool, is_local: bool
+    theme: Theme,
+    tools: Sequence[Tool],
+    history: Sequence[Message],
+    may_call: bool,
+    is_local: bool,
+    visitor: Json | None = None,
 ) -> Prompt:
     params = (local_model.request_params(_examples(theme, tools)) if is_local else {}) | theme.params
     # Each API has its own name for the output limit; a theme may use any of them.
     limits = [(name, limit) for name in OUTPUT_LIMIT_PARAMS if (limit := params.pop(name, None))]
     limit_name, limit = limits[0] if limits else (None, LOCAL_OUTPUT_TOKENS if is_local else OUTPUT_TOKENS)
+    notes = (calendar_note(datetime.now(ZoneInfo(theme.timezone))), "" if visitor else _sign_in_note(theme))
     return Prompt(
-        instructions=f"{theme.instructions}\n\n{calendar_note(datetime.now(ZoneInfo(theme.timezone)))}".strip(),
+        instructions="\n\n".join([theme.instructions, *notes]).strip(),
         messages=latest_turns(history, LOCAL_HISTORY_CHARACTERS if is_local else HISTORY_CHARACTERS),
         tools=tools,
         may_call=may_call,
@@ -42,6 +48,11 @@ def _examples(theme: Theme, tools: Sequence[Tool]) -> list[Json]:
     """Not those that would teach it to call a tool which it is not offered."""
     offered = (None, *(tool.name for tool in tools))
     return [example for example in theme.examples if example.get("tool") in offered]
+
+
+def _sign_in_note(theme: Theme) -> str:
+    labels = ", ".join(tool.label for tool in theme.tools.values() if tool.enabled and tool.requires_identity)
+    return labels and f"The user is not signed in. If they want one of these, ask them to sign in first: {labels}."
 
 
 def calendar_note(now: datetime) -> str:

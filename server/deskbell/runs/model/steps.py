@@ -31,7 +31,7 @@ def ask_model(job: Job, history: Sequence[Message], may_call: bool, answer: Answ
 
 def _ask(job: Job, history: Sequence[Message], may_call: bool, answer: Answer) -> Step:
     is_local = job.site.uses_local_model(job.theme)
-    whole = build_prompt(job.theme, list(job.tools.values()), history, may_call, is_local)
+    whole = build_prompt(job.theme, list(job.tools.values()), history, may_call, is_local, job.conversation.visitor)
     prompt, worst = budget.affordable(job, whole)
 
     def attempt() -> Step:

@@ -1,5 +1,6 @@
 """Calling one tool by hand, through the same pipeline as the model's calls."""
 
+from deskbell.records import Json
 from deskbell.records.conversation import Call, Message, Source, new_id
 from deskbell.records.run import Run, RunOptions
 from deskbell.records.theme import Tool
@@ -9,14 +10,20 @@ from deskbell.site import Site
 
 
 def start_call(
-    site: Site, theme: str, name: str, arguments: str, source: Source, queue: str | None = None, call_id: str = ""
+    site: Site,
+    theme: str,
+    name: str,
+    arguments: str,
+    source: Source,
+    queue: str | None = None,
+    call_id: str = "",
+    visitor: Json | None = None,
 ) -> tuple[Run, str]:
     """A run that consists of this call alone, and the call's id."""
-    bot = site.theme(theme)
-    tool = built_in.all_tools(site, bot).get(name)
+    tool = built_in.all_tools(site, site.theme(theme)).get(name)
     call_id = call_id or new_id("call")
     call = Call(call_id, call_id, name, arguments, label=tool.label if tool else "")
-    conversation, _ = open_conversation(site, theme, source)
+    conversation, _ = open_conversation(site, theme, source, visitor)
     return start_run(site, conversation, Message("bot", "", calls=(call,)), RunOptions(call_only=True), queue), call_id
 
 

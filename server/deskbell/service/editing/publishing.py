@@ -82,7 +82,7 @@ def version(site: Site, theme: str, number: int) -> Version:
 
 def _lock(site: Site, theme: str, revision: int | None = None) -> Draft:
     if theme not in site.themes.names():
-        raise Refused("not_found", "There is no chat by this name.")
+        raise Refused("not_found", "There is no bot by this name.")
     draft = site.store.versions.lock(theme)
     if revision not in (None, draft.revision):
         raise Overtaken

@@ -8,6 +8,7 @@ from deskbell.errors import Refused
 from deskbell.records.conversation import Call, Conversation, Message, new_id
 from deskbell.records.saved_test import SavedTest, Script
 from deskbell.records.theme import Theme
+from deskbell.runs.built_in import search
 from deskbell.service.chat import control
 from deskbell.service.chat.conversations import open_conversation
 from deskbell.service.editing import trials
@@ -35,8 +36,9 @@ def script_of(conversation: Conversation, messages: Sequence[Message]) -> Script
 
 
 def _is_worth_replaying(call: Call) -> bool:
-    """Not a refusal of the model's arguments, which it may get right next time."""
-    return not call.is_open and (call.state != "failed" or call.started_at is not None)
+    """Not a refusal of the model's arguments, which it may get right next time; nor a search, which a correction or
+    a new page is meant to change."""
+    return call.name != search.NAME and not call.is_open and (call.state != "failed" or call.started_at is not None)
 
 
 def save(site: Site, conversation: Conversation, script: Script) -> bool:

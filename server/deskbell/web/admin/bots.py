@@ -1,7 +1,9 @@
 """Each bot with its tools and faults, as the overview and the tool list show them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+
+from flask import session
 
 from deskbell.errors import Fault, Refused
 from deskbell.records.theme import Theme, Tool
@@ -44,6 +46,14 @@ def bot_views(site: Site) -> list[BotView]:
 
 def in_order(names: Iterable[str]) -> list[str]:
     return sorted(names, key=lambda name: (name != "default", name))
+
+
+def chosen_bot(wanted: str | None, names: Sequence[str]) -> str | None:
+    """The one that an editor asks for, else the one they last looked at, so that it stays from page to page."""
+    if wanted in names and wanted != session.get("theme"):
+        session["theme"] = wanted
+    usual = (name for name in (session.get("theme"), *in_order(names)) if name in names)
+    return wanted or next(usual, None)
 
 
 def bot_labels(site: Site, names: Iterable[str]) -> dict[str, str]:

@@ -17,7 +17,7 @@ from deskbell.records.theme import Theme
 from deskbell.runs.built_in import search
 from deskbell.service.editing import knowledge
 from deskbell.site import Site
-from deskbell.web.admin.bots import in_order
+from deskbell.web.admin.bots import chosen_bot, in_order
 from deskbell.web.admin.knowledge import corrections as correction_pages
 from deskbell.web.admin.language import _
 
@@ -77,9 +77,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
 
 
 def _bot(site: Site, name: str | None) -> Theme:
-    names = in_order(site.themes.names())
-    if name is None and names:
-        name = names[0]
+    name = chosen_bot(name, names := site.themes.names())
     if name is None or name not in names:
         raise Refused("bad_request", _("There is no such bot."))
     return site.theme_or_default(name)

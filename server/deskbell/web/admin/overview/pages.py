@@ -12,7 +12,7 @@ from deskbell.site import Site
 from deskbell.store.spending import Balance
 from deskbell.store.statistics import Counts
 from deskbell.web.admin import formats
-from deskbell.web.admin.bots import bot_labels, bot_views, count_errors
+from deskbell.web.admin.bots import bot_labels, bot_views, chosen_bot, count_errors
 from deskbell.web.admin.overview.charts import bar_chart
 
 DAYS = 30
@@ -58,7 +58,8 @@ def add_routes(backend: Blueprint, site: Site) -> None:
     def overview() -> str:
         bots, faults = bot_views(site), find_faults(site)
         histories = {bot.name: _history(site, bot.serving) for bot in bots if bot.serving}
-        wanted = (request.args.get("theme"), site.themes.default_name(), *histories)
+        wanted = request.args.get("theme")
+        chosen = chosen_bot(wanted if wanted in histories else None, list(histories))
         return render_template(
             "admin/overview.html",
             bots=bots,
@@ -67,7 +68,8 @@ def add_routes(backend: Blueprint, site: Site) -> None:
             unsettled=site.store.archive.count_unsettled(),
             recent=sum((day.counts for own in histories.values() for day in own.days[-RECENT_DAYS:]), Counts()),
             histories=histories,
-            history=next((histories[name] for name in wanted if name and name in histories), None),
+            history=histories.get(chosen or ""),
+            unanswered=[name for name in histories if site.store.knowledge.unanswered(name, 1)],
             queues=_queues(site),
             bar_chart=bar_chart,
             is_password_generated=not site.settings.admin_password,

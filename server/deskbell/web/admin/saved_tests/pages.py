@@ -12,7 +12,7 @@ from deskbell.records.saved_test import SavedTest, Script
 from deskbell.service.archive import erasure
 from deskbell.service.editing import saved_tests
 from deskbell.site import Site
-from deskbell.web.admin.bots import in_order
+from deskbell.web.admin.bots import chosen_bot, in_order
 from deskbell.web.admin.language import _
 from deskbell.web.admin.saved_tests import form
 from deskbell.web.admin.saved_tests.checks import Result, as_experiment, result_of, unmet_checks
@@ -36,7 +36,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
         # A removed bot stays listed while it has tests, so that they can be deleted.
         with_tests = site.store.saved_tests.themes()
         names = in_order({*site.themes.names(), *with_tests})
-        name = request.args.get("theme", names[0] if names else "")
+        name = chosen_bot(request.args.get("theme"), names) or ""
         if names and name not in names:
             raise Refused("not_found", "There is no such bot.")
         return render_template("admin/tests.html", names=names, has_tests=bool(with_tests), theme={"name": name})

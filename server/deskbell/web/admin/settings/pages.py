@@ -12,6 +12,7 @@ from deskbell.records import Json
 from deskbell.service.editing import edits, publishing
 from deskbell.site import Site
 from deskbell.store.versions import Draft
+from deskbell.web.admin.bots import chosen_bot
 from deskbell.web.admin.language import _
 from deskbell.web.admin.settings import preview, versions
 from deskbell.web.admin.settings.fields import Field, changed_fields, fields_of, stamp, tidy
@@ -35,7 +36,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
     @backend.get("/settings/<theme>")
     def settings(theme: str | None = None) -> ResponseReturnValue:
         names = site.themes.names()
-        name = theme or site.themes.default_name() or next(iter(names), None)
+        name = chosen_bot(theme, names)
         if name is None:
             return render_template("admin/settings_unavailable.html", names=names, name=None)
         try:
