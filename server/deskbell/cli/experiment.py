@@ -21,7 +21,7 @@ LINES_SHOWN = 10
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path), default="experiment.json")
 @click.option("--dry-run", is_flag=True, help="Show the prompts and count the requests. Send nothing.")
-@click.option("--resume", is_flag=True, help="Go on with the last run, keeping the answers it paid for.")
+@click.option("--resume", is_flag=True, help="Go on where it stopped, keeping the answers it paid for.")
 @click.pass_context
 def experiment(context: click.Context, file: Path, dry_run: bool, resume: bool) -> None:
     """Try a prompt or a theme on cases and variants.

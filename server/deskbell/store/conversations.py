@@ -61,7 +61,7 @@ class Conversations:
             name = self._db.value("SELECT min(theme) FROM conversations WHERE theme > ?", name)
 
     def idle_for(self, theme: str, seconds: float, seconds_if_open: float, most: int) -> list[str]:
-        """A conversation is open while it has an unsettled call, or a hand-over that waits or is held."""
+        """A conversation is open while it has an unsettled call, or a handover that waits or is held."""
         now = self._db.now()
         rows = self._db.query(
             "SELECT id FROM conversations WHERE theme = ? AND updated_at < ? AND (updated_at < ? OR ("

@@ -141,7 +141,7 @@ def test_the_whole_trace_is_shown_and_exported_and_stays_text(site, model, log_i
     transcript = page.locator("#transcript")
     for start in ("Question", "Label", "The word", "Output", "Answer", "Comment"):
         expect(transcript).to_contain_text(re.compile(rf"{start}\s*{re.escape(HOSTILE)}"))
-    expect(transcript).to_contain_text(re.compile(r"ZeroDivisionError.*First word after.*Tokens: [1-9].*\$", re.DOTALL))
+    expect(transcript).to_contain_text(re.compile(r"ZeroDivisionError.*First text after.*Tokens: [1-9].*\$", re.DOTALL))
     expect(transcript).to_have_attribute("data-last", "3")
     assert visitor.run_id in page.get_by_role("link", name="Save as a test").get_attribute("href")
     phone = log_in(new_page(**PHONE, color_scheme="dark", locale="de"))

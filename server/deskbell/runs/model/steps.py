@@ -9,7 +9,7 @@ from deskbell.providers.step import Step
 from deskbell.records.conversation import Message
 from deskbell.runs import transitions
 from deskbell.runs.job import Job
-from deskbell.runs.model import budget, retries
+from deskbell.runs.model import cap, retries
 from deskbell.runs.model.answer import Answer
 from deskbell.runs.model.assistants import RunKeeper
 from deskbell.runs.model.prompt import build_prompt
@@ -32,12 +32,12 @@ def ask_model(job: Job, history: Sequence[Message], may_call: bool, answer: Answ
 def _ask(job: Job, history: Sequence[Message], may_call: bool, answer: Answer) -> Step:
     is_local = job.site.uses_local_model(job.theme)
     whole = build_prompt(job.theme, list(job.tools.values()), history, may_call, is_local, job.conversation.visitor)
-    prompt, worst = budget.affordable(job, whole)
+    prompt, worst = cap.affordable(job, whole)
 
     def attempt() -> Step:
         with answer.attempt():
             provider = apis.provider(job.theme.api, job.wire(), RunKeeper(job))
-            return budget.paid(job, worst, lambda: provider.step(prompt, answer.stream))
+            return cap.paid(job, worst, lambda: provider.step(prompt, answer.stream))
 
     step = retries.persist(job, attempt)
     if step.calls and not may_call:

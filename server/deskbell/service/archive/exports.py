@@ -12,7 +12,7 @@ from deskbell.records import Json
 from deskbell.records.conversation import Call
 from deskbell.records.run import Run
 from deskbell.service.archive.search import Selection, find
-from deskbell.service.archive.trace import Step, Trace, read_trace
+from deskbell.service.archive.trace import Entry, Trace, read_trace
 from deskbell.site import Site
 from deskbell.store.archive import Settlement
 
@@ -29,7 +29,7 @@ def traces(site: Site, selection: Selection) -> Iterator[Trace]:
     while True:
         page = find(site, selection, before)
         for found in page.found:
-            if (trace := read_trace(site, found.heading)).steps:  # else erased since it was found
+            if (trace := read_trace(site, found.heading)).entries:  # else erased since it was found
                 yield trace
         if not (before := page.before):
             return
@@ -54,18 +54,18 @@ def as_csv(conversations: Iterable[Trace], decimal_comma: bool = False) -> Itera
 def _conversation(trace: Trace) -> Json:
     heading = trace.heading
     about = {"id": heading.id, "bot": heading.theme, "source": heading.source, "visitor": heading.visitor}
-    return about | {"time": _time(heading.created_at), "messages": [_message(trace, step) for step in trace.steps]}
+    return about | {"time": _time(heading.created_at), "messages": [_message(trace, entry) for entry in trace.entries]}
 
 
-def _message(trace: Trace, step: Step) -> Json:
-    message = step.message
+def _message(trace: Trace, entry: Entry) -> Json:
+    message = entry.message
     return {
         "time": _time(message.created_at),
         "role": message.role,
         "text": message.text,
         "file_name": message.file and message.file.name,
         "calls": [_call(call, trace.settlements.get(call.id)) for call in message.calls],
-        "answer": step.run and _answer(step.run),
+        "answer": entry.run and _answer(entry.run),
     }
 
 
@@ -109,8 +109,8 @@ def _seconds(start: float | None, end: float | None) -> float | None:
 
 def _rows(trace: Trace) -> Iterator[Json]:
     about = {"conversation": trace.heading.id, "bot": trace.heading.theme, "visitor": trace.heading.visitor_id}
-    for step in trace.steps:
-        message = _message(trace, step)
+    for entry in trace.entries:
+        message = _message(trace, entry)
         stamp = about | {"time": message["time"]}
         is_answer = message["role"] == "bot" and not message["calls"]
         if is_answer:

@@ -10,7 +10,7 @@ from deskbell.store.archive import Heading, Settlement
 
 
 @dataclass(frozen=True)
-class Step:
+class Entry:
     position: int
     message: Message
     run: Run | None  # the answer that ends with this message, or has got this far
@@ -19,7 +19,7 @@ class Step:
 @dataclass(frozen=True)
 class Trace:
     heading: Heading
-    steps: list[Step]
+    entries: list[Entry]
     runs: list[Run]
     settlements: dict[str, Settlement]  # by call
 
@@ -35,5 +35,5 @@ def read_trace(site: Site, heading: Heading) -> Trace:
     messages = site.store.conversations.messages(heading.id)
     last_of_run = {message.run_id: position for position, message in enumerate(messages)}
     endings = {last_of_run.get(run.id): run for run in runs}
-    steps = [Step(position, message, endings.get(position)) for position, message in enumerate(messages)]
-    return Trace(heading, steps, runs, site.store.archive.settlements(heading.id))
+    entries = [Entry(position, message, endings.get(position)) for position, message in enumerate(messages)]
+    return Trace(heading, entries, runs, site.store.archive.settlements(heading.id))

@@ -9,7 +9,7 @@ from deskbell.providers.endpoint import DEFAULT_MODEL, hosted_endpoint
 from deskbell.providers.prices import theme_tariff
 from deskbell.records.run import Usage
 from deskbell.runs import built_in
-from deskbell.runs.model.budget import ADDRESS_SHARE
+from deskbell.runs.model.cap import ADDRESS_SHARE
 from deskbell.runs.model.prompt import build_prompt
 from deskbell.runs.model.worst_case import REQUEST_TOKENS
 from deskbell.service.editing import edits
@@ -29,7 +29,7 @@ def find_faults(site: Site) -> list[Fault]:
     for name in names:
         faults += _function_faults(site, name)
     faults += [*site.functions.scan().file_faults, *site.settings_faults(), *_settings_warnings(site)]
-    faults += [*_example_warnings(site), *_logo_warnings(site), *_budget_warnings(site)]
+    faults += [*_example_warnings(site), *_logo_warnings(site), *_cap_warnings(site)]
 
     unique: dict[str, Fault] = {}
     for fault in _errors_first(faults):
@@ -100,7 +100,7 @@ def _logo_warnings(site: Site) -> list[Fault]:
     return faults
 
 
-def _budget_warnings(site: Site) -> Iterator[Fault]:
+def _cap_warnings(site: Site) -> Iterator[Fault]:
     """A cap so low that a visitor's very first request could not be reserved."""
     for theme in site.serving_themes():
         with suppress(DeskbellError):  # reported with the settings

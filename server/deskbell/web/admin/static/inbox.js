@@ -1,4 +1,4 @@
-// Keeps the inbox and an open hand-over up to date, and an unsent reply safe.
+// Keeps the inbox and an open handover up to date, and an unsent reply safe.
 import { loadPage } from "./load.js";
 
 const LIVE_PARTS = ["inbox", "transcript", "handover-state", "handover-actions"];

@@ -1,4 +1,4 @@
-// Shows a person's replies, each once. It asks the server only while a hand-over is open and the tab is in view.
+// Shows a person's replies, each once. It asks the server only while a handover is open and the tab is in view.
 import { pause } from "./api.js";
 
 const POLL_MS = 2500;
@@ -26,7 +26,7 @@ export class Handover {
     return this.#state === "waiting" || this.#state === "held";
   }
 
-  /** Asks at least once more, and on until the hand-over is closed. */
+  /** Asks at least once more, and on until the handover is closed. */
   async watch() {
     this.#due = true;
     if (this.#polling) return;

@@ -16,7 +16,7 @@ from deskbell.runs.job import Job
 from deskbell.runs.model.worst_case import worst_usage
 from deskbell.store.spending import Account, Balance
 
-ADDRESS_SHARE = 5  # one address may spend a fifth of the day's budget
+ADDRESS_SHARE = 5  # one address may spend a fifth of the day's cap
 ROOM_WAIT_SECONDS = 20
 EMPTY = Balance(0, 0, 0, 0)
 
