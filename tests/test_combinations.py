@@ -124,15 +124,18 @@ def test_erasure_in_mid_run_leaves_only_the_spending(desk, site, model, hold, mo
     }
     model.script(steps[moment])
     site.functions(FUNCTIONS.replace("Booked.", "PRIVATE output"))
+    site.set(DESKBELL_HEARTBEAT_SECONDS=600)  # longer than the client waits
     consumer = site.start(consumer=False).start_consumer()
     visitor = site.visitor()
     visitor.send("PRIVATE question")
-    visitor.until(moment)
+    stream = visitor.stream()
+    next(event for event in stream if event.kind == moment)
     desk.wait_for_entries(moment == "tool")
     if eraser == "visitor":
         assert visitor.request("DELETE", f"/conversations/{visitor.id}").status_code == 204
     else:
         assert "1 conversation was erased" in Editor(site).post(f"/conversations/{visitor.id}/erase").text
+    list(stream)  # an open tab is not left waiting
     desk.release()
     assert tokens_spent(site) >= sum(model.tokens) > 0
     consumer.stop()
@@ -168,6 +171,10 @@ WITHDRAWALS = {
     "offline and back": lambda site, editor: [editor.post("/settings/default/offline", offline=on) for on in "10"],
     "tool removed": lambda site, editor: site.theme(),
     "identity required": lambda site, editor: site.theme(tools=[tool("book", SEATS, requires_identity=True)]),
+    "relabelled": lambda site, editor: site.theme(tools=[tool("book", SEATS, label="Cancelling", confirm=True)]),
+    "argument retitled": lambda site, editor: site.theme(
+        tools=[tool("book", {"seats": {"type": "integer", "title": "Seat number"}}, label="Booking", confirm=True)]
+    ),
     "function broken": lambda site, editor: site.functions("def book(:"),
 }
 
@@ -182,6 +189,18 @@ def test_a_tool_withdrawn_during_its_confirmation_does_not_run(desk, site, model
     assert call_states(visitor) == (["declined"] if edit == "offline and back" else ["approved", "failed"])
     assert visitor.ask("And?")["status"] == "completed"
     assert desk.ledger == []
+
+
+def test_a_tool_switched_off_while_another_call_runs_does_not_run_when_approved(desk, site, model):
+    visitor = desk.visitor()
+    model.script(Reply(calls=[*BOOKING.calls, Call("work", {"wait": True})]))
+    visitor.send("Book")
+    call_id = visitor.until("confirm")["call_id"]
+    desk.wait_for_entries(1)
+    switch(Editor(site), "0")
+    visitor.decide(call_id, True)
+    desk.release()
+    assert (visitor.finish()["status"], desk.ledger) == ("completed", ['{"wait": true}'])
 
 
 def test_other_edits_during_a_confirmation_leave_the_approved_arguments_as_shown(desk, site, model):

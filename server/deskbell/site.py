@@ -34,7 +34,9 @@ class Site:
     def __init__(self, directory: Path | str | None = None, var_dir: Path | None = None) -> None:
         self.directory = site_directory(directory)
         if not self.directory.is_dir():
-            raise DeskbellError(f"The site {self.directory} is no directory. Create it with `deskbell init`.")
+            raise DeskbellError(
+                f"The site {self.directory} is no directory. Create it: empty, or with `deskbell init`."
+            )
         self.var_dir = var_dir or self.directory / "var"
         try:
             self.var_dir.mkdir(mode=0o700, exist_ok=True)

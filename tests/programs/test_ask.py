@@ -61,6 +61,13 @@ def statuses(site):
     return [status for status, _, _ in heard(site)]
 
 
+def test_a_parser_that_the_consumer_cannot_import_costs_nothing(site, hooks, model):
+    (site.directory / f"{hooks.__module__}.py").unlink()
+    with pytest.raises(RunFailed, match="PYTHONPATH"):
+        ask("Hi", hooks()).wait(30)
+    assert model.requests == []
+
+
 @pytest.mark.both_databases
 def test_the_hooks_hear_of_a_run_from_start_to_end(site, hooks, model):
     notes = site.write("notes.csv", "\ufeffa;b\r\nGrüße;2")
@@ -242,3 +249,13 @@ def test_a_parser_whose_host_died_is_called_again(site, hooks):
     once = "HEARD.with_name('died').exists() or (HEARD.with_name('died').touch(), os._exit(1))"
     site.write(f"{hooks.__module__}.py", PARSERS.replace('assert self.fails != "parse", "Parsing broke"', once))
     assert ask("Hi", hooks()).wait(30) == {"said": "Hello."}
+
+
+def test_a_relative_pythonpath_is_read_from_where_the_consumer_starts(site, tmp_path, monkeypatch):
+    name = f"parsers_{secrets.token_hex(4)}"
+    site.write(f"../{name}.py", PARSERS)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", ".", prepend=":")
+    site.start_consumer()
+    assert ask("Hi", importlib.import_module(name).Hooks()).wait(30) == {"said": "Hello."}

@@ -205,3 +205,12 @@ def test_a_made_up_tool_name_is_replayed_in_a_legal_form(desk, model, api):
     model.script(Reply(calls=[Call("multi_tool_use.parallel")]))
     assert desk.visitor().ask("Work")["status"] == "completed"
     assert '"name": "multi_tool_use.parallel"' not in json.dumps(model.requests[1].body)
+
+
+def test_a_run_with_tools_is_charged_what_the_server_billed(desk, model):
+    model.script(Reply(calls=[Call("work")]), Reply(calls=[Call("work")]), Reply("Done."))
+    visitor = desk.visitor()
+    visitor.ask("Work")
+    run = desk.site.inside.store.runs.get(visitor.run_id)
+    assert (run.input_tokens, run.output_tokens) == tuple(model.tokens)
+    assert desk.site.inside.store.database.value("SELECT tokens FROM spending WHERE payer = ''") == sum(model.tokens)

@@ -52,7 +52,7 @@ def ask(
     opened, tailer = _open(directory, os.getpid(), frozenset(Settings.load(directory).environment.items()))
     conversation, overrides = _choose_bot(opened, assistant_id, theme, thread_id)
     overrides |= {"api_key_env": api_key_env} if api_key_env else {}
-    bot = opened.theme(conversation.theme, overrides)
+    chosen = opened.theme(conversation.theme, overrides)
     question = Message("visitor", message, new_id("run"), file=None if file is None else read_file(file))
     options = RunOptions(overrides, attended=False, max_retries=max_retries)
     file_path = os.fspath(file) if isinstance(file, str | os.PathLike) else None
@@ -62,7 +62,7 @@ def ask(
         thread_id is None,
         question,
         options,
-        queue_name or opened.queue_of(bot),
+        queue_name or opened.queue_of(chosen),
         parser,
         file_path,
     )

@@ -94,7 +94,10 @@ class Charge:
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
-    def __sub__(self, other: "Charge") -> "Charge":
+    def __add__(self, other: "Charge") -> "Charge":
         return Charge(
-            self.usd - other.usd, self.input_tokens - other.input_tokens, self.output_tokens - other.output_tokens
+            self.usd + other.usd, self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens
         )
+
+    def __sub__(self, other: "Charge") -> "Charge":
+        return self + Charge(-other.usd, -other.input_tokens, -other.output_tokens)

@@ -25,7 +25,9 @@ TOOL_STEPS = 8
 def work(engine: Engine, lease: Lease, run: Run) -> None:
     """Move a claimed run on until it ends, awaits a decision or is handed back."""
     try:
-        _turns(_job(engine, lease, run))
+        job = _job(engine, lease, run)
+        parsers.require_importable(job)
+        _turns(job)
     except Interrupted:
         with lease.held() as current:  # raises again if the run is no longer ours to hand back
             transitions.requeue(engine.site, current)

@@ -21,6 +21,16 @@ def has_hook(parser: Json | None, name: str) -> bool:
     return parser is not None and name in parser["hooks"]
 
 
+def require_importable(job: Job) -> None:
+    """Before the model is paid, or any tool run, for an answer that could not be delivered."""
+    parser = job.run.options.parser
+    if parser and (has_hook(parser, "parse_response") or has_hook(parser, "execute_functions")):
+        try:
+            _call(job.engine, job.run.id, parser, "import", [], {})
+        except HookFailed as error:
+            raise Refused("parser_failed", str(error)) from None
+
+
 def parse_response(job: Job, response: str) -> Any:
     parser = job.run.options.parser
     if parser is None or not has_hook(parser, "parse_response"):

@@ -71,7 +71,7 @@ class Tailer:
         poll_at = needed_at = time.monotonic()
         with contextlib.closing(listener):
             while True:
-                rung = listener.wait(POLL_SECONDS)
+                rung = due = listener.wait(POLL_SECONDS)
                 now = time.monotonic()
                 with self._lock:
                     if self._followers:
@@ -80,12 +80,18 @@ class Tailer:
                         self._is_tailing = False
                         return
                     if now >= poll_at:
-                        poll_at, rung = now + POLL_SECONDS, set(self._followers)
-                    waiting = {run_id: list(self._followers[run_id]) for run_id in rung & self._followers.keys()}
+                        poll_at, due = now + POLL_SECONDS, set(self._followers)
+                    waiting = {run_id: list(self._followers[run_id]) for run_id in due & self._followers.keys()}
                 cursors = {run_id: min(f.seen for f in followers) for run_id, followers in waiting.items()}
                 try:
-                    for run_id, events in self._store.events.after(cursors).items():
+                    found = self._store.events.after(cursors)
+                    for run_id, events in found.items():
                         self._deliver(events, waiting[run_id])
+                    # A ring with nothing to read may be an erasure, which takes its own `done` with it.
+                    for run_id in (rung & waiting.keys()) - found.keys():
+                        if self._store.runs.get(run_id) is None:
+                            for follower in waiting[run_id]:
+                                follower.inbox.put([])
                 except StoreUnavailable as error:
                     log.error("%s", error)
 

@@ -107,6 +107,9 @@ class Hosts:
     as soon as its other calls have ended."""
 
     def __init__(self, site_dir: Path, environment: Mapping[str, str]) -> None:
+        if paths := os.environ.get("PYTHONPATH"):  # meant from here, and a host starts in the site
+            absolute = os.pathsep.join(map(os.path.abspath, paths.split(os.pathsep)))
+            environment = {**environment, "PYTHONPATH": absolute}
         self._start = functools.partial(Host, site_dir, environment)
         self._shared: Host | None = None
         self._version: Hashable = None

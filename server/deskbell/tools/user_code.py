@@ -38,6 +38,9 @@ def perform(request: Json) -> Any:
         from deskbell.tools import pdf
 
         return pdf.measure(request["pdf"])
+    if request.get("hook") == "import":
+        _parser(request["parser"])
+        return None
     if "hook" in request:
         hook = getattr(_parser(request["parser"]), request["hook"])
         value = _finished(hook(*request["arguments"], **request["keywords"]))

@@ -4,6 +4,8 @@ import json
 
 from playwright.sync_api import expect
 
+from tests.doubles.model import Call, Reply
+
 
 def test_an_attachment_reaches_the_model_and_is_shown_after_a_reload(widget, model):
     expect(widget.visit().open().button("Attach a file")).to_have_count(0)
@@ -59,3 +61,13 @@ def test_the_cap_is_announced_in_the_themes_language_and_offers_no_retry(widget,
         expect(widget.page.locator(".retry")).to_have_count(0)
         widget.reload()
     assert not model.requests
+
+
+def test_a_booking_that_the_cap_leaves_unanswered_is_said_to_be_done(desk, new_widget, model):
+    desk.amend(limits={"daily_tokens": 40_000}).start()
+    model.script(Reply(calls=[Call("book_seat", {"seats": 2})], usage=False))
+    widget = new_widget().visit().open()
+    widget.send("Book two")
+    widget.button("Approve").click()
+    expect(widget.page.get_by_role("status")).to_contain_text("Seat booking · done The chat has reached")
+    expect(widget.page.locator(".step.done span:not(.unseen)")).to_contain_text("done")

@@ -22,6 +22,7 @@ from deskbell.tools.arguments import InvalidArguments, describe_arguments, parse
 CALLS_AT_ONCE = 16
 RECORDING_TRIES = 30
 NOBODY_TO_ASK = "This call needs a person's approval and nobody is there to give it, so it was not run."
+CHANGED = "The tool was changed after the user saw this call, so it was not run. Call it again to ask anew."
 EXPIRED = "The user did not approve this call in time, so it was not run."
 
 
@@ -35,6 +36,8 @@ def advance(job: Job, calls: Sequence[Call], history: Sequence[Message]) -> bool
     with job.lease.held() as run:
         # Read again under the lock: a decision may have come while other calls ran.
         still_open = [call for call in job.site.store.calls.in_run(run.conversation_id, run.id) if call.is_open]
+        if any(call.state == "approved" for call in still_open):
+            raise Interrupted  # handed back, so that the approved call meets its tool as it is by now
         if not still_open or any(call.state != "awaiting" for call in still_open):
             return True
         job.site.store.runs.park(run.id, until=min(call.expires_at or 0 for call in still_open))
@@ -55,6 +58,8 @@ def _advance(job: Job, call: Call, history: Sequence[Message]) -> None:
         arguments = parse_arguments(tool, call.arguments)
     except InvalidArguments as error:
         return _close(job, call, "failed", str(error))
+    if call.state == "approved" and not _reads_as_shown(job, call, tool, arguments):
+        return _close(job, call, "failed", CHANGED)
     if call.state == "pending" and (earlier := repeats.done_in_failed_try(job, call, tool, history)):
         return _close(job, call, "done", earlier.output)
     is_repeat = repeats.needs_warning(call, tool, history)
@@ -84,6 +89,16 @@ def _ask(job: Job, call: Call, tool: Tool, arguments: Json, is_repeat: bool) -> 
         question["expires_at"] = job.site.store.calls.ask(call.id, job.site.settings.confirm_seconds)
         job.site.store.events.add(job.run.id, "confirm", question)
     return None
+
+
+def _reads_as_shown(job: Job, call: Call, tool: Tool, arguments: Json) -> bool:
+    """The visitor approved words, and an edit may have given the same arguments other ones."""
+    events = job.site.store.events.after({job.run.id: 0}).get(job.run.id, [])
+    return all(  # an editor's own call is approved beforehand, and has no such event
+        (event.data["label"], event.data["fields"]) == (tool.label, describe_arguments(tool, arguments))
+        for event in events
+        if event.kind == "confirm" and event.data["call_id"] == call.id
+    )
 
 
 def _expire(job: Job, call: Call) -> None:

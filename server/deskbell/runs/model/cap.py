@@ -3,7 +3,7 @@
 import random
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -52,7 +52,7 @@ def paid(job: Job, worst: Charge, request: Callable[[], Step]) -> Step:
     """Whatever does not report its usage, such as a cut or cancelled stream, keeps its whole reservation."""
     caps = _caps(job)
     charge = worst
-    is_providers_fault = False
+    step, is_providers_fault = None, False
     _reserve(job, caps, worst)
     try:
         step = request()
@@ -70,10 +70,25 @@ def paid(job: Job, worst: Charge, request: Callable[[], Step]) -> Step:
         raise
     finally:
         with job.site.store.transaction():
+            if step and job.run.notes.get("thread"):
+                charge -= _kept_by_earlier_steps(job, caps, step, worst)
             job.site.store.runs.charge(job.run.id, charge - worst)
             for cap in caps:
                 owed = Charge() if is_providers_fault and cap.account.payer else charge
                 job.site.store.spending.add(cap.account, owed - worst, Charge() - worst)
+
+
+def _kept_by_earlier_steps(job: Job, caps: list[Cap], step: Step, worst: Charge) -> Charge:
+    """A remote run reports its usage only at its end, for all of its steps. Until then each keeps its reservation."""
+    run = job.site.store.runs.lock(job.run.id)
+    if run is None or run.ended_at is not None:
+        return Charge()
+    key = [job.run.notes["thread"], *(cap.account.day for cap in caps)]
+    noted_key, amounts = run.notes.get("kept", (None, ()))
+    kept = Charge(*amounts) if noted_key == key else Charge()
+    job.run.notes["kept"] = [key, astuple(Charge() if step.usage else kept + worst)]
+    job.site.store.runs.set_notes(run.id, run.notes | {"kept": job.run.notes["kept"]})
+    return kept if step.usage else Charge()
 
 
 def _tariff(job: Job) -> Tariff:

@@ -13,6 +13,7 @@ export class Answer {
   #text = el("div", { class: "text", dir: "auto" });
   #waiting = el("div", { class: "waiting" }, el("i"), el("i"), el("i"));
   #offline;
+  #failed;
 
   constructor(view, session, runId, role) {
     Object.assign(this, { view, session, runId, strings: view.strings });
@@ -81,6 +82,9 @@ export class Answer {
     show(this.#text, blocks);
     this.settle();
     this.outcome = status === "failed" ? this.view.explain(code) : strings[status];
+    // With no answer to say so, the steps must: or a booking that was made looks as if it had failed.
+    this.#failed = status === "failed";
+    if (this.#failed) for (const word of this.#stepList.querySelectorAll(".unseen")) word.className = "";
     const parts = [
       cards.length && el("ul", { class: "cards" }, cards.map(card)),
       sources.length && el("p", { class: "sources" }, unseen(strings.sources), distinct(sources).map(source)),
@@ -92,7 +96,7 @@ export class Answer {
   }
 
   spoken() {
-    return [this.#text.innerText, this.outcome].join(" ").trim();
+    return [this.#failed ? this.#stepList.innerText : "", this.#text.innerText, this.outcome].join(" ").trim();
   }
 }
 
