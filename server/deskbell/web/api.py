@@ -1,5 +1,7 @@
 """The visitors' HTTP API. The backend serves it a second time, behind its login, to preview a draft."""
 
+import re
+
 from flask import Blueprint, Response, current_app, request
 from flask.typing import ResponseReturnValue
 
@@ -100,7 +102,10 @@ def add_routes(api: Blueprint, site: Site, audience: Audience) -> None:
 
     @api.get("/conversations/<conversation_id>")
     def read_conversation(conversation_id: str) -> ResponseReturnValue:
-        return transcript(site, own(conversation_id))
+        conversation = own(conversation_id)
+        if not all(re.fullmatch("[0-9]{1,9}", count) for count in request.args.getlist("replies_after")):
+            raise Refused("bad_request", "replies_after must be a number of replies.")
+        return transcript(site, conversation)
 
     @api.delete("/conversations/<conversation_id>")
     def erase_conversation(conversation_id: str) -> ResponseReturnValue:
@@ -142,6 +147,7 @@ def add_routes(api: Blueprint, site: Site, audience: Audience) -> None:
     def decide_call(call_id: str) -> ResponseReturnValue:
         call = site.store.calls.get(call_id)
         conversation, body = own_run(call.run_id if call else ""), read_body()
-        if approve := required(body, "approve", bool):
-            identity.renew(site, conversation, audience.identity(body))
+        approve, jwt = required(body, "approve", bool), audience.identity(body)
+        if approve:
+            identity.renew(site, conversation, jwt)
         return {"approved": control.decide(site, call_id, approve)}
