@@ -1,0 +1,618 @@
+openapi: 3.1.0
+info:
+  title: deskbell
+  version: "1"
+  description: |
+    What the widget calls: open a conversation, send a message, and read the run that answers it.
+
+    A request with an `Origin` header must come from the server's own origin or one in the theme's `origins`.
+    In a request's body, unknown keys are ignored and `null` stands for a key left out. A body has at most 64 kB,
+    plus a file where the theme takes them.
+  license: {name: MIT, identifier: MIT}
+servers:
+  - url: http://127.0.0.1:8000
+security:
+  - conversationToken: []
+
+paths:
+  /api/v1/themes/{theme}:
+    parameters: [$ref: "#/components/parameters/theme"]
+    get:
+      operationId: describeTheme
+      summary: A theme's title, greeting, strings and look
+      security: []
+      responses:
+        "200":
+          description: All of it is public.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Theme"}}}
+        "403": {$ref: "#/components/responses/OriginNotAllowed"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /api/v1/themes/{theme}/conversations:
+    parameters: [$ref: "#/components/parameters/theme"]
+    post:
+      operationId: openConversation
+      summary: Open a conversation
+      security: []
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                identity: {$ref: "#/components/schemas/Identity"}
+            example: {}
+      responses:
+        "201":
+          description: The token is given only this once.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [id, token]
+                properties:
+                  id: {type: string}
+                  token: {type: string}
+          links:
+            send: {operationId: sendMessage, parameters: {conversation_id: $response.body#/id}}
+            read: {operationId: readConversation, parameters: {conversation_id: $response.body#/id}}
+            erase: {operationId: eraseConversation, parameters: {conversation_id: $response.body#/id}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/BadIdentity"}
+        "403": {$ref: "#/components/responses/OriginNotAllowed"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /api/v1/conversations/{conversation_id}:
+    parameters: [$ref: "#/components/parameters/conversation_id"]
+    get:
+      operationId: readConversation
+      summary: Read a conversation
+      parameters:
+        - name: replies_after
+          in: query
+          description: Only the staff's replies, without this many first ones. Poll it while `handover` is `waiting` or `held`.
+          schema: {type: integer, minimum: 0, maximum: 999999999}
+      responses:
+        "200":
+          description: The conversation or, with `replies_after`, the replies.
+          content:
+            application/json:
+              schema:
+                oneOf:
+                  - $ref: "#/components/schemas/Conversation"
+                  - $ref: "#/components/schemas/Replies"
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "403": {$ref: "#/components/responses/OriginNotAllowed"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    delete:
+      operationId: eraseConversation
+      summary: Stop a conversation's run, and erase it
+      responses:
+        "204": {description: It is erased.}
+        "403": {$ref: "#/components/responses/OriginNotAllowed"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /api/v1/conversations/{conversation_id}/messages:
+    parameters: [$ref: "#/components/parameters/conversation_id"]
+    post:
+      operationId: sendMessage
+      summary: Send a message, which starts a run
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [text]
+              properties:
+                text:
+                  type: string
+                  maxLength: 4000
+                  description: More than white space.
+                  pattern: &not_blank '[^\x09-\x0d\x1c-\x20\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]'
+                client_id:
+                  type: [string, "null"]
+                  maxLength: 100
+                  description: Makes the request safe to repeat. The same one in a conversation gives the same run.
+                identity: {$ref: "#/components/schemas/Identity"}
+                file:
+                  type: [object, "null"]
+                  description: Only where the theme has `attachments`.
+                  required: [name, data]
+                  properties:
+                    name: {type: string, maxLength: 1000, pattern: *not_blank}
+                    data:
+                      type: string
+                      description: PDF, PNG, JPEG, GIF or WebP up to 5 MB, or UTF-8 text up to 1 MB.
+                      contentEncoding: base64
+                      pattern: ^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$
+            examples:
+              text: {value: {text: "What's on?", client_id: first}}
+              file: {value: {text: Sum this up., file: {name: notes.txt, data: Tm90ZXM=}}}
+      responses:
+        "202":
+          description: The message is stored.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [run_id]
+                properties:
+                  run_id: {type: string}
+          links:
+            events: {operationId: readEvents, parameters: {run_id: $response.body#/run_id}}
+            cancel: {operationId: cancelRun, parameters: {run_id: $response.body#/run_id}}
+            rate: {operationId: rateRun, parameters: {run_id: $response.body#/run_id}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/BadIdentity"}
+        "403": {$ref: "#/components/responses/OriginNotAllowed"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/BadFile"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /api/v1/runs/{run_id}/events:
+    parameters: [$ref: "#/components/parameters/run_id"]
+    get:
+      operationId: readEvents
+      summary: Follow a run
+      parameters:
+        - name: Last-Event-ID
+          in: header
+          description: Leaves out the events up to this one.
+          schema: {type: string, pattern: "^[0-9]{0,18}$"}
+      responses:
+        "200":
+          description: |
+            Server-sent events; the schema is that of each one. A quiet stream gets a comment every 15 seconds, and
+            closes after `done`. If it closes before, come back with `Last-Event-ID`.
+          content: {text/event-stream: {schema: {$ref: "#/components/schemas/Event"}}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "403": {$ref: "#/components/responses/OriginNotAllowed"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /api/v1/runs/{run_id}/cancel:
+    parameters: [$ref: "#/components/parameters/run_id"]
+    post:
+      operationId: cancelRun
+      summary: Stop a run
+      responses:
+        "202":
+          description: The run has ended, now or earlier.
+          content: {application/json: {schema: {type: object, additionalProperties: false}}}
+        "403": {$ref: "#/components/responses/OriginNotAllowed"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /api/v1/runs/{run_id}/rating:
+    parameters: [$ref: "#/components/parameters/run_id"]
+    put:
+      operationId: rateRun
+      summary: Rate an answer
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [rating]
+              properties:
+                rating: {enum: [up, down]}
+                comment: {type: [string, "null"], maxLength: 2000}
+            example: {rating: down, comment: The time is wrong.}
+      responses:
+        "204": {description: It replaces an earlier rating and comment.}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "403": {$ref: "#/components/responses/OriginNotAllowed"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /api/v1/calls/{call_id}/decision:
+    parameters:
+      - {name: call_id, in: path, required: true, description: From a `confirm` event., schema: {type: string}}
+    post:
+      operationId: decideCall
+      summary: Approve or decline a call
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [approve]
+              properties:
+                approve: {type: boolean}
+                identity: {$ref: "#/components/schemas/Identity"}
+            example: {approve: true}
+      responses:
+        "200":
+          description: The first decision stands. A call that has expired is not approved.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [approved]
+                properties:
+                  approved: {type: boolean}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/BadIdentity"}
+        "403": {$ref: "#/components/responses/OriginNotAllowed"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /healthz:
+    get:
+      operationId: readHealth
+      summary: Whether the site can answer
+      security: []
+      responses:
+        "200":
+          description: The database works, and every queue has a live consumer.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Health"}}}
+        "503":
+          description: One of the two is false.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Health"}}}
+
+  /metrics:
+    get:
+      operationId: readMetrics
+      summary: Metrics for Prometheus
+      security:
+        - metricsToken: []
+      responses:
+        "200":
+          description: Prometheus's text format.
+          content: {text/plain: {schema: {type: string}}}
+        "401":
+          description: The token is missing or wrong.
+          headers:
+            WWW-Authenticate: {required: true, schema: {type: string}}
+          content:
+            application/problem+json:
+              schema: {$ref: "#/components/schemas/Problem", properties: {code: {const: unauthorized}}}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+components:
+  securitySchemes:
+    conversationToken:
+      type: http
+      scheme: bearer
+      description: The `token` of the conversation. With any other or none, it and its runs and calls answer 404.
+    metricsToken:
+      type: http
+      scheme: bearer
+      description: The setting `DESKBELL_METRICS_TOKEN`. While it is not set, `/metrics` answers 404.
+
+  parameters:
+    theme: {name: theme, in: path, required: true, schema: {type: string}, example: default}
+    conversation_id: {name: conversation_id, in: path, required: true, schema: {type: string}, example: conv_1}
+    run_id: {name: run_id, in: path, required: true, schema: {type: string}, example: run_1}
+
+  responses:
+    BadRequest:
+      description: The request does not fit its schema.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem", properties: {code: {const: bad_request}}}
+    BadIdentity:
+      description: The identity is not valid, has expired or is someone else's.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem", properties: {code: {const: bad_identity}}}
+    OriginNotAllowed:
+      description: The theme does not name this origin.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem", properties: {code: {const: origin_not_allowed}}}
+    NotFound:
+      description: There is no such thing, or the token is not its own.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem", properties: {code: {const: not_found}}}
+    Conflict:
+      description: A run is active, or the conversation takes no more messages or files.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem", properties: {code: {enum: [run_active, conversation_full]}}}
+    TooLarge:
+      description: The body, a string or the file is past its limit.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem", properties: {code: {enum: [too_long, file_too_large]}}}
+    BadFile:
+      description: The file is empty or of another kind, or the theme takes none.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem", properties: {code: {const: bad_file}}}
+    RateLimited:
+      description: Too many at once.
+      headers:
+        Retry-After: {required: true, description: Seconds., schema: {type: integer, minimum: 1}}
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem", properties: {code: {const: rate_limited}}}
+    Unavailable:
+      description: The server is busy or without its database, or the theme is offline or broken.
+      headers:
+        Retry-After: {description: Seconds; with `busy` and `store_unavailable`., schema: {type: integer, minimum: 1}}
+      content:
+        application/problem+json:
+          schema:
+            $ref: "#/components/schemas/Problem"
+            properties: {code: {enum: [busy, store_unavailable, offline, theme_unavailable]}}
+
+  schemas:
+    Problem:
+      type: object
+      additionalProperties: false
+      required: [title, status, code, detail]
+      properties:
+        title: {type: string}
+        status: {type: integer}
+        code: {type: string, description: Stable.}
+        detail: {type: string, description: Fit for visitors.}
+
+    Health:
+      type: object
+      additionalProperties: false
+      required: [database, consumer]
+      properties:
+        database: {type: boolean}
+        consumer: {type: boolean}
+
+    Identity:
+      type: [string, "null"]
+      maxLength: 8000
+      description: A JWT from your site (HS256, with `sub` and `exp`). A conversation stays with the `sub` that opened it.
+
+    Theme:
+      type: object
+      additionalProperties: false
+      required: [name, title, greeting, greeting_blocks, starters, language, direction, strings, look, attachments, offline, demo]
+      properties:
+        name: {type: string}
+        title: {type: string}
+        greeting: {type: string}
+        greeting_blocks: {$ref: "#/components/schemas/Blocks"}
+        starters: {type: array, items: {type: string}}
+        language: {type: string}
+        direction: {enum: [ltr, rtl]}
+        strings: {type: object, additionalProperties: {type: string}}
+        look:
+          type: object
+          description: "`logo` and `stylesheet` are relative to the server's root."
+          additionalProperties: false
+          required: [color, ink, position, logo, stylesheet, privacy_url]
+          properties:
+            color: {type: string, pattern: "^#[0-9a-fA-F]{6}$"}
+            ink: {enum: ["#fff", "#000"], description: Legible on `color`.}
+            position: {enum: [left, right]}
+            logo: {type: [string, "null"]}
+            stylesheet: {type: [string, "null"]}
+            privacy_url: {type: [string, "null"]}
+        attachments: {type: boolean}
+        offline: {type: boolean}
+        demo: {type: boolean, description: The local demo model answers.}
+
+    Conversation:
+      type: object
+      additionalProperties: false
+      required: [id, theme, active_run_id, handover, messages]
+      properties:
+        id: {type: string}
+        theme: {type: string}
+        active_run_id: {type: [string, "null"], description: An answer under way is read from this run's events.}
+        handover: {$ref: "#/components/schemas/Handover"}
+        messages:
+          type: array
+          items:
+            oneOf:
+              - $ref: "#/components/schemas/VisitorMessage"
+              - $ref: "#/components/schemas/BotMessage"
+              - $ref: "#/components/schemas/StaffMessage"
+    Replies:
+      type: object
+      additionalProperties: false
+      required: [handover, messages]
+      properties:
+        handover: {$ref: "#/components/schemas/Handover"}
+        messages: {type: array, items: {$ref: "#/components/schemas/StaffMessage"}}
+    Handover:
+      enum: [waiting, held, closed, null]
+
+    VisitorMessage:
+      type: object
+      additionalProperties: false
+      required: [role, text, file_name]
+      properties:
+        role: {const: visitor}
+        text: {type: string}
+        file_name: {type: [string, "null"]}
+    BotMessage:
+      type: object
+      additionalProperties: false
+      required: [role, run_id, text, blocks, status, rating, tools, cards, sources]
+      properties:
+        role: {const: bot}
+        run_id: {type: string}
+        text: {type: string}
+        blocks: {$ref: "#/components/schemas/Blocks"}
+        status: {$ref: "#/components/schemas/Ending"}
+        rating: {enum: [up, down, null]}
+        tools:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [call_id, label, state]
+            properties:
+              call_id: {type: string}
+              label: {type: string}
+              state: {enum: [declined, done, failed, unknown]}
+        cards: {$ref: "#/components/schemas/Cards"}
+        sources: {$ref: "#/components/schemas/Sources"}
+        error: {type: string}
+        code: {$ref: "#/components/schemas/FailureCode"}
+    StaffMessage:
+      type: object
+      additionalProperties: false
+      required: [role, text, blocks]
+      properties:
+        role: {const: staff}
+        text: {type: string}
+        blocks: {$ref: "#/components/schemas/Blocks"}
+
+    Ending:
+      enum: [completed, incomplete, failed, cancelled]
+    FailureCode:
+      description: Comes with `error`, which says the same to the visitor.
+      enum: [model_failed, refused, interrupted, cap_reached, offline, file_too_large, parser_failed, theme_unavailable]
+    Cards:
+      type: array
+      items:
+        type: object
+        additionalProperties: false
+        properties:
+          title: {type: string}
+          subtitle: {type: string}
+          text: {type: string}
+          url: {type: string}
+    Sources:
+      type: array
+      items:
+        type: object
+        additionalProperties: false
+        properties:
+          title: {type: string}
+          url: {type: string}
+
+    Event:
+      type: object
+      required: [id, event, data]
+      properties:
+        id: {type: string, pattern: "^[0-9]+$", description: "Ids rise, with gaps."}
+      oneOf:
+        - properties:
+            event: {const: text}
+            data: {contentMediaType: application/json, contentSchema: {$ref: "#/components/schemas/TextEvent"}}
+        - properties:
+            event: {const: reset}
+            data: {contentMediaType: application/json, contentSchema: {$ref: "#/components/schemas/ResetEvent"}}
+        - properties:
+            event: {const: tool}
+            data: {contentMediaType: application/json, contentSchema: {$ref: "#/components/schemas/ToolEvent"}}
+        - properties:
+            event: {const: confirm}
+            data: {contentMediaType: application/json, contentSchema: {$ref: "#/components/schemas/ConfirmEvent"}}
+        - properties:
+            event: {const: handover}
+            data: {contentMediaType: application/json, contentSchema: {$ref: "#/components/schemas/HandoverEvent"}}
+        - properties:
+            event: {const: done}
+            data: {contentMediaType: application/json, contentSchema: {$ref: "#/components/schemas/DoneEvent"}}
+    TextEvent:
+      description: More of the answer.
+      type: object
+      additionalProperties: false
+      required: [delta, patch]
+      properties:
+        delta: {type: string}
+        patch: {$ref: "#/components/schemas/Patch"}
+    ResetEvent:
+      description: The answer so far is `text`, whatever came before.
+      type: object
+      additionalProperties: false
+      required: [text, patch]
+      properties:
+        text: {type: string}
+        patch: {$ref: "#/components/schemas/Patch"}
+    ToolEvent:
+      description: A call has a new state.
+      type: object
+      additionalProperties: false
+      required: [call_id, label, state]
+      properties:
+        call_id: {type: string}
+        label: {type: string}
+        state: {enum: [approved, declined, started, done, failed, unknown]}
+        cards: {$ref: "#/components/schemas/Cards"}
+        sources: {$ref: "#/components/schemas/Sources"}
+    ConfirmEvent:
+      description: The visitor must approve or decline a call.
+      type: object
+      additionalProperties: false
+      required: [call_id, label, arguments, fields, expires_at, repeat]
+      properties:
+        call_id: {type: string}
+        label: {type: string}
+        arguments: {type: object}
+        fields:
+          description: The arguments in readable form.
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [label, value]
+            properties:
+              label: {type: string}
+              value: {type: [string, boolean]}
+        expires_at: {type: number, description: Unix time.}
+        repeat: {type: boolean, description: An earlier call of the tool may have gone through.}
+    HandoverEvent:
+      description: A person is, or was, involved, so look for replies. While one holds the conversation, a run completes at once with no text.
+      type: object
+      additionalProperties: false
+      required: [state]
+      properties:
+        state: {enum: [waiting, held, closed]}
+    DoneEvent:
+      description: The run has ended.
+      type: object
+      additionalProperties: false
+      required: [status, text, blocks]
+      properties:
+        status: {$ref: "#/components/schemas/Ending"}
+        text: {type: string}
+        blocks: {$ref: "#/components/schemas/Blocks"}
+        error: {type: string}
+        code: {$ref: "#/components/schemas/FailureCode"}
+
+    Blocks:
+      description: Markdown as the widget draws it. A string is text, never HTML.
+      type: array
+      items:
+        type: [string, object]
+        additionalProperties: false
+        required: [tag, children]
+        properties:
+          tag: {enum: [p, h3, blockquote, ul, ol, li, pre, hr, table, thead, tbody, tr, th, td, a, strong, em, s, code, br]}
+          children: {$ref: "#/components/schemas/Blocks"}
+          href: {type: string}
+          start: {type: integer}
+          align: {enum: [left, center, right]}
+    Patch:
+      description: Keep `keep` blocks, change the last one kept, then add. The empty patch changes nothing.
+      type: object
+      additionalProperties: false
+      properties:
+        keep: {type: integer, minimum: 0}
+        last:
+          description: Text to append to a string, or a patch for an element's children.
+          oneOf: [type: string, $ref: "#/components/schemas/Patch"]
+        add: {$ref: "#/components/schemas/Blocks"}
