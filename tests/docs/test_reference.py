@@ -1,26 +1,13 @@
-"""The manual names everything public, its links lead somewhere, and its first examples work."""
+"""The manual names everything public, and its links lead somewhere."""
 
-import json
 import re
-from pathlib import Path
 
 import pytest
 
 from deskbell import create_app
 from deskbell.cli import main
 from deskbell.settings import NAMES
-from tests.doubles.model import Call, Reply
-
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def page(name):
-    return (ROOT / name).read_text("utf-8")
-
-
-def blocks(name, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page(name), re.DOTALL | re.MULTILINE)
+from tests.docs.manual import PAGES, page
 
 
 def test_every_command_and_option_is_documented():
@@ -63,19 +50,3 @@ def test_links_lead_somewhere(source):
 
 def test_the_readme_lists_every_page():
     assert [path.name for path in PAGES[1:] if f"(docs/{path.name})" not in page("README.md")] == []
-
-
-def test_the_readmes_tool_answers_a_visitor(site, model):
-    site.write("themes/default/conf.json", blocks("README.md", "json")[0])
-    site.functions(blocks("README.md", "python")[0], "orders")
-    model.script(Reply(calls=[Call("order_status", {"number": 7})]))
-    site.start().visitor(headers={"Origin": "https://example.org"}).ask("Where is order 7?")
-    assert model.requests[1].tool_outputs == ["Order 7 left the warehouse today."]
-
-
-def test_every_theme_in_the_manual_is_valid(site):
-    themes = [block for path in PAGES for block in blocks(path, "json") if "chatbot" in json.loads(block)]
-    assert len(themes) > 3
-    for number, theme in enumerate(themes):
-        site.write(f"themes/example-{number}/conf.json", theme)
-    assert [str(fault) for fault in site.inside.themes.faults() if fault.severity == "error"] == []

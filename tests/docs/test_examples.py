@@ -1,0 +1,221 @@
+"""Every example in the manual is run from the manual's own text, or is listed here with the reason why not."""
+
+import csv
+import json
+import os
+import shlex
+import time
+from types import SimpleNamespace
+
+import jwt
+import pytest
+from click.testing import CliRunner
+from playwright.sync_api import expect
+
+from deskbell import ask
+from deskbell.cli import main
+from deskbell.settings import Settings
+from tests.docs.manual import EXAMPLES, ROOT, examples_with
+from tests.doubles.model import Call, Reply
+from tests.support.site import tool
+from tests.support.website import Website
+
+NOT_RUN = {
+    "make run ": "It installs from the network and downloads a model, and `make test` is this suite.",
+    "make bench ": "It takes many minutes, on a machine that does nothing else.",
+    "systemctl enable": "It needs root and systemd.",
+    "docker build": "It needs Docker.",
+    "pip install 'deskbell[knowledge]'": "It would change the environment that the tests run in.",
+    "scrape_configs:": "It needs Prometheus, and a server with a certificate.",
+    "DESKBELL_DATABASE_URL=": "It names a server of the reader's. test_cluster.py runs on such an address.",
+}
+SECRET = "s" * 40
+claimed = set()
+
+
+def runs(**arguments):
+    """Each argument of the test is the text of an example that has these words."""
+
+    def decorate(test):
+        for name, words in arguments.items():
+            found = examples_with(words)
+            claimed.update(found)
+            # With none found the test must fail, where an empty list would skip it.
+            test = pytest.mark.parametrize(name, found or [None], ids=lambda _, name=name: name)(test)
+        return test
+
+    return decorate
+
+
+@pytest.fixture
+def shell(site, monkeypatch):
+    """Runs lines of `deskbell` commands in the site, and gives what they print."""
+    monkeypatch.chdir(site.directory)
+
+    def run(lines, exit_codes=(0,)):
+        output = ""
+        for program, *arguments in (shlex.split(line, comments=True) for line in lines.splitlines()):
+            assert program == "deskbell"
+            result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+            assert result.exit_code in exit_codes, result.output
+            output += result.stdout
+        return output
+
+    return run
+
+
+def test_every_example_is_run_or_excused():
+    excused = [examples_with(words) for words in NOT_RUN]
+    assert [len(found) for found in excused] == [1] * len(NOT_RUN)
+    assert [example for example in EXAMPLES if example not in claimed and [example] not in excused] == []
+
+
+@runs(conf='"name": "order_status"', function="def order_status")
+def test_the_readmes_tool_answers_a_visitor(site, model, conf, function):
+    site.write("themes/default/conf.json", conf)
+    site.functions(function, "orders")
+    model.script(Reply(calls=[Call("order_status", {"number": 7})]))
+    site.start().visitor(headers={"Origin": "https://example.org"}).ask("Where is order 7?")
+    assert model.requests[1].tool_outputs == ["Order 7 left the warehouse today."]
+
+
+@runs(conf='"chatbot":')
+def test_a_theme_is_valid(site, conf):
+    site.write("themes/default/conf.json", conf)
+    assert [str(fault) for fault in site.inside.themes.faults() if fault.severity == "error"] == []
+
+
+@runs(function="def find_room")
+def test_a_function_gives_a_card_or_an_error(site, model, function):
+    site.theme(tools=[tool("find_room", {"guests": {"type": "integer"}}, read_only=True)]).functions(function)
+    model.script(Reply(calls=[Call("find_room", {"guests": 40}), Call("find_room", {"guests": 41})]))
+    visitor = site.start().visitor()
+    visitor.ask("A room?")
+    free, too_many = model.requests[1].tool_outputs
+    assert "The studio is free on " in free
+    assert "No room takes more than 40 guests." in too_many
+    assert visitor.until("tool", state="done")["cards"][0]["title"] == "Studio"
+
+
+@runs(tag="/widget.js", conf='"placeholder"', css=".floating {", script="deskbell:ready", signing="jwt.encode(")
+def test_a_page_embeds_styles_and_drives_the_widget(site, model, page, tag, conf, css, script, signing):
+    user = SimpleNamespace(id=7, email="user@example.org")
+    token = eval(signing, {"jwt": jwt, "time": time, "user": user, "secret": SECRET})
+    with Website() as website:
+        site.set(DESKBELL_IDENTITY_SECRET=SECRET)
+        site.write("themes/default/conf.json", conf)
+        site.write("themes/default/widget.css", css)
+        site.write("themes/default/logo.svg", '<svg xmlns="http://www.w3.org/2000/svg"/>')
+        site.amend(origins=[website.url], extend_tools=[tool("who", read_only=True, requires_identity=True)])
+        site.functions("def who(arguments, context):\n    return context.visitor['email']").start()
+        model.script(Reply(calls=[Call("who")]), Reply("By tram."))
+        html = f"""<!doctype html><button id="helpButton">Help</button>
+            <script>const currentUser = {{freshToken: () => "{token}"}};\n{script}</script>
+            {tag.replace("https://chat.example.org", site.url)}"""
+        page.goto(website.put("/", html))
+        page.wait_for_function("helpButton.onclick !== null")
+        expect(page.locator(".floating")).to_have_css("bottom", "80px")
+        page.locator("#helpButton").click()
+        expect(page.locator(".bot .text").last).to_have_text("By tram.")
+        expect(page.locator(".deskbell")).to_have_css("font-family", "Georgia, serif")
+        expect(page.get_by_placeholder("Ask about our events…")).to_be_visible()
+    assert model.requests[0].last_user_text == "How do I get there?"
+    assert model.requests[1].tool_outputs == [user.email]
+
+
+@runs(program="run = ask(", parser="class Shout")
+def test_a_program_asks(site, monkeypatch, capsys, program, parser):
+    monkeypatch.chdir(site.directory)
+    monkeypatch.syspath_prepend(site.write("manuals_parser.py", parser).parent)
+    site.start_consumer()
+    exec(program, {})
+    assert capsys.readouterr().out == "Hello.\n"
+    assert ask("Hi", parser=__import__("manuals_parser").Shout()).wait(60) == "HELLO."
+
+
+@runs(experiment='"capitals"', cases="name,country,", check="def is_short", command="deskbell experiment ")
+def test_an_experiment_runs_with_its_own_cases_and_a_sheets(site, model, shell, experiment, cases, check, command):
+    model.respond = lambda step: Reply("Paris" if "France" in step.last_user_text else "Canberra")
+    site.write("experiment.json", experiment)
+    shell(command, exit_codes=(0, 3))  # its check of latency is the machine's to pass
+    site.write("cases.csv", cases)
+    site.write("checks.py", check)
+    changes = {"cases": "cases.csv", "checks": [{"python": "checks.py:is_short"}], "number_of_runs": 1}
+    site.write("experiment.json", json.dumps(json.loads(experiment) | changes))
+    shell(command)
+    assert len(model.requests) == 2 * 2 * (5 + 1)
+    with (site.directory / "output/capitals/001/metrics.csv").open(encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file))
+    assert len(rows) == 2 * 2 * 5
+    assert [row for row in rows if row["status"] != "passed" and float(row["latency_ms"]) <= 3000] == []
+
+
+@runs(experiment='"booking"')
+def test_an_experiment_tries_the_starter_bot(site, model, shell, experiment):
+    def respond(step):
+        if step.tool_outputs:
+            return Reply(step.tool_outputs[-1])
+        if "jazz" in step.last_user_text:
+            return Reply(calls=[Call("get_events", {"query": "jazz", "start": "*", "end": "*"})])
+        return Reply(
+            calls=[Call("book_seat", {"event": "Jazz Night", "date": "2030-01-04", "name": "Ada", "seats": 2})]
+        )
+
+    model.respond = respond
+    site.write("experiment.json", experiment)
+    shell("deskbell init .\ndeskbell experiment")
+    assert sum("Friday 2030-01-04" in "".join(step.tool_outputs) for step in model.requests) == 2
+
+
+@runs(session="$ deskbell search")
+def test_a_search_of_the_starter_prints_what_the_manual_shows(shell, session):
+    command, _, printed = session.removeprefix("$ ").partition("\n")
+    shell("deskbell init .")
+    assert shell(command).startswith(printed)
+
+
+@runs(document="title: Opening hours", conf='"sitemaps"')
+def test_a_document_and_a_sitemap_are_found(site, shell, document, conf):
+    with Website() as website:
+        website.put("/cafe", "<title>Café</title><main><p>The café serves soup at noon.</p></main>")
+        site.write("themes/default/conf.json", conf.replace("https://example.org/sitemap.xml", website.list("/cafe")))
+        site.write("themes/default/knowledge/hours.md", document)
+        shell("deskbell index")
+        assert "serves soup" in shell("deskbell search soup")
+        assert "Opening hours (hours.md)\n    Tuesday to Sunday" in shell("deskbell search Tuesday")
+
+
+@runs(commands="deskbell import-assistant")
+def test_an_assistant_is_imported(site, shell, commands):
+    saved = {"id": "asst_1", "object": "assistant", "name": "Help", "model": "gpt-4o", "instructions": "Be kind."}
+    site.write("assistant.json", json.dumps(saved | {"tools": []}))
+    shell(commands)
+    assert site.inside.themes.get("support").instructions == "Be kind."
+
+
+@runs(backup="deskbell backup ", restore="deskbell restore ")
+def test_a_backup_is_restored_on_a_new_site(site, shell, tmp_path, monkeypatch, backup, restore):
+    site.theme().inside.store.values.set("used", "yes")  # a database that was never used is not backed up
+    site.write("var/data/ledger", "One booking")
+    shell(backup.replace("/backups", str(tmp_path)))
+    shell(f"deskbell init {tmp_path / 'new'}")
+    monkeypatch.chdir(tmp_path / "new")
+    shell(restore.replace("/backups", str(tmp_path)))
+    assert (tmp_path / "new/var/data/ledger").read_text() == "One booking"
+
+
+@runs(lines="DESKBELL_SMTP_HOST=")
+def test_the_mail_settings_are_read(site, lines):
+    site.write(".env", lines)
+    settings = Settings.load(site.directory)
+    assert settings.faults() == settings.near_misses(()) == []
+    assert settings.mail.recipients == ("desk@example.org",)
+
+
+@runs(commands="gunicorn --worker-class")
+def test_gunicorn_and_a_consumer_answer(site, commands):
+    listening = f"--bind=127.0.0.1:{site.port} --no-control-socket"
+    environment = os.environ | {"DESKBELL_SITE": str(site.theme().directory), "GUNICORN_CMD_ARGS": listening}
+    lines = [shlex.split(line, comments=True) for line in commands.splitlines()]
+    site.wait_until_healthy(*(site.spawn(*line, cwd=ROOT, env=environment) for line in lines))
+    assert site.visitor().ask("Hi")["text"] == "Hello."
