@@ -8,6 +8,7 @@ from deskbell import create_app
 from deskbell.cli import main
 from deskbell.settings import NAMES
 from tests.docs.manual import PAGES, page
+from tests.web.admin.conftest import Editor
 
 
 def test_every_command_and_option_is_documented():
@@ -36,6 +37,13 @@ def test_every_public_route_is_documented(site):
     ]
     assert len(routes) > 10
     assert [route for route in routes if f"`{route}`" not in documented] == []
+
+
+def test_every_page_in_the_backends_menu_is_documented(site):
+    menu = re.search("<nav.*?</nav>", Editor(site.theme().start(consumer=False)).get("/").text, re.DOTALL)[0]
+    names = [name.strip() for name in re.findall("<a [^>]*>([^<]*)", menu)]
+    assert len(names) > 5
+    assert [name for name in names if f"\n| [{name}](" not in page("docs/backend.md")] == []
 
 
 @pytest.mark.parametrize("source", PAGES, ids=lambda path: path.name)
