@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.doubles.model import ScriptedModel
-from tests.support.site import SiteUnderTest
+from tests.support.site import SiteUnderTest, own_settings
 
 pytest_plugins = ["tests.support.browser", "tests.support.desk", "tests.support.local", "tests.support.postgres"]
 
@@ -20,15 +20,9 @@ def pytest_runtest_makereport(item, call):
 
 @pytest.fixture(scope="session", autouse=True)
 def own_settings_only():
-    """A developer's real key or site must never reach a test."""
     with pytest.MonkeyPatch.context() as patch:
-        for name in list(os.environ):
-            is_setting = name.startswith(("OPENAI_", "DESKBELL_", "GPT_")) or name in (
-                "QUEUE_NAME",
-                "MAX_RETRIES",
-            )
-            if is_setting and not name.startswith("DESKBELL_TEST_"):
-                patch.delenv(name)
+        for name in own_settings():
+            patch.delenv(name)
         yield
 
 

@@ -26,7 +26,6 @@ LIMITS = {"messages_per_minute": 1_000_000, "daily_tokens": 10**12, "daily_usd":
 THEME = {"instructions": workload.INSTRUCTIONS, "model": workload.MODEL, "limits": LIMITS, "origins": [PAGE_ORIGIN]}
 TOOLS = [{"type": "function", "name": "Event search", "function": workload.TOOL, "read_only": True}]
 FUNCTIONS = f"def get_events(arguments):\n    return {workload.PROGRAMME!r}\n"
-SETTINGS = ("DESKBELL_", "OPENAI_", "GPT_ASSISTANT_ID", "QUEUE_NAME", "MAX_RETRIES")
 
 
 @dataclass
@@ -121,7 +120,7 @@ def store_of(directory):
 
 @contextmanager
 def serving(command, port, directory, model, settings=None):
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(SETTINGS)}
+    environment = {name: value for name, value in os.environ.items() if name not in own_settings()}
     environment |= {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "sk-scripted", **(settings or {})}
     log, deadline = directory / "log", time.monotonic() + 300
     with log.open("w") as out, running(command, cwd=directory, env=environment, stdout=out, stderr=out) as process:

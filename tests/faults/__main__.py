@@ -14,7 +14,7 @@ from tests.faults.office import open_office
 from tests.faults.recovery import kill_in_mid_answer
 from tests.faults.trial import run_trial
 from tests.support.postgres import running_postgres
-from tests.support.site import SiteUnderTest
+from tests.support.site import SiteUnderTest, own_settings
 
 RECOVERY_TARGET_SECONDS = 20
 
@@ -64,9 +64,8 @@ def main():
     parser.add_argument("--postgres", action="store_true", help="on a PostgreSQL server of its own, not SQLite")
     parser.add_argument("--log", type=Path, help="a file to keep the processes' log in")
     options = parser.parse_args()
-    for name in list(os.environ):  # a developer's real key or site must never reach the trial
-        if name.startswith(("OPENAI_", "DESKBELL_", "GPT_")) or name in ("QUEUE_NAME", "MAX_RETRIES"):
-            del os.environ[name]
+    for name in own_settings():
+        del os.environ[name]
     with running_postgres() if options.postgres else contextlib.nullcontext() as postgres:
         results = [report_trial(options, postgres), not options.fencing or report_recovery(postgres)]
     return 0 if all(results) else 1

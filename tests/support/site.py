@@ -24,6 +24,12 @@ from tests.support.waiting import wait_for
 ADMIN_PASSWORD = "correct horse battery"
 
 
+def own_settings():
+    """A developer's real key or site, which must never reach a test."""
+    settings = ("OPENAI_", "DESKBELL_", "GPT_", "QUEUE_NAME", "MAX_RETRIES")
+    return [name for name in os.environ if name.startswith(settings) and not name.startswith("DESKBELL_TEST_")]
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]

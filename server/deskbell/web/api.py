@@ -1,7 +1,5 @@
 """The visitors' HTTP API. The backend serves it a second time, behind its login, to preview a draft."""
 
-import re
-
 from flask import Blueprint, Response, current_app, request
 from flask.typing import ResponseReturnValue
 
@@ -102,10 +100,7 @@ def add_routes(api: Blueprint, site: Site, audience: Audience) -> None:
 
     @api.get("/conversations/<conversation_id>")
     def read_conversation(conversation_id: str) -> ResponseReturnValue:
-        conversation = own(conversation_id)
-        if not all(re.fullmatch("[0-9]{1,9}", count) for count in request.args.getlist("replies_after")):
-            raise Refused("bad_request", "replies_after must be a number of replies.")
-        return transcript(site, conversation)
+        return transcript(site, own(conversation_id))
 
     @api.delete("/conversations/<conversation_id>")
     def erase_conversation(conversation_id: str) -> ResponseReturnValue:

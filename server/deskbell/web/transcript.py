@@ -1,9 +1,11 @@
 """A conversation as its visitor may see it: no tool output, no instructions, no cause of a failure."""
 
+import re
 from collections import defaultdict
 
 from flask import request
 
+from deskbell.errors import Refused
 from deskbell.records import Json
 from deskbell.records.conversation import Call, Conversation
 from deskbell.records.run import Run
@@ -16,8 +18,10 @@ def transcript(site: Site, conversation: Conversation) -> Json:
     """With `?replies_after=N`, only what a widget polls for: the staff's replies after the first N."""
     # Before the messages, so that whoever learns that it is closed has all of its replies.
     handover = site.store.handovers.state(conversation.id)
-    if (seen := request.args.get("replies_after", type=int)) is not None:
-        replies = site.store.handovers.replies(conversation.id)[max(seen, 0) :]
+    if counts := request.args.getlist("replies_after"):
+        if not all(re.fullmatch("[0-9]{1,9}", count) for count in counts):
+            raise Refused("bad_request", "replies_after must be a number of replies.")
+        replies = site.store.handovers.replies(conversation.id)[int(counts[0]) :]
         return {"handover": handover, "messages": [_reply(text) for text in replies]}
     return {"handover": handover, **_whole(site, conversation)}
 
