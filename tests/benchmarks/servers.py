@@ -15,6 +15,7 @@ from pathlib import Path
 import psutil
 
 from deskbell.store import Store
+from tests.support.site import own_settings
 
 from . import workload
 from .client import PAGE_ORIGIN, DirectChat, WidgetChat

@@ -7,6 +7,7 @@ import pytest
 from deskbell import create_app
 from deskbell.cli import main
 from deskbell.settings import NAMES
+from deskbell.themes import conf_schema
 from tests.docs.manual import PAGES, page
 from tests.web.admin.conftest import Editor
 
@@ -23,6 +24,15 @@ def test_every_command_and_option_is_documented():
 
 def test_every_setting_is_documented():
     assert [name for name in NAMES if f"`{name}`" not in page("docs/settings.md")] == []
+
+
+def test_every_key_of_conf_json_is_documented():
+    schema, manual = conf_schema(), "".join(map(page, PAGES))
+    keys = schema["properties"]["chatbot"]["properties"]
+    outer = [*keys, *schema["$defs"]["flat_tool"]["properties"]]
+    assert [key for key in outer if f"`{key}`" not in page("docs/themes.md")] == []
+    inner = [name for key in keys.values() for name in key.get("properties", ())]
+    assert "daily_usd" in inner and [name for name in inner if not re.search(f'[`."]{name}[`"]', manual)] == []
 
 
 def test_every_public_route_is_documented(site):

@@ -1,6 +1,5 @@
 import json
 from dataclasses import fields
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -49,7 +48,7 @@ def test_every_key_is_optional():
     assert parse({}) == (Theme("t"), [])
 
 
-def test_the_published_schema_agrees_with_the_record_and_the_docs():
+def test_the_published_schema_agrees_with_the_record():
     Draft202012Validator.check_schema(SCHEMA)
     from_the_backend = {"version", "is_offline", "switches"}
     settable = {field.name for field in fields(Theme)} - {"name", "folder", "tools"} - from_the_backend
@@ -57,8 +56,6 @@ def test_the_published_schema_agrees_with_the_record_and_the_docs():
     assert all(key["description"] for key in KEYS.values())
     assert all(getattr(Theme("t"), name) == key["default"] for name, key in KEYS.items() if "default" in key)
     assert Limits(**{name: key["default"] for name, key in KEYS["limits"]["properties"].items()}) == Limits()
-    manual = (Path(__file__).parents[2] / "docs/themes.md").read_text(encoding="utf-8")
-    assert [key for key in [*KEYS, *SCHEMA["$defs"]["flat_tool"]["properties"]] if f"`{key}`" not in manual] == []
 
 
 @pytest.mark.parametrize("api", ["responses", "chat", "assistants"])

@@ -11,17 +11,17 @@ from deskbell.experiments.brakes import Brakes, TrialFailed
 from deskbell.experiments.fields import Experiment
 from deskbell.experiments.folder import Exchange, Folder, Step
 from deskbell.experiments.plan import Trial
-from deskbell.experiments.text import as_text, fill, json_in
+from deskbell.experiments.text import fill, json_in
+from deskbell.providers.apis.chat import PATH, read_reply
 from deskbell.providers.endpoint import Endpoint
-from deskbell.providers.faults import ModelFault, backoff, reported_fault
+from deskbell.providers.faults import ModelFault, backoff
 from deskbell.providers.prices import Tariff
-from deskbell.providers.step import Interrupt, Interrupted, usage_from
+from deskbell.providers.step import Interrupt, Interrupted
 from deskbell.providers.wire import Lines, Wire
 from deskbell.records import Json
 from deskbell.records.run import Usage
 from deskbell.themes.report import quote
 
-PATH = "/chat/completions"
 # Where ai_config has no output limit:
 LONGEST_ANSWER_TOKENS = 128_000
 LONG_ANSWER_TOKENS = 4096
@@ -140,33 +140,19 @@ def _size(value: object) -> int:
 
 
 def _read(model: Model, prompt: str, response: Json, latency_ms: float) -> Exchange:
-    """The first choice. A whole reply is read as a stream of one chunk."""
-    text, finish, usage = "", None, None
-    calls: dict[object, Json] = {}
+    is_answer = response.keys() & {"chunks", "choices", "error"}
     try:
-        for chunk in response.get("chunks") or [response]:
-            if chunk.get("error"):
-                raise reported_fault(model.endpoint, chunk["error"])
-            usage = usage_from(chunk, "prompt_tokens", "completion_tokens") or usage
-            for choice in (choice for choice in chunk["choices"] if not choice.get("index")):
-                message = choice.get("delta") or choice.get("message") or {}
-                finish = choice.get("finish_reason") or finish or ("message" in choice and "stop")
-                text += message.get("content") or message.get("refusal") or ""
-                for position, piece in enumerate(message.get("tool_calls") or ()):
-                    call = calls.setdefault(piece.get("index", position), {"name": "", "arguments": ""})
-                    for key in call:
-                        call[key] += as_text(piece["function"].get(key) or "")
-    except (KeyError, TypeError, AttributeError):
-        raise ModelFault("The model's server sent something other than an answer. Check the base URL.") from None
-    if not finish:
-        raise ModelFault("The model's reply ended before its answer did.", curable=True)
-    tokens = (usage.input_tokens, usage.output_tokens) if usage else (0, 0)
-    requested = [seen_call(**call, state="requested", output="") for call in calls.values()]
-    if usage:
-        cost = model.tariff.cost(usage)
-    else:
-        cost = model.highest_cost(prompt, LONG_ANSWER_TOKENS + _size([text, requested]))  # reasoning is unseen
-    return Exchange(prompt, text, requested, latency_ms, *tokens, cost, is_cut_off=finish == "length")
+        step = read_reply(model.endpoint, response.get("chunks", [response]), lambda _: None) if is_answer else None
+    except (TypeError, AttributeError):
+        step = None
+    if not step:
+        raise ModelFault("The model's server sent something other than an answer. Check the base URL.")
+    requested = [seen_call(call.name, call.arguments, "requested", "") for call in step.calls]
+    if usage := step.usage:
+        tokens, cost = (usage.input_tokens, usage.output_tokens), model.tariff.cost(usage)
+    else:  # its reasoning is unseen
+        tokens, cost = (0, 0), model.highest_cost(prompt, LONG_ANSWER_TOKENS + _size([step.text, requested]))
+    return Exchange(prompt, step.text, requested, latency_ms, *tokens, cost, is_cut_off=step.ending == "cut_off")
 
 
 def seen_call(name: str, arguments: str, state: str, output: str) -> Json:

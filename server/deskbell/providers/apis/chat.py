@@ -1,9 +1,10 @@
 """Chat Completions, which nearly every compatible server speaks."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
+from deskbell.providers.endpoint import Endpoint
 from deskbell.providers.faults import ModelFault, reported_fault
 from deskbell.providers.step import (
     Keeper,
@@ -20,6 +21,7 @@ from deskbell.records import Json
 from deskbell.records.conversation import Call, Message
 from deskbell.records.files import PDF
 
+PATH = "/chat/completions"
 OPENAI_MODEL = re.compile(r"(^|/)(gpt-\d|o\d)")
 
 
@@ -42,30 +44,7 @@ class Chat:
         self._wire = wire
 
     def step(self, prompt: Prompt, on_text: Callable[[str], None]) -> Step:
-        pieces: list[str] = []
-        drafts: list[_Draft] = []
-        reason, usage, is_refusal = None, None, False
-        for chunk in self._wire.stream("/chat/completions", self._request(prompt)):
-            if chunk.get("error"):
-                received = len(f"{pieces}{drafts}".encode(errors="replace"))
-                raise reported_fault(self._wire.endpoint, chunk["error"], received)
-            usage = usage_from(chunk, "prompt_tokens", "completion_tokens") or usage
-            for choice in chunk.get("choices") or ():
-                delta, reason = choice.get("delta") or {}, choice.get("finish_reason") or reason
-                is_refusal |= bool(delta.get("refusal"))
-                if text := delta.get("content") or delta.get("refusal"):
-                    pieces.append(text)
-                    on_text(text)
-                for piece in delta.get("tool_calls") or ():
-                    _add_piece(drafts, piece)
-        if reason in (None, "error"):
-            raise ModelFault("The model's stream ended before its answer did.", curable=True)
-        if is_refusal or reason in ("content_filter", "length"):
-            return Step("".join(pieces), ending="cut_off" if reason == "length" else "refused", usage=usage)
-        calls: list[Call] = []
-        for draft in drafts:
-            calls.append(requested_call(draft.id, draft.name, draft.arguments, calls))
-        return Step("".join(pieces), calls, usage=usage)
+        return read_reply(self._wire.endpoint, self._wire.stream(PATH, self._request(prompt)), on_text)
 
     def _request(self, prompt: Prompt) -> Json:
         history = [item for message in prompt.messages for item in _items(message)]
@@ -91,6 +70,35 @@ class Chat:
             return prompt.limit_name
         endpoint = self._wire.endpoint
         return "max_completion_tokens" if endpoint.is_openai or OPENAI_MODEL.search(endpoint.model) else "max_tokens"
+
+
+def read_reply(endpoint: Endpoint, chunks: Iterable[Json], on_text: Callable[[str], None]) -> Step:
+    """Its first choice. A reply that was not streamed is one chunk."""
+    pieces: list[str] = []
+    drafts: list[_Draft] = []
+    reason, usage, is_refusal = None, None, False
+    for chunk in chunks:
+        if chunk.get("error"):
+            raise reported_fault(endpoint, chunk["error"], len(f"{pieces}{drafts}".encode(errors="replace")))
+        usage = usage_from(chunk, "prompt_tokens", "completion_tokens") or usage
+        for choice in (choice for choice in chunk.get("choices") or () if not choice.get("index")):
+            is_whole = "message" in choice and "delta" not in choice
+            delta = choice.get("message" if is_whole else "delta") or {}
+            reason = choice.get("finish_reason") or reason or ("stop" if is_whole else None)
+            is_refusal |= bool(delta.get("refusal"))
+            if text := delta.get("content") or delta.get("refusal"):
+                pieces.append(text)
+                on_text(text)
+            for position, piece in enumerate(delta.get("tool_calls") or ()):
+                _add_piece(drafts, piece | {"index": position} if is_whole else piece)
+    if reason in (None, "error"):
+        raise ModelFault("The model's stream ended before its answer did.", curable=True)
+    if is_refusal or reason in ("content_filter", "length"):
+        return Step("".join(pieces), ending="cut_off" if reason == "length" else "refused", usage=usage)
+    calls: list[Call] = []
+    for draft in drafts:
+        calls.append(requested_call(draft.id, draft.name, draft.arguments, calls))
+    return Step("".join(pieces), calls, usage=usage)
 
 
 def _add_piece(drafts: list[_Draft], piece: Json) -> None:
