@@ -252,3 +252,15 @@ def test_on_postgresql_a_bot_indexes_its_pages_and_learns_what_they_lack(site, m
     editor.post("/knowledge/default/corrections/new", asked=question, question=question, answer="On the roof.")
     assert "On the roof." in search(question)
     assert question not in editor.get("/knowledge/default/questions").text
+
+
+def test_leaving_out_a_refused_message_keeps_what_was_said_to_staff(desk, site, model):
+    model.respond = lambda request: Reply(status=400) if "Poison" in str(request.body) else Reply("Fine.")
+    visitor = desk.visitor()
+    visitor.ask("Poison")
+    editor = Editor(site)
+    editor.post(f"/inbox/{visitor.id}/reply", text="Your order's number?")
+    visitor.ask("ORDER-4711")
+    site.inside.store.handovers.close(visitor.id)
+    assert visitor.ask("And now?")["status"] == "completed"
+    assert "ORDER-4711" in str(model.requests[-1].body)

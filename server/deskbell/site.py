@@ -80,11 +80,11 @@ class Site:
         return bare
 
     def theme_or_default(self, name: str) -> Theme:
-        """For a conversation, which outlives its theme: as it serves, else as it last did, else the defaults."""
+        """For a conversation, which outlives its theme."""
         try:
             return self.theme(name)
         except Refused:
-            return self.themes.last_good(name)[1] or Theme(name)
+            return Theme(name)
 
     def serving_themes(self) -> list[Theme]:
         """As their files have them, so this needs no database."""

@@ -25,7 +25,7 @@ NOT_RUN = {
     "make bench ": "It takes many minutes, on a machine that does nothing else.",
     "systemctl enable": "It needs root and systemd.",
     "docker build": "It needs Docker.",
-    "pip install 'deskbell[knowledge]'": "It would change the environment that the tests run in.",
+    'pip install ".[knowledge]"': "It would change the environment that the tests run in.",
     "scrape_configs:": "It needs Prometheus, and a server with a certificate.",
     "DESKBELL_DATABASE_URL=": "It names a server of the reader's. test_cluster.py runs on such an address.",
 }

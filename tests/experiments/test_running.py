@@ -71,6 +71,10 @@ def test_an_answer_that_could_pass_the_limit_alone_is_not_asked_for(lab, model):
     assert result.exit_code == 1 and "max_completion_tokens" in result.output and not model.requests
 
 
+def test_a_dear_model_with_a_short_context_needs_no_output_limit(lab, model):
+    assert lab.write(prompt="Hi", ai_config={"model": "gpt-4"}).run().exit_code == 0
+
+
 def test_a_small_run_on_an_unpriced_model_needs_no_output_limit(lab, model):
     result = lab.write(prompt="Hi", number_of_runs=5, ai_config={"model": "unheard-of"}).run()
     assert result.exit_code == 0 and "one at a time" in result.output

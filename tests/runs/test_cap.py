@@ -117,7 +117,7 @@ def test_yesterdays_spending_does_not_count(site):
 def test_listed_prices_and_their_worst_case():
     luna = tariff(Endpoint(OPENAI_URL, None, "gpt-6-luna"))
     assert luna.cost(Usage(100_000, 10_000, cached_tokens=50_000)) == pytest.approx(0.005 + 0.0005 + 0.005)
-    dearest = Usage(900_000, 10_000, cache_write_tokens=900_000)
+    dearest = Usage(900_000, 10_000, cache_write_tokens=900_000, service_tier="priority")
     assert luna.worst_cost(dearest) == pytest.approx(luna.cost(dearest))
 
 
@@ -127,7 +127,7 @@ def test_an_answer_is_charged_at_the_tier_that_served_it():
         listed.cost(usage_from({"usage": {"in": 1000, "out": 1000}, "service_tier": tier}, "in", "out"))
         for tier in ("default", "priority")
     )
-    assert priority == pytest.approx(2 * usual)
+    assert priority == pytest.approx(2 * usual) == listed.worst_cost(Usage(1000, 1000))
 
 
 def test_a_price_that_changes_with_the_time_is_looked_up_again(monkeypatch):

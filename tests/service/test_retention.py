@@ -55,6 +55,7 @@ def test_each_theme_keeps_conversations_for_its_own_time(site):
     visitors = {
         (theme, days): site.visitor(theme) for theme in ("default", "brief", "gone") for days in (1, 29, 31, 91)
     }
+    retention.sweep(site.inside)
     for (_, days), visitor in visitors.items():
         age(site, visitor, days)
     (site.directory / "themes/gone/conf.json").unlink()

@@ -43,7 +43,8 @@ class Model:
         """A token is at least a byte. To some servers, a limit of -1 means none."""
         config = self.ai_config
         limit = config.get("max_completion_tokens") or config.get("max_tokens") or 0
-        output = (limit if limit > 0 else tokens_if_unlimited) * max(config.get("n") or 1, 1)
+        longest = min(tokens_if_unlimited, self.tariff.context_tokens or tokens_if_unlimited)
+        output = (limit if limit > 0 else longest) * max(config.get("n") or 1, 1)
         return self.tariff.worst_cost(Usage(_size(self.request(prompt)), output))
 
     def cost_to_allow(self, prompt: str, max_usd: float) -> float:

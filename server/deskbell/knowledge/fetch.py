@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 PAUSE = 0.25
 MAX_PAUSE = 60.0
 MAX_SECONDS = 60.0
+LET_IN_SECONDS = 10  # so that a run of private pages does not fetch the sitemap for each
 MAX_REDIRECTS = 5
 MAX_FAULTS_IN_A_ROW = 5
 _BUSY = (429, 502, 503, 504)
@@ -72,6 +73,7 @@ class Host:
 
     def __init__(self, url: URL) -> None:
         self._home = url
+        self._let_in_until = 0.0
         self._is_local = is_loopback(url.host)
         self._pause = 0.0 if self._is_local else PAUSE
         self._next_request = 0.0
@@ -110,7 +112,9 @@ class Host:
 
     def lets_us_in(self) -> bool:
         """Whether the sitemap is still served, which a firewall that has shut the crawler out would not do."""
-        return self.get(self._home, is_page=False).status == 200
+        if time.monotonic() > self._let_in_until and self.get(self._home, is_page=False).status == 200:
+            self._let_in_until = time.monotonic() + LET_IN_SECONDS
+        return time.monotonic() <= self._let_in_until
 
     def close(self) -> None:
         if self._open:

@@ -1,4 +1,4 @@
-"""Everything that differs by language, in a folder for each. To add one, copy `de/` and translate what you need.
+"""What differs by language, in a folder for each. To add one, translate those files of `de/` that you need.
 
 widget.json   the widget's words
 tools.json    the built-in tools' labels, each with its description for editors

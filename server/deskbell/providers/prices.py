@@ -19,6 +19,7 @@ class Tariff:
     highest: Prices
     is_known: bool = True
     exact_cost: Callable[[Usage], float] | None = None  # with caching and tiers
+    context_tokens: int | None = None  # no answer can be longer
 
     def worst_cost(self, usage: Usage) -> float:
         return (usage.input_tokens * self.highest.input + usage.output_tokens * self.highest.output) / 1e6
@@ -64,10 +65,12 @@ def _listed(model: str, base_url: str | None, minute: int) -> Tariff | None:
         tier = {"service_tier": usage.service_tier} if usage.service_tier else None
         return float(found.model.calc_price(counts, found.provider, price_context=tier).total_price)
 
-    many = ABOVE_EVERY_TIER
-    dearest_input = max(cost(Usage(many, 0)), cost(Usage(many, 0, cache_write_tokens=many)))
-    dearest_output = cost(Usage(many, many)) - cost(Usage(many, 0))
-    if not dearest_output:  # listed, but with no price per token
+    def dearest(tier: str) -> Prices:
+        many = ABOVE_EVERY_TIER
+        plain, cached = (cost(Usage(many, 0, 0, written, tier)) for written in (0, many))
+        return Prices(max(plain, cached) * 1e6 / many, (cost(Usage(many, many, 0, 0, tier)) - plain) * 1e6 / many)
+
+    highest = max(dearest(""), dearest("priority"), key=lambda prices: prices.output)  # an account can default to it
+    if not highest.output:  # listed, but with no price per token
         return None
-    highest = Prices(dearest_input * 1e6 / many, dearest_output * 1e6 / many)
-    return Tariff(highest, True, cost)
+    return Tariff(highest, True, cost, found.model.context_window)

@@ -82,13 +82,6 @@ class Themes:
         self.get(name)
         return copy.deepcopy(self._serving[name].chatbot)
 
-    def last_good(self, name: str) -> tuple[Json, Theme | None]:
-        """From the copy that this machine keeps, which stays when the theme breaks or is removed."""
-        with suppress(OSError):
-            if (kept := read_chatbot((self._copies / f"{name}.json").read_bytes(), Report(""))) is not None:
-                return kept, parse_theme(name, kept, "", self._site_dir / "themes" / name)[0]
-        return {}, None
-
     def declared_tools(self, name: str) -> dict[str, Tool]:
         """The tools in the file as it is now, however faulty. For showing, never for calling."""
         return self._read(name).draft.tools
@@ -175,12 +168,18 @@ class Themes:
 
     def _fall_back(self, name: str, report: Report, before: _Serving | None) -> _Serving:
         # The copy comes first: another process may have seen a later good edit than this one has.
-        chatbot, theme = self.last_good(name)
+        chatbot, theme = self._kept_copy(name)
         if theme is None and before:
             chatbot, theme = before.chatbot, before.theme
         outcome = "its last good version keeps serving" if theme else "it cannot serve"
         log.error("Theme %s is broken, so %s.\n%s", name, outcome, "\n".join(map(str, report.errors)))
         return _Serving(report, chatbot, theme)
+
+    def _kept_copy(self, name: str) -> tuple[Json, Theme | None]:
+        with suppress(OSError):
+            if (kept := read_chatbot((self._copies / f"{name}.json").read_bytes(), Report(""))) is not None:
+                return kept, parse_theme(name, kept, "", self._site_dir / "themes" / name)[0]
+        return {}, None
 
     def _keep_copy(self, name: str, reading: _Reading) -> None:
         try:

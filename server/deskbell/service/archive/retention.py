@@ -3,6 +3,8 @@
 import logging
 from datetime import UTC, datetime, timedelta
 
+from deskbell.errors import Refused
+from deskbell.records.theme import Theme
 from deskbell.service.archive import erasure
 from deskbell.site import Site
 
@@ -14,6 +16,8 @@ OPEN_ITEM_DAYS = 60  # on top of the theme's, while somebody still has to see to
 
 def sweep(site: Site) -> None:
     store = site.store
+    for theme in site.serving_themes():  # in the database, so that it outlives the theme on every machine
+        store.values.set(f"retention_days:{theme.name}", str(theme.retention_days))
     for name in store.conversations.themes():
         if (days := retention_days(site, name)) is not None:
             usual, if_open = days * DAY_SECONDS, (days + OPEN_ITEM_DAYS) * DAY_SECONDS
@@ -28,7 +32,10 @@ def sweep(site: Site) -> None:
 
 
 def retention_days(site: Site, name: str) -> float | None:
-    """None for a theme that has never been readable, and may well ask for longer than the default."""
-    if name in site.themes.names() and name not in (theme.name for theme in site.serving_themes()):
-        return None
-    return site.theme_or_default(name).retention_days
+    """As the theme says, or last said. None if it has never been readable, and may well ask for long."""
+    try:
+        return site.theme(name).retention_days
+    except Refused as refusal:
+        if last := site.store.values.get(f"retention_days:{name}"):
+            return float(last)
+        return Theme.retention_days if refusal.code == "not_found" else None

@@ -7,7 +7,8 @@ RIGHT_TO_LEFT = ("ar", "ckb", "dv", "fa", "he", "ps", "sd", "ug", "ur", "yi")
 
 
 def strings_for(theme: Theme) -> dict[str, str]:
-    return {**languages.texts(translation_for(theme), "widget"), **theme.widget.get("strings", {})}
+    english, own = (languages.texts(language, "widget") for language in ("en", theme.language))
+    return {**english, **own, **theme.widget.get("strings", {})}
 
 
 def translation_for(theme: Theme) -> str:
