@@ -121,6 +121,12 @@ class Queues:
                     self._queues[name] = Queue(name, self._storage)
             return self._queues[name]
 
+    def is_empty(self, name: str) -> bool:
+        try:
+            return not self[name].huey.pending_count()
+        except Exception:  # each storage has its own errors, and `send` reports them
+            return False
+
     def send(self, name: str, run_id: str) -> None:
         """Queue a run, once the transaction that made it ready has committed."""
 

@@ -72,6 +72,8 @@ def run_trial(site, model, seed, conversations, fencing=True):
         for consumer in consumers:  # nothing may be written after the replay
             consumer.kill()
         list(threads.map(Guest.replay, guests))
+    for run in site.inside.store.database.query("SELECT *, clock() AS now FROM runs WHERE ended_at IS NULL"):
+        print("Unfinished:", run)
     ledger = office.ledger(site)
     return Findings(_figures(site, guests, ledger) + schedule.struck, verdict.violations(guests, ledger))
 

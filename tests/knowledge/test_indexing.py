@@ -11,6 +11,7 @@ import pytest
 
 from deskbell.knowledge import extract
 from deskbell.knowledge.library import KINDS
+from deskbell.queues import Queue
 from deskbell.service.editing import knowledge
 from tests.support.waiting import wait_for
 
@@ -130,7 +131,8 @@ def test_another_language_is_served_without_reading_anything_again(site, pages):
     assert found(site, "Haeuser") == ["dogs.md"]
 
 
-def test_a_consumer_follows_the_folder_and_the_daily_task_reaches_the_website(site, pages, website):
+def test_a_consumer_follows_the_folder_and_the_daily_task_reaches_the_website(site, pages, website, monkeypatch):
+    monkeypatch.setattr(Queue, "schedule", lambda *_: None)  # on the hour, it would start the day's task too early
     site.start_consumer()
     wait_for(lambda: found(site, "lemonade"), what=lambda: site.log)
     (pages / "hours.md").write_text("Lockers are free.")

@@ -15,15 +15,18 @@ LONGEST_PATIENCE_SECONDS = 300
 
 
 def reap(site: Site, queues: Sequence[str]) -> None:
-    for run_id in site.store.runs.overdue(queues):
+    overdue = site.store.runs.overdue(queues)
+    empty = [name for name in queues if overdue and site.queues.is_empty(name)]
+    for run_id in overdue:
         with site.store.transaction():
             run = site.store.runs.lock_if_overdue(run_id)
             if run is None:
                 continue
-            if run.status == "awaiting":  # the loop declines what has expired
+            has_lost_its_entry = run.status == "queued" and run.queue in empty
+            if has_lost_its_entry or run.status == "awaiting":  # the loop declines what has expired
                 transitions.requeue(site, run)
             elif run.status == "queued":
-                # Its entry is lost, or merely far back in a long queue, which repeats must not flood.
+                # Its entry may merely be far back in a long queue, which repeats must not flood.
                 age = site.store.database.now() - run.created_at
                 site.store.runs.requeue(run.id, patience=min(age, LONGEST_PATIENCE_SECONDS))
                 site.queues.send(run.queue, run.id)

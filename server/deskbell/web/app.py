@@ -5,11 +5,11 @@ from pathlib import Path
 
 from flask import Flask, Response, jsonify
 
+from deskbell import themes
 from deskbell.errors import StoreUnavailable
 from deskbell.logs import configure_server_logging
 from deskbell.service.operations import serving
 from deskbell.site import Site
-from deskbell.themes import conf_schema
 from deskbell.web import admin, api, metrics, origins, problems, visitors, widget
 
 
@@ -36,8 +36,8 @@ def create_app(site: Site | Path | str | None = None) -> Flask:
         return jsonify(database=True, consumer=not unserved), 503 if unserved else 200
 
     @app.get("/conf.schema.json")
-    def schema() -> Response:
-        return Response(json.dumps(conf_schema(), indent=2), mimetype="application/schema+json")
+    def conf_schema() -> Response:
+        return Response(json.dumps(themes.conf_schema(), indent=2), mimetype="application/schema+json")
 
     @app.after_request
     def no_sniffing(response: Response) -> Response:
