@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from deskbell.errors import DeskbellError
-from deskbell.local_model.state import POLL_SECONDS, Address, exclusive, live_address
+from deskbell.local_model.state import CAUSE_MARK, POLL_SECONDS, Address, exclusive, live_address
 
 
 class LocalModel:
@@ -58,4 +58,5 @@ class LocalModel:
     def _cause(self, exit_code: int) -> str:
         if exit_code < 0:
             return f"Signal {-exit_code} ended it. It may have run out of memory: try a smaller model."
-        return self._log.read_text(encoding="utf-8", errors="replace").strip().rpartition("\n")[2]
+        lines = self._log.read_text(encoding="utf-8", errors="replace").strip().split("\n")
+        return next((line.removeprefix(CAUSE_MARK) for line in lines if line.startswith(CAUSE_MARK)), lines[-1])

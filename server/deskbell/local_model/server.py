@@ -11,7 +11,7 @@ from typing import Any
 from deskbell.errors import DeskbellError
 from deskbell.local_model.download import prepare
 from deskbell.local_model.prompt import CONTEXT_TOKENS, chat_template
-from deskbell.local_model.state import POLL_SECONDS, Address, published
+from deskbell.local_model.state import CAUSE_MARK, POLL_SECONDS, Address, published
 
 LOG_ERRORS_ONLY = 1
 
@@ -60,4 +60,5 @@ if __name__ == "__main__":
     try:
         main(int(sys.argv[1]), Path(sys.argv[2]), sys.argv[3])
     except DeskbellError as error:
-        sys.exit(" ".join(str(error).split()))  # the parent reports the log's last line
+        os.write(2, os.fsencode(f"\n{CAUSE_MARK}{' '.join(str(error).split())}\n"))
+        sys.exit(1)

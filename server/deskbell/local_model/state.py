@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import IO
 
+CAUSE_MARK = "Cause: "  # of our line in the log; llama.cpp logs from a thread, so it may not be the last
 POLL_SECONDS = 0.05
 
 
