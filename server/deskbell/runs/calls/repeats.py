@@ -23,8 +23,8 @@ def needs_warning(call: Call, tool: Tool, history: Sequence[Message]) -> bool:
 
 def done_in_failed_try(job: Job, call: Call, tool: Tool, history: Sequence[Message]) -> Call | None:
     """Asking again after a failure repeats the answer, and not what was done for it."""
-    twins = [earlier for message in history for earlier in message.calls if _is_same(earlier, call)]
-    twins = [twin for twin in twins if twin.state == "done"]
+    done = (earlier for message in history for earlier in message.calls if earlier.state == "done")
+    twins = [earlier for earlier in done if _is_same(earlier, call)]
     if tool.read_only or not twins:
         return None
     questions = {message.run_id: message.text for message in history if message.role == "visitor"}

@@ -19,11 +19,13 @@ def ask_model(job: Job, history: Sequence[Message], may_call: bool, answer: Answ
     try:
         return _ask(job, history, may_call, answer)
     except ModelFault as fault:
+        if not fault.may_be_the_content:
+            raise
         # A message that the server refuses, such as a broken image, must not spoil all that follow it.
         failed = {run.id for run in job.site.store.runs.in_conversation(job.conversation.id) if run.status == "failed"}
         unanswered = failed - {message.run_id for message in history if message.role == "bot"}
         kept = [message for message in history if message.run_id not in unanswered]
-        if not fault.may_be_the_content or len(kept) == len(history):
+        if len(kept) == len(history):
             raise
     with job.lease.held() as run:
         transitions.drop_unfinished_text(job.site, run)
