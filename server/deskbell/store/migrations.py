@@ -7,7 +7,7 @@ from deskbell.errors import DeskbellError
 from deskbell.store.database import Database
 
 SCHEMA = Path(__file__).with_name("schema")
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def migrate(database: Database) -> None:
@@ -26,5 +26,5 @@ def migrate(database: Database) -> None:
 
 
 def _statements(version: int) -> list[str]:
-    script = (SCHEMA / f"{version}.sql").read_text("utf-8")
+    script = "".join(path.read_text("utf-8") for path in sorted(SCHEMA.glob(f"{version}*.sql")))
     return [statement for statement in re.sub("--.*", "", script).split(";") if statement.strip()]
