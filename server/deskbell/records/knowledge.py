@@ -1,5 +1,6 @@
 """What a search of the site finds, and what editors add to it."""
 
+import hashlib
 from dataclasses import dataclass
 
 
@@ -12,10 +13,15 @@ class Hit:
     url: str | None
     is_good: bool  # has enough of the query to be given to the model
     is_correction: bool = False
+    score: float = 0  # higher is better; comparable only within one search
 
     @property
     def place(self) -> str:
         return titled(self.title, self.heading)
+
+    @property
+    def digest(self) -> str:
+        return passage_digest(self.title, self.heading, self.text)
 
 
 @dataclass(frozen=True)
@@ -62,3 +68,8 @@ class IndexStatus:
 def titled(title: str, heading: str) -> str:
     """A passage's path of headings, from its document's title on."""
     return heading if heading.startswith(title) else " › ".join(filter(None, (title, heading)))
+
+
+def passage_digest(title: str, heading: str, text: str) -> str:
+    """Hash a passage's headings and text. Its vector is stored under this, and so outlives a new reading."""
+    return hashlib.sha256(f"{titled(title, heading)}\n{text}".encode(errors="replace")).hexdigest()[:24]
