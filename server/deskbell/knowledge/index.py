@@ -4,9 +4,10 @@ import fcntl
 import json
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from deskbell.errors import DeskbellError
 from deskbell.knowledge import analysis, ranking
@@ -14,7 +15,10 @@ from deskbell.knowledge.ranking import PROMINENT, Analysed
 from deskbell.records import Json
 from deskbell.records.knowledge import Entry, Hit, IndexStatus
 
-FORMAT = 1
+if TYPE_CHECKING:
+    from sqlite_utils import Database
+
+FORMAT = 2  # an index of any other format is made again
 LONGEST_QUERY = 1000
 MOST_HITS = 10
 HITS_PER_DOCUMENT = 2
@@ -23,6 +27,26 @@ POSTINGS_READ = 12_000
 CANDIDATES = 60
 GOOD_PART_OF_BEST = 0.5
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+_LIST = "(SELECT value FROM json_each(?))"
+_PASSAGES = (
+    "SELECT passages.id, source, title, heading, passages.text, url, stems, letters "
+    "FROM passages JOIN documents ON documents.id = document"
+)
+
+
+class Passage(NamedTuple):
+    id: int
+    source: str
+    title: str
+    heading: str
+    text: str
+    url: str | None
+
+
+class WordMatch(NamedTuple):
+    passage: Passage
+    score: float  # BM25
+    share: float  # of the query's key words that the passage holds
 
 
 class NotIndexed(DeskbellError):
@@ -36,28 +60,45 @@ class Index:
         self._damage_note = directory / "damaged"
 
     def search(self, query: str) -> list[Hit]:
-        """Best first. Any text is a valid query."""
+        """Search by words, and return the best first. Any text is a valid query."""
+        matches = self.word_matches(query)
+        hits, taken = list[Hit](), Counter[str]()
+        for passage, score, share in matches:
+            if taken[passage.source] < HITS_PER_DOCUMENT and share:
+                taken[passage.source] += 1
+                is_good = share >= ranking.GOOD_SHARE and score >= GOOD_PART_OF_BEST * matches[0].score
+                hits.append(Hit(passage.source, passage.title, passage.heading, passage.text, passage.url, is_good))
+        return hits[:MOST_HITS]
+
+    def word_matches(self, query: str, also: Collection[int] = ()) -> list[WordMatch]:
+        """Score the passages that the query's words find, and those with the ids in `also`. The best come first."""
         with self._reading() as db:
             facts = read_facts(db)
             words = analysis.key_words(query[:LONGEST_QUERY], facts["language"])
             terms = ranking.query_terms(words) | {PROMINENT + word.stem: 0.5 for word in words}
-            sql = "SELECT term, passages FROM terms WHERE term IN (SELECT value FROM json_each(?)) AND passages > 0"
-            counts = dict(db.execute(sql, [json.dumps(list(terms), ensure_ascii=False)]).fetchall())
+            known = db["terms"].rows_where(f"term IN {_LIST} AND passages > 0", [_json(list(terms))])
+            counts = {row["term"]: row["passages"] for row in known}
             weights = {term: terms[term] * ranking.rarity(count, facts["passages"]) for term, count in counts.items()}
-            rows = _candidates(db, weights, counts)
+            rows = _passage_rows(db, [*_candidates(db, weights, counts), *also])
         weights = {term: weight for term, weight in weights.items() if term[0] != PROMINENT}
-        usual_length = facts["letters"] / (facts["passages"] or 1)
-        scored = [(ranking.score(Analysed(*row[:2]), weights, usual_length), row) for row in rows]
-        scored.sort(key=lambda pair: -pair[0])
-        hits, taken = list[Hit](), Counter[str]()
-        for score, (stems, letters, source, title, heading, text, url) in scored:
-            if taken[source] < HITS_PER_DOCUMENT and (share := Analysed(stems, letters).share_of(words)):
-                taken[source] += 1
-                is_good = share >= ranking.GOOD_SHARE and score >= GOOD_PART_OF_BEST * scored[0][0]
-                hits.append(Hit(source, title, heading, text, url, is_good))
-                if len(hits) == MOST_HITS:
-                    break
-        return hits
+        usual_length = facts["letters"] / (facts["passages"] or 1) or 1
+        matches = []
+        for *passage, stems, letters in rows:
+            analysed = Analysed(stems, letters)
+            score = ranking.score(analysed, weights, usual_length)
+            matches.append(WordMatch(Passage(*passage), score, analysed.share_of(words)))
+        return sorted(matches, key=lambda match: -match.score)
+
+    def passages(self, ids: Collection[int]) -> list[Passage]:
+        """Fetch those of these passages that still exist. An id is never given to another passage of this index."""
+        with self._reading() as db:
+            return [Passage(*row[:-2]) for row in _passage_rows(db, ids)]
+
+    def all_passages(self) -> Iterator[Passage]:
+        """List every passage by id, from one state of the index. The fact `revision` changes whenever they do."""
+        with self._reading() as db:
+            for row in db.execute(f"{_PASSAGES} ORDER BY passages.id"):
+                yield Passage(*row[:-2])
 
     def facts(self) -> Json:
         """What the indexer has noted. Empty if there is no usable index."""
@@ -105,11 +146,13 @@ class Index:
         self._damage_note.unlink(missing_ok=True)
 
     @contextmanager
-    def connected(self, mode: str) -> Iterator[sqlite3.Connection]:
+    def connected(self, mode: str) -> Iterator["Database"]:
         """Whoever meets damage leaves a note, since it may lie where the indexer would never look."""
+        from sqlite_utils import Database  # slow to import, and most commands never search
+
         try:
-            with closing(sqlite3.connect(f"{self.file.as_uri()}?mode={mode}", uri=True, isolation_level=None)) as db:
-                yield db
+            with closing(sqlite3.connect(f"{self.file.as_uri()}?mode={mode}", uri=True)) as connection:
+                yield Database(connection, execute_plugins=False)
         except sqlite3.DatabaseError as error:
             # Text that is no longer UTF-8 is reported without a code.
             if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF not in _DAMAGE:
@@ -118,30 +161,38 @@ class Index:
             raise NotIndexed(f"The search index {self.file} is damaged ({error}).") from None
 
     @contextmanager
-    def _reading(self) -> Iterator[sqlite3.Connection]:
+    def _reading(self) -> Iterator["Database"]:
         if self.file.exists() and not self._damage_note.exists():
             with self.connected("rw") as db:
-                db.execute("BEGIN")
+                db.begin()
                 if db.execute("PRAGMA user_version").fetchone()[0] == FORMAT:
                     yield db
                     return
         raise NotIndexed("The site has not been indexed yet.")
 
 
-def read_facts(db: sqlite3.Connection) -> Json:
-    return dict(db.execute("SELECT name, value FROM facts").fetchall())
+def read_facts(db: "Database") -> Json:
+    return {row["name"]: json.loads(row["value"]) for row in db["facts"].rows}
 
 
-def _candidates(db: sqlite3.Connection, weights: Mapping[str, float], counts: Mapping[str, int]) -> list[sqlite3.Row]:
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _candidates(db: "Database", weights: Mapping[str, float], counts: Mapping[str, int]) -> list[int]:
     chosen, postings = dict[str, float](), 0
     for term in sorted(weights, key=lambda term: (-weights[term] / counts[term] ** 0.5, term)):
         if not chosen or postings + counts[term] <= POSTINGS_READ:
             chosen[f'"{term}"'] = weights[term]  # a term never holds a quote
             postings += counts[term]
-    return db.execute(
-        "SELECT stems, letters, source, title, heading, text, url FROM ("
-        "  SELECT postings.rowid AS id FROM json_each(?) AS term CROSS JOIN postings WHERE postings MATCH term.key"
-        "  GROUP BY postings.rowid ORDER BY sum(term.value) DESC LIMIT ?"
-        ") JOIN passages USING (id) JOIN documents ON documents.id = document ORDER BY source, passages.id",
-        [json.dumps(chosen, ensure_ascii=False), CANDIDATES],
-    ).fetchall()
+    rows = db.query(
+        "SELECT passages_fts.rowid AS id FROM json_each(?) AS term CROSS JOIN passages_fts "
+        "WHERE passages_fts MATCH term.key GROUP BY passages_fts.rowid ORDER BY sum(term.value) DESC LIMIT ?",
+        [_json(chosen), CANDIDATES],
+    )
+    return [row["id"] for row in rows]
+
+
+def _passage_rows(db: "Database", ids: Collection[int]) -> list[Any]:
+    sql = f"{_PASSAGES} WHERE passages.id IN {_LIST} ORDER BY source, passages.id"
+    return db.execute(sql, [_json([int(number) for number in ids])]).fetchall()
