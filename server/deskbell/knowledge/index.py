@@ -67,7 +67,9 @@ class Index:
             if taken[passage.source] < HITS_PER_DOCUMENT and share:
                 taken[passage.source] += 1
                 is_good = share >= ranking.GOOD_SHARE and score >= GOOD_PART_OF_BEST * matches[0].score
-                hits.append(Hit(passage.source, passage.title, passage.heading, passage.text, passage.url, is_good))
+                hits.append(
+                    Hit(passage.source, passage.title, passage.heading, passage.text, passage.url, is_good, score=score)
+                )
         return hits[:MOST_HITS]
 
     def word_matches(self, query: str, also: Collection[int] = ()) -> list[WordMatch]:
@@ -99,6 +101,16 @@ class Index:
         with self._reading() as db:
             for row in db.execute(f"{_PASSAGES} ORDER BY passages.id"):
                 yield Passage(*row[:-2])
+
+    def digests(self) -> set[str]:
+        """List the `passage_digest` of every passage."""
+        with self._reading() as db:
+            return {digest for (digest,) in db.execute("SELECT digest FROM passages")}
+
+    def passages_by_digest(self, digests: Collection[str]) -> list[Passage]:
+        with self._reading() as db:
+            sql = f"{_PASSAGES} WHERE digest IN {_LIST} ORDER BY source, passages.id"
+            return [Passage(*row[:-2]) for row in db.execute(sql, [_json(list(digests))])]
 
     def facts(self) -> Json:
         """What the indexer has noted. Empty if there is no usable index."""

@@ -15,7 +15,7 @@ from deskbell.knowledge.index import FORMAT, Index, read_facts
 from deskbell.knowledge.passages import LONGEST_HEADING, passages
 from deskbell.knowledge.ranking import Analysed, passage_terms
 from deskbell.records import Json
-from deskbell.records.knowledge import titled
+from deskbell.records.knowledge import passage_digest, titled
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
@@ -47,7 +47,7 @@ def _create_tables(db: "Database") -> None:
     documents = db.table("documents").create(columns | {"problem": str}, pk="id", defaults={"title": "", "problem": ""})
     documents.create_index(["source"], unique=True)
     columns = {"id": int, "document": int, "heading": str, "text": str, "stems": str, "letters": str, "terms": str}
-    db.table("passages").create(columns, pk="id").create_index(["document"])
+    db.table("passages").create({"digest": str} | columns, pk="id").create_index(["document"]).create_index(["digest"])
     # The terms come ready analysed, so the tokenizer only splits at spaces.
     db.table("passages").enable_fts(["terms"], create_triggers=True, tokenize="ascii tokenchars '_#!.'")
     # FTS5 would have to walk a term's postings to count them.
@@ -129,7 +129,8 @@ class Writer:
         self._terms.update(terms)
         self._totals.update(passages=1, letters=len(analysed.letters), last_id=1)
         place = {"id": self._totals["last_id"], "document": document["id"], "heading": section.heading}
-        return {**place, "text": section.text, **analysed._asdict(), "terms": " ".join(terms)}
+        digest = passage_digest(document["title"], section.heading, section.text)
+        return {**place, "text": section.text, "digest": digest, **analysed._asdict(), "terms": " ".join(terms)}
 
     def _remove_passages(self, document: Json) -> list[Section]:
         rows = list(self._passages.rows_where("document = ?", [document["id"]], order_by="id"))
