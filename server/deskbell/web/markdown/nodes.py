@@ -12,6 +12,8 @@ Node = str | Json
 MAX_CHARACTERS = 100_000  # longer text is shown as it is
 MAX_INLINE_DEPTH = 8
 SAFE_LINK = re.compile(r"https?://[^/]|mailto:|tel:|/(?!/)", re.IGNORECASE)
+CITATION_MARK = re.compile(r" ?【[^【】†]{0,20}†[^【】]{0,200}】")  # as OpenAI's file search leaves them
+CELL_BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)  # a table cell has no other way to break a line
 
 
 def render(text: str) -> list[Node]:
@@ -29,7 +31,7 @@ def to_nodes(tokens: list[Token]) -> list[Node]:
             finished = _close_block(stack.pop())
             stack[-1]["children"] += finished
         elif token.type == "inline":
-            stack[-1]["children"] += _inline(token.children or [])
+            stack[-1]["children"] += _inline(token.children or [], in_cell=stack[-1]["tag"] in ("th", "td"))
         elif token.type == "hr":
             stack[-1]["children"].append(_element("hr", []))
         else:
@@ -82,7 +84,7 @@ def _numbered(node: Json) -> list[Node]:
     return blocks
 
 
-def _inline(tokens: list[Token]) -> list[Node]:
+def _inline(tokens: list[Token], in_cell: bool) -> list[Node]:
     nodes: list[Node] = []
     stack = [nodes]
     links_open = 0
@@ -102,7 +104,12 @@ def _inline(tokens: list[Token]) -> list[Node]:
         elif token.type == "image":
             _append(stack[-1], _image(token, inside_link=links_open > 0))
         else:
-            _append(stack[-1], token.content)
+            text = CITATION_MARK.sub("", token.content)
+            first, *others = CELL_BREAK.split(text) if in_cell else [text]
+            _append(stack[-1], first)
+            for line in others:
+                stack[-1].append(_element("br", []))
+                _append(stack[-1], line)
     return nodes
 
 

@@ -9,7 +9,7 @@ from deskbell.web.markdown.parser import parse
 from deskbell.web.markdown.patches import Patch, append_text, difference
 
 # Characters that can open or close markup, or complete a bare link, in the middle of a line.
-MARKUP = re.compile(r"[*_`\[\]<>&\\~|#@/)\0]|[^\S ]")
+MARKUP = re.compile(r"[*_`\[\]<>&\\~|#@/)】\0]|[^\S ]")
 LETTER = re.compile(r"[^\W\d_]")
 NEWLINE = re.compile(r"\r\n?|\n")
 
