@@ -19,7 +19,7 @@ def create_app(site: Site | Path | str | None = None) -> Flask:
     configure_server_logging(site.settings.log_format)
     app = Flask(__name__, static_folder=None)
     serving.announce(site, app)
-    proxied = visitors.behind_proxies(app.wsgi_app, site.settings.trusted_proxies)
+    proxied = visitors.behind_proxies(app.wsgi_app, site.settings.trusted_proxies, site.settings.public_url)
     app.wsgi_app = origins.quick_preflights(proxied, site)  # type: ignore[assignment]
     problems.register(app)
     app.register_blueprint(api.blueprint(site))

@@ -6,6 +6,7 @@ import ipaddress
 import logging
 import re
 from collections.abc import Iterable
+from urllib.parse import urlsplit
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from flask import request
@@ -13,10 +14,14 @@ from werkzeug.middleware.proxy_fix import ProxyFix
 
 from deskbell.site import Site
 
+PATH_PREFIX = re.compile(r"(/[\w.~-]+)+", re.ASCII)
 
-def behind_proxies(app: WSGIApplication, trusted: int | None) -> WSGIApplication:
+
+def behind_proxies(app: WSGIApplication, trusted: int | None, public_url: str | None = None) -> WSGIApplication:
     """Believe `trusted` proxies' headers; by default one proxy's if the peer is on this machine, else none."""
-    proxied = ProxyFix(app, x_for=1 if trusted is None else trusted, x_proto=1 if trusted != 0 else 0)
+    nearest = 1 if trusted != 0 else 0
+    proxied = ProxyFix(app, x_for=1 if trusted is None else trusted, x_proto=nearest, x_prefix=nearest)
+    public_prefix = urlsplit(public_url or "").path
 
     @functools.cache
     def warn_once() -> None:
@@ -30,6 +35,12 @@ def behind_proxies(app: WSGIApplication, trusted: int | None) -> WSGIApplication
         is_trusted = trusted is not None or peer is None or peer.is_loopback  # None: a Unix socket
         if not is_trusted and peer and peer.is_private and "HTTP_X_FORWARDED_FOR" in environ:
             warn_once()
+        # The prefix goes into links and redirects, so anything but a plain path is ignored.
+        prefix = environ.pop("HTTP_X_FORWARDED_PREFIX", "").rstrip("/")
+        if PATH_PREFIX.fullmatch(prefix):
+            environ["HTTP_X_FORWARDED_PREFIX"] = prefix
+        elif public_prefix and "HTTP_X_FORWARDED_FOR" in environ:
+            environ["SCRIPT_NAME"] = public_prefix
         return (proxied if is_trusted else app)(environ, start_response)
 
     return dispatch
