@@ -52,7 +52,11 @@ def test_the_published_schema_agrees_with_the_record():
     Draft202012Validator.check_schema(SCHEMA)
     from_the_backend = {"version", "is_offline", "switches"}
     settable = {field.name for field in fields(Theme)} - {"name", "folder", "tools"} - from_the_backend
-    assert set(KEYS) == settable | {"extend_tools", "extend_responses_tools"}
+    assert set(KEYS) == settable - {"chosen_language", "translations"} | {
+        "languages",
+        "extend_tools",
+        "extend_responses_tools",
+    }
     assert all(key["description"] for key in KEYS.values())
     assert all(getattr(Theme("t"), name) == key["default"] for name, key in KEYS.items() if "default" in key)
     assert Limits(**{name: key["default"] for name, key in KEYS["limits"]["properties"].items()}) == Limits()

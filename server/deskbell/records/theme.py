@@ -49,7 +49,9 @@ class Theme:
     title: str = ""
     greeting: str = ""
     starters: tuple[str, ...] = ()
-    language: str = "en"
+    language: str = "en"  # the default, and that of the site's own pages
+    chosen_language: str = ""  # set by `in_language`
+    translations: dict[str, Json] = field(default_factory=dict)  # by language, the values of the fields with texts
     timezone: str = "UTC"
     origins: tuple[str, ...] = ()  # as browsers send them: lower case, no path, no default port
     widget: Json = field(default_factory=dict)
@@ -74,6 +76,30 @@ class Theme:
     version: int = 0  # of what editors have published; 0 before the first
     is_offline: bool = False
     switches: dict[str, bool] = field(default_factory=dict)  # tools turned on or off, by name
+
+    @property
+    def languages(self) -> tuple[str, ...]:
+        """List the languages that the bot serves, the default first."""
+        return tuple(self.translations) or (self.language,)
+
+    @property
+    def visitor_language(self) -> str:
+        return self.chosen_language or self.language
+
+    def find_language(self, wanted: str) -> str | None:
+        """Match a language tag to one of the theme's: exactly, or else without the region."""
+        tag = wanted.strip().lower().replace("_", "-")
+        exact = [code for code in self.languages if code.lower() == tag]
+        related = [code for code in self.languages if code.partition("-")[0] == tag.partition("-")[0]]
+        return next(iter(exact + related), None)
+
+    def in_language(self, wanted: str) -> "Theme":
+        """Give the theme with its texts in that language or, if it does not serve it, in the default one."""
+        if not self.translations:
+            return self
+        language = self.find_language(wanted) or self.language
+        theme = replace(self, chosen_language=language, **self.translations[language])
+        return replace(theme, tools=self.switched(theme.tools))
 
     def switched(self, tools: dict[str, Tool]) -> dict[str, Tool]:
         return {

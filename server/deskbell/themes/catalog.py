@@ -20,6 +20,7 @@ from deskbell.themes.conf_file import MAX_BYTES, read_chatbot
 from deskbell.themes.parse import draft_theme, parse_theme
 from deskbell.themes.report import Report, json_path
 from deskbell.themes.tool_lists import place_of_name
+from deskbell.themes.translations import override
 
 log = logging.getLogger(__name__)
 
@@ -199,8 +200,7 @@ class Themes:
             return serving.variants[key]
         chatbot = dict(serving.chatbot)
         for setting, value in copy.deepcopy(overrides).items():
-            below = chatbot.get(setting)
-            chatbot[setting] = below | value if isinstance(below, dict) and isinstance(value, dict) else value
+            chatbot = override(chatbot, setting, value)
         theme, faults = parse_theme(name, chatbot, serving.report.file, self._site_dir / "themes" / name)
         if theme is None:
             log.error("The overrides for theme %s are invalid.\n%s", name, "\n".join(map(str, faults)))

@@ -13,8 +13,9 @@ from deskbell.themes.origins import read_origins
 from deskbell.themes.report import Report, nearest, quote
 from deskbell.themes.shape import check_shape
 from deskbell.themes.tool_lists import merge_lists, read_list
+from deskbell.themes.translations import check_translations, group_strings_by_key, localise, read_languages
 
-_AS_GIVEN = ("title", "greeting", "instructions", "api", "params", "retention_days", "knowledge", "widget", "handover")
+_AS_GIVEN = ("api", "params", "retention_days", "knowledge", "handover")
 _UNSET_IF_EMPTY = ("model", "base_url", "api_key_env", "assistant_id", "queue")
 
 
@@ -39,26 +40,42 @@ def draft_theme(name: str, chatbot: Json, report: Report, folder: Path | None) -
     """As much of the theme as can be read. It is fit to serve only if the report has no errors."""
     if not check_values(chatbot, ("chatbot",), report):
         return Theme(name, folder)
+    chatbot = group_strings_by_key(chatbot)
     wrong = {place[:1] for place in check_shape("chatbot", chatbot, ("chatbot",), report)}
     conf = {} if () in wrong else {key: value for key, value in chatbot.items() if (key,) not in wrong}
-    tools = _read_tools(conf, report)
+    default, *others = languages = read_languages(conf)
+    check_translations(conf, languages, report)
+    texts = {default: _read_texts(localise(conf, default, default), report)}
+    for language in others:
+        own = Report(report.file)
+        texts[language] = _read_texts(localise(conf, language, default), own)
+        report.faults.extend(fault for fault in own.faults if fault not in report.faults)
     limits, prices = conf.get("limits", {}), conf.get("prices")
-    language, *region = conf.get("language", "en").strip().replace("_", "-").split("-")
     plain = {key: conf[key] for key in _AS_GIVEN if key in conf}
     plain |= {key: conf[key].strip() for key in _UNSET_IF_EMPTY if conf.get(key, "").strip()}
     return Theme(
         name=name,
         folder=folder,
-        starters=tuple(conf.get("starters", ())),
-        language="-".join([language.lower(), *region]),
+        language=default,
+        translations=texts if others else {},
         timezone=_read_timezone(conf.get("timezone", "UTC"), report),
         origins=read_origins(conf.get("origins", []), ("chatbot", "origins"), report),
         examples=tuple(conf.get("examples", ())),
-        tools=tools,
         limits=Limits(**{key.name: limits[key.name] for key in fields(Limits) if key.name in limits}),
         prices=Prices(prices["input"], prices["output"]) if prices else None,
         **plain,
+        **texts[default],
     )
+
+
+def _read_texts(conf: Json, report: Report) -> Json:
+    """Read the fields of `Theme` that differ by language, from a `chatbot` object in one language."""
+    return {
+        **{key: conf.get(key, "") for key in ("title", "greeting", "instructions")},
+        "starters": tuple(conf.get("starters", ())),
+        "widget": conf.get("widget", {}),
+        "tools": _read_tools(conf, report),
+    }
 
 
 def _read_tools(conf: Json, report: Report) -> dict[str, Tool]:

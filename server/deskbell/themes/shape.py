@@ -65,7 +65,9 @@ def _report_unknown_keys(error: ValidationError, place: Place, report: Report, *
     assert isinstance(error.schema, dict) and isinstance(error.instance, dict)
     known = error.schema["properties"]
     for key in [key for key in error.instance if key not in known][:50]:
-        if is_error and key in _keys_of("flat_tool"):
+        if is_error and key == "label":
+            fix = 'In extend_tools, the label is the "name" next to "function".'
+        elif is_error and key in _keys_of("flat_tool"):
             fix = 'Move it into "function".' if "function" in known else 'Move it out, next to "function".'
         elif near := nearest(key, known):
             fix = f"Did you mean {quote(near)}?"

@@ -12,6 +12,8 @@ from deskbell.themes.shape import check_shape, illegal_name
 from deskbell.themes.strict import check_strict
 
 MAX_TOOLS = 128
+# Where an entry has its words for people, by whether it is nested.
+_LABEL_KEYS = {True: {"name": "name", "description": "description"}, False: {"name": "label"}}
 # For each of our own keys, how the safer of two values is picked.
 _SAFER = {
     "confirm": max,
@@ -103,7 +105,7 @@ def _read_entry(raw: object, place: Place, report: Report, must_be_nested: bool 
         place,
         function={**function, "name": name},
         options={key: outer[key] for key in _SAFER if key in outer},
-        labels={key: outer[key] for key in ("name", "description") if nested and key in outer},
+        labels={key: outer[own] for key, own in _LABEL_KEYS[nested].items() if isinstance(outer.get(own), str)},
         has_valid_parameters=not parameters or check_parameters(parameters, (*place, "parameters"), report),
     )
 
@@ -118,7 +120,7 @@ def _merge(entries: list[Entry], report: Report) -> Tool:
         report.warning((*last.place, "parameters"), problem, "Make them equal, or keep only one entry.")
     if strict and winner.has_valid_parameters:
         check_strict(parameters, (*winner.place, "parameters"), report)
-    labels = winner.labels or last.labels
+    labels = last.labels | winner.labels
     return Tool(
         name=name,
         description=function.get("description", ""),

@@ -28,7 +28,7 @@ MODULES: tuple[BuiltIn, ...] = (search, handover)
 def tools(site: Site, theme: Theme) -> dict[str, Tool]:
     """A theme's own tool of the same name takes a built-in one's place."""
     declared = (module.declare(site, theme) for module in MODULES if module.NAME not in theme.tools)
-    labels = languages.texts(theme.language, "tools")
+    labels = languages.texts(theme.visitor_language, "tools")
     return theme.switched({t.name: replace(t, is_built_in=True, **labels.get(t.name, {})) for t in declared if t})
 
 

@@ -83,7 +83,7 @@ def _context(job: Job, call: Call) -> Json:
         "conversation_id": job.conversation.id,
         "theme": job.theme.name,
         "visitor": job.conversation.visitor,
-        "language": job.theme.language,
+        "language": job.theme.visitor_language,
         "timezone": job.theme.timezone,
         "data_dir": str(job.site.var_dir / "data"),
     }

@@ -1,6 +1,7 @@
 """The settings that editors can lay over a theme's file, one by one.
 
 Stored, edits have the shape of conf.json. Here they are flat, under keys such as "widget.color" and "switches.book".
+A text in another language than the default one has a key such as "greeting:en".
 """
 
 from deskbell.errors import Fault
@@ -39,10 +40,15 @@ def changes_between(before: Json, after: Json) -> Json:
 
 def file_values(site: Site, name: str) -> Json:
     theme = site.themes.get(name)
+    has_own_instructions = isinstance(site.themes.conf(name).get("instructions"), dict)
+    texts: Json = {}
+    for language in theme.languages:
+        own, suffix = theme.in_language(language), "" if language == theme.language else f":{language}"
+        texts |= {f"greeting{suffix}": own.greeting, f"starters{suffix}": list(own.starters)}
+        if has_own_instructions or not suffix:
+            texts[f"instructions{suffix}"] = own.instructions
     return {
-        "instructions": theme.instructions,
-        "greeting": theme.greeting,
-        "starters": list(theme.starters),
+        **texts,
         "widget.color": theme.widget.get("color", ""),
         **{SWITCH + tool.name: tool.enabled for tool in built_in.all_tools(site, theme).values()},
     }
@@ -52,5 +58,5 @@ def fault_in(key: str, value: object) -> Fault | None:
     """By the rules of conf.json. No setting here depends on another, so no later edit of the file can spoil it."""
     if value is None or key.startswith(SWITCH):
         return None
-    theme, faults = parse_theme("", nest({key: value}), "the draft")
+    theme, faults = parse_theme("", nest({key.partition(":")[0]: value}), "the draft")
     return None if theme else faults[0]
