@@ -8,7 +8,7 @@ from contextlib import suppress
 from fractions import Fraction
 from functools import lru_cache
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from jsonschema import Draft202012Validator, ValidationError, validators
@@ -21,6 +21,7 @@ from referencing.jsonschema import DRAFT202012
 from deskbell.errors import DeskbellError
 from deskbell.records import Json
 from deskbell.records.theme import Tool
+from deskbell.tools.values import Calendar, typed_value
 
 MAX_CHARACTERS = 100_000
 MAX_DEPTH = 32
@@ -49,15 +50,21 @@ def parse_arguments(tool: Tool, raw: str | None) -> Json:
     return arguments
 
 
-def describe_arguments(tool: Tool, arguments: Json) -> list[Json]:
-    """A `{label, value}` for every argument, so that a visitor approves exactly what will run."""
-    return [
-        {
-            "label": label,
-            "value": value if isinstance(value, bool) else "\n".join(_lines(value, schemas, tool)),
-        }
-        for label, value, schemas in _labelled(arguments, _expand([tool.parameters], tool), tool)
-    ]
+def describe_arguments(tool: Tool, arguments: Json, timezone: str = "UTC") -> list[Json]:
+    """Give a `{label, value}` for every argument, so that a visitor approves exactly what will run.
+
+    Where the value has a date, a time or a number, `parts` has it in pieces for the widget to format.
+    """
+    calendar, rows = Calendar.for_call(timezone, arguments), []
+    for label, value, schemas in _labelled(arguments, _expand([tool.parameters], tool), tool):
+        lines = _lines(value, schemas, tool, calendar)
+        text = "\n".join(line.text + line.value for line in lines)
+        row: Json = {"label": label, "value": value if isinstance(value, bool) and text in ("true", "false") else text}
+        if isinstance(row["value"], str) and any(line.typed for line in lines):
+            pieces = [piece for line in lines for piece in ("\n", line.text, line.typed or line.value)]
+            row["parts"] = [piece for piece in pieces[1:] if piece]
+        rows.append(row)
+    return rows
 
 
 def _decode(raw: str) -> Json:
@@ -211,7 +218,7 @@ def _labelled(value: Json, schemas: list[Json], tool: Tool) -> Iterator[tuple[st
     for key, item in value.items():
         own = _expand((schema.get("properties", {}).get(key) for schema in schemas), tool)
         words = re.sub(r"[_\s-]+|(?<=[a-z])(?=[A-Z])", " ", _visible(key)).strip().capitalize()
-        title = next((schema["title"] for schema in own if schema.get("title")), None)
+        title = next((schema["title"] for schema in own if schema.get("title") and not _is_choice(schema, own)), None)
         rows.append((key, _visible(title) if title else words, item, own))
     first_keys = {label: key for key, label, _, _ in reversed(rows)}
     ambiguous = {label for key, label, _, _ in rows if first_keys[label] != key or not label}
@@ -219,11 +226,20 @@ def _labelled(value: Json, schemas: list[Json], tool: Tool) -> Iterator[tuple[st
         yield (f'{label} ("{_visible(key)}")'.strip() if label in ambiguous else label), item, own
 
 
-def _lines(value: object, schemas: list[Json], tool: Tool) -> list[str]:
+class _Line(NamedTuple):
+    text: str  # indentation and label
+    value: str = ""
+    typed: Json | None = None
+
+
+def _lines(value: object, schemas: list[Json], tool: Tool, calendar: Calendar) -> list[_Line]:
+    if label := _choice_label(value, schemas):
+        return [_Line("", label)]
     if isinstance(value, str):
-        return [_visible(line) for line in value.split("\n")] if value else ['""']
+        typed = typed_value(value, schemas, calendar)
+        return [_Line("", _visible(line), typed) for line in value.split("\n")] if value else [_Line("", '""')]
     if not value or not isinstance(value, dict | list):
-        return ["—" if value is None else json.dumps(value)]
+        return [_Line("", "—" if value is None else json.dumps(value), typed_value(value, schemas, calendar))]
     if isinstance(value, dict):
         parts = [(f"{label}:", item, own) for label, item, own in _labelled(value, schemas, tool)]
     else:
@@ -231,14 +247,32 @@ def _lines(value: object, schemas: list[Json], tool: Tool) -> list[str]:
         parts = [(f"{number}.", item, own) for number, item in enumerate(value, 1)]
     lines = []
     for label, item, own in parts:
-        inner = _lines(item, own, tool)
+        inner = _lines(item, own, tool, calendar)
         if isinstance(item, str) and len(inner) > 1:  # on one line, so that text cannot pose as a field
-            inner = [" ↵ ".join(inner)]
+            inner = [_Line("", " ↵ ".join(line.value for line in inner))]
         if item and isinstance(item, dict | list):
-            lines += [label, *(f"  {line}" for line in inner)]
+            lines += [_Line(label), *(line._replace(text=f"  {line.text}") for line in inner)]
         else:
-            lines.append(f"{label} {inner[0]}")
+            lines.append(inner[0]._replace(text=f"{label} "))
     return lines
+
+
+def _is_choice(schema: Json, schemas: list[Json]) -> bool:
+    """Tell whether a schema is one labelled value among several, whose title is then not the field's."""
+    return schema is not schemas[0] and ("const" in schema or len(schema.get("enum", ())) == 1)
+
+
+def _choice_label(value: object, schemas: list[Json]) -> str | None:
+    """Find the `title` of the alternative that stands for this value, unless another value has the same one."""
+    titles = {
+        json.dumps(choices[0]): option["title"]
+        for schema in schemas
+        for option in (*schema.get("oneOf", ()), *schema.get("anyOf", ()))
+        if isinstance(option, dict) and option.get("title")
+        if len(choices := [option["const"]] if "const" in option else option.get("enum", ())) == 1
+    }
+    title = titles.get(json.dumps(value)) if titles else None
+    return _visible(title) if title and list(titles.values()).count(title) == 1 else None
 
 
 def _visible(text: str) -> str:

@@ -7,6 +7,7 @@ import logging
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from operator import itemgetter
 
 from deskbell.errors import StoreUnavailable
 from deskbell.providers.step import Interrupted
@@ -84,7 +85,7 @@ def _ask(job: Job, call: Call, tool: Tool, arguments: Json, is_repeat: bool) -> 
     if not job.run.options.attended:
         return _close(job, call, "declined", NOBODY_TO_ASK)
     question = {"call_id": call.id, "label": call.label, "arguments": arguments, "repeat": is_repeat}
-    question["fields"] = describe_arguments(tool, arguments)
+    question["fields"] = describe_arguments(tool, arguments, job.theme.timezone)
     with job.lease.held():
         question["expires_at"] = job.site.store.calls.ask(call.id, job.site.settings.confirm_seconds)
         job.site.store.events.add(job.run.id, "confirm", question)
@@ -94,8 +95,10 @@ def _ask(job: Job, call: Call, tool: Tool, arguments: Json, is_repeat: bool) -> 
 def _reads_as_shown(job: Job, call: Call, tool: Tool, arguments: Json) -> bool:
     """The visitor approved words, and an edit may have given the same arguments other ones."""
     events = job.site.store.events.after({job.run.id: 0}).get(job.run.id, [])
+    words = itemgetter("label", "value")
+    now = [tool.label, *map(words, describe_arguments(tool, arguments))]
     return all(  # an editor's own call is approved beforehand, and has no such event
-        (event.data["label"], event.data["fields"]) == (tool.label, describe_arguments(tool, arguments))
+        [event.data["label"], *map(words, event.data["fields"])] == now
         for event in events
         if event.kind == "confirm" and event.data["call_id"] == call.id
     )
