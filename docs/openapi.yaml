@@ -13,6 +13,7 @@ servers:
   - url: http://127.0.0.1:8000
 security:
   - conversationToken: []
+  - identity: []
 
 paths:
   /api/v1/themes/{theme}:
@@ -21,11 +22,13 @@ paths:
       operationId: describeTheme
       summary: A theme's title, greeting, strings and look
       security: []
+      parameters:
+        - {name: language, in: query, description: "One of the theme's `languages`. Any other gives the default.", schema: {type: string}}
       responses:
         "200":
           description: All of it is public.
           content: {application/json: {schema: {$ref: "#/components/schemas/Theme"}}}
-        "403": {$ref: "#/components/responses/OriginNotAllowed"}
+        "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         "503": {$ref: "#/components/responses/Unavailable"}
 
@@ -42,6 +45,7 @@ paths:
               type: object
               properties:
                 identity: {$ref: "#/components/schemas/Identity"}
+                consent: {$ref: "#/components/schemas/Consent"}
             example: {}
       responses:
         "201":
@@ -61,10 +65,97 @@ paths:
             erase: {operationId: eraseConversation, parameters: {conversation_id: $response.body#/id}}
         "400": {$ref: "#/components/responses/BadRequest"}
         "401": {$ref: "#/components/responses/BadIdentity"}
-        "403": {$ref: "#/components/responses/OriginNotAllowed"}
+        "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "429": {$ref: "#/components/responses/RateLimited"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /api/v1/themes/{theme}/history:
+    parameters: [$ref: "#/components/parameters/theme"]
+    post:
+      operationId: listConversations
+      summary: List a visitor's conversations, and see what is new in them
+      description: With an identity, that visitor's. Without one, the anonymous ones that `tokens` open. It changes nothing.
+      security: []
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                identity: {$ref: "#/components/schemas/Identity"}
+                tokens:
+                  type: [object, "null"]
+                  description: Tokens by the id of their conversation.
+                  maxProperties: 100
+                  additionalProperties: {type: string}
+            example: {}
+      responses:
+        "200":
+          description: At most 100, the latest first, and those without a message last.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [offline, conversations]
+                properties:
+                  offline: {type: boolean}
+                  conversations: {type: array, items: {$ref: "#/components/schemas/Summary"}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/BadIdentity"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /api/v1/conversations/{conversation_id}/claim:
+    parameters: [$ref: "#/components/parameters/conversation_id"]
+    post:
+      operationId: claimConversation
+      summary: Carry an anonymous conversation on as a signed-in visitor's
+      description: It needs the token and an identity, within 30 minutes of the visitor's last message.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                identity: {$ref: "#/components/schemas/Identity"}
+            example: {identity: eyJ}
+      responses:
+        "204": {description: "It is theirs, now or since earlier. From here on, the token alone opens nothing."}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/BadIdentity"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /api/v1/conversations/{conversation_id}/read:
+    parameters: [$ref: "#/components/parameters/conversation_id"]
+    put:
+      operationId: markRead
+      summary: Say how many replies the visitor has seen
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [replies]
+              properties:
+                replies: {type: integer, minimum: 0, maximum: 999999999}
+            example: {replies: 1}
+      responses:
+        "204": {description: "It becomes `replies_read`, which never falls and never passes `replies`."}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/BadIdentity"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "413": {$ref: "#/components/responses/TooLarge"}
         "503": {$ref: "#/components/responses/Unavailable"}
 
   /api/v1/conversations/{conversation_id}:
@@ -75,7 +166,7 @@ paths:
       parameters:
         - name: replies_after
           in: query
-          description: Only the staff's replies, without this many first ones. Poll it while `handover` is `waiting` or `held`.
+          description: Only the staff's replies, without this many first ones.
           schema: {type: integer, minimum: 0, maximum: 999999999}
       responses:
         "200":
@@ -87,7 +178,8 @@ paths:
                   - $ref: "#/components/schemas/Conversation"
                   - $ref: "#/components/schemas/Replies"
         "400": {$ref: "#/components/responses/BadRequest"}
-        "403": {$ref: "#/components/responses/OriginNotAllowed"}
+        "401": {$ref: "#/components/responses/BadIdentity"}
+        "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         "503": {$ref: "#/components/responses/Unavailable"}
     delete:
@@ -95,7 +187,8 @@ paths:
       summary: Stop a conversation's run, and erase it
       responses:
         "204": {description: It is erased.}
-        "403": {$ref: "#/components/responses/OriginNotAllowed"}
+        "401": {$ref: "#/components/responses/BadIdentity"}
+        "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         "503": {$ref: "#/components/responses/Unavailable"}
 
@@ -122,6 +215,11 @@ paths:
                   maxLength: 100
                   description: Makes the request safe to repeat. The same one in a conversation gives the same run.
                 identity: {$ref: "#/components/schemas/Identity"}
+                consent: {$ref: "#/components/schemas/Consent"}
+                language:
+                  type: [string, "null"]
+                  maxLength: 100
+                  description: One of the theme's `languages`. It holds for this and later messages; any other is ignored.
                 file:
                   type: [object, "null"]
                   description: Only where the theme has `attachments`.
@@ -153,7 +251,7 @@ paths:
             rate: {operationId: rateRun, parameters: {run_id: $response.body#/run_id}}
         "400": {$ref: "#/components/responses/BadRequest"}
         "401": {$ref: "#/components/responses/BadIdentity"}
-        "403": {$ref: "#/components/responses/OriginNotAllowed"}
+        "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
         "413": {$ref: "#/components/responses/TooLarge"}
@@ -178,7 +276,8 @@ paths:
             closes after `done`. If it closes before, come back with `Last-Event-ID`.
           content: {text/event-stream: {schema: {$ref: "#/components/schemas/Event"}}}
         "400": {$ref: "#/components/responses/BadRequest"}
-        "403": {$ref: "#/components/responses/OriginNotAllowed"}
+        "401": {$ref: "#/components/responses/BadIdentity"}
+        "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         "429": {$ref: "#/components/responses/RateLimited"}
         "503": {$ref: "#/components/responses/Unavailable"}
@@ -192,7 +291,8 @@ paths:
         "202":
           description: The run has ended, now or earlier.
           content: {application/json: {schema: {type: object, additionalProperties: false}}}
-        "403": {$ref: "#/components/responses/OriginNotAllowed"}
+        "401": {$ref: "#/components/responses/BadIdentity"}
+        "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         "503": {$ref: "#/components/responses/Unavailable"}
 
@@ -215,7 +315,8 @@ paths:
       responses:
         "204": {description: It replaces an earlier rating and comment.}
         "400": {$ref: "#/components/responses/BadRequest"}
-        "403": {$ref: "#/components/responses/OriginNotAllowed"}
+        "401": {$ref: "#/components/responses/BadIdentity"}
+        "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "503": {$ref: "#/components/responses/Unavailable"}
@@ -250,7 +351,7 @@ paths:
                   approved: {type: boolean}
         "400": {$ref: "#/components/responses/BadRequest"}
         "401": {$ref: "#/components/responses/BadIdentity"}
-        "403": {$ref: "#/components/responses/OriginNotAllowed"}
+        "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "503": {$ref: "#/components/responses/Unavailable"}
@@ -294,6 +395,13 @@ components:
       type: http
       scheme: bearer
       description: The `token` of the conversation. With any other or none, it and its runs and calls answer 404.
+    identity:
+      type: apiKey
+      in: header
+      name: Deskbell-Identity
+      description: |
+        The signed-in visitor's JWT. Every request for their conversations needs it, here or as the body's `identity`.
+        In this header it needs no token beside it.
     metricsToken:
       type: http
       scheme: bearer
@@ -311,25 +419,25 @@ components:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem", properties: {code: {const: bad_request}}}
     BadIdentity:
-      description: The identity is not valid, has expired or is someone else's.
+      description: The identity is missing, is not valid, has expired or is someone else's.
       content:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem", properties: {code: {const: bad_identity}}}
-    OriginNotAllowed:
-      description: The theme does not name this origin.
+    Forbidden:
+      description: The theme does not name this origin, or needs a consent that was not given.
       content:
         application/problem+json:
-          schema: {$ref: "#/components/schemas/Problem", properties: {code: {const: origin_not_allowed}}}
+          schema: {$ref: "#/components/schemas/Problem", properties: {code: {enum: [origin_not_allowed, consent_required]}}}
     NotFound:
       description: There is no such thing, or the token is not its own.
       content:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem", properties: {code: {const: not_found}}}
     Conflict:
-      description: A run is active, or the conversation takes no more messages or files.
+      description: A run is active, the conversation takes no more messages or files, or it cannot be claimed.
       content:
         application/problem+json:
-          schema: {$ref: "#/components/schemas/Problem", properties: {code: {enum: [run_active, conversation_full]}}}
+          schema: {$ref: "#/components/schemas/Problem", properties: {code: {enum: [run_active, conversation_full, not_claimable]}}}
     TooLarge:
       description: The body, a string or the file is past its limit.
       content:
@@ -379,12 +487,35 @@ components:
     Identity:
       type: [string, "null"]
       maxLength: 8000
-      description: A JWT from your site (HS256, with `sub` and `exp`). A conversation stays with the `sub` that opened it.
+      description: A JWT from your site (HS256, with `sub` and `exp`). A conversation stays with the `sub` that opened or claimed it.
+
+    Consent:
+      type: [object, "null"]
+      description: What the visitor has agreed to. A theme with `consent` needs it to open a conversation, and again once its text changes.
+      required: [version]
+      properties:
+        version: {type: string, maxLength: 100, pattern: *not_blank, description: From the theme's `consent`.}
+        language: {type: [string, "null"], maxLength: 100, description: In which the visitor read it.}
+        seconds_ago: {type: [integer, "null"], minimum: 0, maximum: 999999999}
+
+    Summary:
+      type: object
+      additionalProperties: false
+      required: [id, title, updated_at, written, replies, replies_read, status, handover]
+      properties:
+        id: {type: string}
+        title: {type: [string, "null"], description: The start of its first message.}
+        updated_at: {type: number, description: Unix time.}
+        written: {type: integer, description: "Messages of the visitor and of staff. When it rises, read the conversation again."}
+        replies: {type: integer, description: "Messages of staff, and answers that ended without being stopped."}
+        replies_read: {type: integer}
+        status: {enum: [queued, running, awaiting, null], description: Of the run under way. `awaiting` waits for a confirmation.}
+        handover: {$ref: "#/components/schemas/Handover"}
 
     Theme:
       type: object
       additionalProperties: false
-      required: [name, title, greeting, greeting_blocks, starters, language, direction, strings, look, attachments, offline, demo]
+      required: [name, title, greeting, greeting_blocks, starters, language, languages, timezone, direction, strings, look, attachments, consent, offline, demo]
       properties:
         name: {type: string}
         title: {type: string}
@@ -392,6 +523,8 @@ components:
         greeting_blocks: {$ref: "#/components/schemas/Blocks"}
         starters: {type: array, items: {type: string}}
         language: {type: string}
+        languages: {type: array, items: {type: string}, description: The default comes first.}
+        timezone: {type: string}
         direction: {enum: [ltr, rtl]}
         strings: {type: object, additionalProperties: {type: string}}
         look:
@@ -407,6 +540,14 @@ components:
             stylesheet: {type: [string, "null"]}
             privacy_url: {type: [string, "null"]}
         attachments: {type: boolean}
+        consent:
+          type: [object, "null"]
+          additionalProperties: false
+          required: [version, text, blocks]
+          properties:
+            version: {type: string}
+            text: {type: string}
+            blocks: {$ref: "#/components/schemas/Blocks"}
         offline: {type: boolean}
         demo: {type: boolean, description: The local demo model answers.}
 
@@ -439,9 +580,10 @@ components:
     VisitorMessage:
       type: object
       additionalProperties: false
-      required: [role, text, file_name]
+      required: [role, run_id, text, file_name]
       properties:
         role: {const: visitor}
+        run_id: {type: string}
         text: {type: string}
         file_name: {type: [string, "null"]}
     BotMessage:
@@ -572,6 +714,16 @@ components:
             properties:
               label: {type: string}
               value: {type: [string, boolean]}
+              parts:
+                description: The value in pieces, where it has some to write as a language does. Times are the theme's wall clock.
+                type: array
+                items:
+                  type: [string, object]
+                  additionalProperties: false
+                  required: [kind, value]
+                  properties:
+                    kind: {enum: [date, time, date-time, number, boolean]}
+                    value: {type: [string, boolean]}
         expires_at: {type: number, description: Unix time.}
         repeat: {type: boolean, description: An earlier call of the tool may have gone through.}
     HandoverEvent:
@@ -590,6 +742,7 @@ components:
         status: {$ref: "#/components/schemas/Ending"}
         text: {type: string}
         blocks: {$ref: "#/components/schemas/Blocks"}
+        sources: {$ref: "#/components/schemas/Sources"}
         error: {type: string}
         code: {$ref: "#/components/schemas/FailureCode"}
 

@@ -38,6 +38,8 @@ class Visitor:
         assert opened.status_code == 201, opened.text
         self.id, self.token = opened.json()["id"], opened.json()["token"]
         self.headers = {"Authorization": f"Bearer {self.token}", **(headers or {})}
+        if body.get("identity"):
+            self.headers["Deskbell-Identity"] = body["identity"]
         self.run_id = None
 
     def request(self, method, path, **options):

@@ -18,15 +18,23 @@ IDENTITY = jwt.encode({"sub": "1", "exp": time.time() + 3600}, GIVEN["secret"], 
 CONFIGURED = f"Bearer {GIVEN['secret']}"  # right for /metrics
 http = httpx2.Client(base_url=GIVEN["url"], timeout=60, trust_env=False)
 tokens = {}  # by the id of a conversation, a run or a call
+signed_in = set()  # the tokens that need the identity beside them
 
 
 def new_conversation():
     visitor = Visitor(http, identity=IDENTITY)
+    signed_in.add(visitor.token)
+    return visitor.token, {"conversation_id": visitor.id}
+
+
+def anonymous_conversation():
+    visitor = Visitor(http)
     return visitor.token, {"conversation_id": visitor.id}
 
 
 def waiting_call():
     visitor = Visitor(http, identity=IDENTITY)
+    signed_in.add(visitor.token)
     visitor.send("Book")
     return visitor.token, {"run_id": visitor.run_id, "call_id": visitor.until("confirm")["call_id"]}
 
@@ -38,6 +46,9 @@ def long_conversation():
 TARGETS = {
     "describeTheme": lambda: (None, {"theme": "default"}),
     "openConversation": lambda: (None, {"theme": "default"}),
+    "listConversations": lambda: (None, {"theme": "default"}),
+    "claimConversation": anonymous_conversation,
+    "markRead": long_conversation,
     "readConversation": long_conversation,
     "readEvents": long_conversation,
     "rateRun": long_conversation,
@@ -69,6 +80,8 @@ def before_call(context, case, kwargs):
             tokens[ids[name]] = token
     if token and case.headers.get("Authorization") == CONFIGURED:  # else it is wrong or missing on purpose
         case.headers["Authorization"] = f"Bearer {token}"
+        if token in signed_in:
+            case.headers["Deskbell-Identity"] = IDENTITY
     drawn = case.body.get("identity") if isinstance(case.body, dict) else None
     if isinstance(drawn, str) and len(drawn) <= 8000 and not is_left_as_drawn(drawn):
         case.body = case.body | {"identity": IDENTITY}

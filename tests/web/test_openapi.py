@@ -134,9 +134,9 @@ def test_whatever_needs_a_conversations_token_answers_404_to_any_other(bot, oper
     assert owner.transcript()["active_run_id"] == owner.run_id
 
 
-def test_a_decline_needs_no_valid_identity_but_a_well_formed_body(bot):
+def test_a_decline_needs_a_well_formed_body(bot):
     visitor = bot.start().visitor()
     visitor.send("Book")
     call_id = visitor.until("confirm")["call_id"]
     assert visitor.decide(call_id, False, identity=7).status_code == 400
-    assert visitor.decide(call_id, False, identity="expired").json() == {"approved": False}
+    assert visitor.decide(call_id, False).json() == {"approved": False}

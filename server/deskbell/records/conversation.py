@@ -24,10 +24,32 @@ class Conversation:
     theme: str
     source: Source
     visitor: Json | None = None  # verified claims
+    language: str = ""  # of the visitor's latest message; empty for the theme's default
 
     @property
     def has_person_waiting(self) -> bool:
         return self.source in ("visitor", "terminal", "backend")
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A conversation as its visitor's list shows it, with enough to tell that it has changed."""
+
+    id: str
+    title: str | None  # the start of its first message; None while it has none
+    updated_at: float
+    written: int  # messages of the visitor and of staff
+    replies: int  # finished answers and messages of staff
+    replies_read: int
+    status: str | None  # of the run under way
+    handover: str | None
+
+
+@dataclass(frozen=True)
+class Consent:
+    version: str
+    wording: str
+    agreed_at: float
 
 
 @dataclass(frozen=True)

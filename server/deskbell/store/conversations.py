@@ -3,14 +3,29 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import fields
 
 from deskbell.records import Json
-from deskbell.records.conversation import Call, Conversation, Message
+from deskbell.records.conversation import Call, Consent, Conversation, Message, Summary
 from deskbell.records.files import File
 from deskbell.store.archive import UNSETTLED, WANTS_A_PERSON
 from deskbell.store.calls import Calls
-from deskbell.store.database import Database, Row
+from deskbell.store.database import Database, Row, marks
+
+_OWN = "conversation_id = c.id"
+_SUMMARIES = f"""
+    SELECT id, token_hash, updated_at, replies_read,
+        (SELECT substr(text, 1, 100) FROM messages WHERE {_OWN} ORDER BY id LIMIT 1) AS title,
+        (SELECT count(*) FROM messages WHERE {_OWN} AND role <> 'bot') AS written,
+        (SELECT count(*) FROM messages WHERE {_OWN} AND role = 'staff') + (
+            SELECT count(*) FROM runs WHERE {_OWN}
+            AND ended_at IS NOT NULL AND status <> 'cancelled' AND (status <> 'completed' OR text <> '')
+        ) AS replies,
+        (SELECT status FROM runs WHERE {_OWN} AND ended_at IS NULL) AS status,
+        (SELECT state FROM handovers WHERE {_OWN}) AS handover
+    FROM conversations AS c"""
+_LATEST_FIRST = f"ORDER BY EXISTS (SELECT 1 FROM messages WHERE {_OWN}) DESC, updated_at DESC"
 
 
 class Conversations:
@@ -52,6 +67,53 @@ class Conversations:
 
     def identify(self, conversation_id: str, claims: Json) -> None:
         self._db.execute("UPDATE conversations SET visitor = ? WHERE id = ?", json.dumps(claims), conversation_id)
+
+    def claim(self, conversation_id: str, claims: Json, within_seconds: float) -> None:
+        """Give an anonymous conversation to a visitor, if its own visitor last wrote in it recently enough."""
+        with self._db.transaction():
+            if self._db.execute(
+                "UPDATE conversations SET visitor = ?, visitor_id = ?, updated_at = clock() "
+                "WHERE id = ? AND visitor_id IS NULL AND updated_at > clock() - ? AND clock() - ? < coalesce("
+                "(SELECT max(created_at) FROM messages WHERE conversation_id = ? AND role = 'visitor'), created_at)",
+                *(json.dumps(claims), claims["sub"], conversation_id, within_seconds, within_seconds, conversation_id),
+            ):
+                # Erasing a visitor finds their saved tests by this column.
+                sql = "UPDATE cases SET visitor_id = ? WHERE conversation_id = ?"
+                self._db.execute(sql, claims["sub"], conversation_id)
+
+    def set_language(self, conversation_id: str, language: str) -> None:
+        self._db.execute("UPDATE conversations SET language = ? WHERE id = ?", language, conversation_id)
+
+    def mark_read(self, conversation_id: str, replies: int) -> None:
+        """Note how many replies the visitor has seen. The count never falls, nor passes the number there are."""
+        if row := self._db.one(f"{_SUMMARIES} WHERE id = ?", conversation_id):
+            count = min(replies, row["replies"])
+            sql = "UPDATE conversations SET replies_read = ? WHERE id = ? AND replies_read < ?"
+            self._db.execute(sql, count, conversation_id, count)
+
+    def summaries_of_visitor(self, theme: str, source: str, visitor_id: str, most: int) -> list[Summary]:
+        # The `||` keeps SQLite from reading all of the theme's conversations by age.
+        sql = f"{_SUMMARIES} WHERE visitor_id = ? AND theme || '' = ? AND source = ? {_LATEST_FIRST} LIMIT ?"
+        return [_summary(row) for row in self._db.query(sql, visitor_id, theme, source, most)]
+
+    def summaries_by_token(self, theme: str, source: str, tokens: Mapping[str, str]) -> list[Summary]:
+        """List the anonymous conversations whose ids come with their own tokens."""
+        if not (ids := list(tokens)):
+            return []
+        where = f"id IN ({marks(ids)}) AND visitor_id IS NULL AND theme || '' = ? AND source = ?"
+        rows = self._db.query(f"{_SUMMARIES} WHERE {where} {_LATEST_FIRST}", *ids, theme, source)
+        return [_summary(row) for row in rows if row["token_hash"] == _hashed(tokens.get(row["id"], ""))]
+
+    def add_consent(self, conversation_id: str, version: str, wording: str, seconds_ago: float) -> None:
+        """Record an agreement. The first one to a version stands."""
+        self._db.execute(
+            "INSERT INTO consents SELECT id, ?, ?, clock() - ? FROM conversations WHERE id = ? ON CONFLICT DO NOTHING",
+            *(version, wording, seconds_ago, conversation_id),
+        )
+
+    def consents(self, conversation_id: str) -> list[Consent]:
+        sql = "SELECT version, wording, agreed_at FROM consents WHERE conversation_id = ? ORDER BY agreed_at"
+        return [Consent(**row) for row in self._db.query(sql, conversation_id)]
 
     def themes(self) -> Iterator[str]:
         """Hopping through the index, where DISTINCT would read all of it."""
@@ -120,8 +182,13 @@ class Conversations:
 
 
 def _hashed(token: str) -> str:
-    return hashlib.sha256(token.encode()).hexdigest()
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
 
 def _conversation(row: Row) -> Conversation:
-    return Conversation(row["id"], row["theme"], row["source"], row["visitor"] and json.loads(row["visitor"]))
+    visitor = row["visitor"] and json.loads(row["visitor"])
+    return Conversation(row["id"], row["theme"], row["source"], visitor, row["language"])
+
+
+def _summary(row: Row) -> Summary:
+    return Summary(**{field.name: row[field.name] for field in fields(Summary)})

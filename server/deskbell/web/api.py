@@ -1,23 +1,26 @@
 """The visitors' HTTP API. The backend serves it a second time, behind its login, to preview a draft."""
 
-from flask import Blueprint, Response, current_app, request
+from dataclasses import asdict
+
+from flask import Blueprint, Response, current_app, jsonify, request
 from flask.typing import ResponseReturnValue
 
 from deskbell.errors import Refused
 from deskbell.records import Json
 from deskbell.records.conversation import Conversation, Source
 from deskbell.records.run import RunOptions
+from deskbell.records.theme import Theme
 from deskbell.service.archive import erasure
-from deskbell.service.chat import control, conversations, identity, limits
+from deskbell.service.chat import consent, control, conversations, history, identity, limits
 from deskbell.site import Site
-from deskbell.web import origins, widget
-from deskbell.web.bodies import optional, read_body, read_message, required
+from deskbell.web import access, origins, widget
+from deskbell.web.bodies import optional, optional_count, read_agreement, read_body, read_message, read_tokens, required
 from deskbell.web.stream import Streams
 from deskbell.web.transcript import transcript
 from deskbell.web.visitors import address_key
+from deskbell.web.widget.assets import compress
 
 COMMENT_CHARACTERS = 2000
-IDENTITY_CHARACTERS = 8000
 
 
 def blueprint(site: Site) -> Blueprint:
@@ -36,12 +39,9 @@ class Audience:
     def __init__(self, site: Site) -> None:
         self.site = site
 
-    def describe(self, name: str) -> Json:
+    def theme(self, name: str) -> Theme:
         origins.admit([theme := self.site.theme(name)])
-        return widget.describe(self.site, theme)
-
-    def identity(self, body: Json) -> str | None:
-        return optional(body, "identity", str, IDENTITY_CHARACTERS) or None
+        return theme
 
     def options(self, name: str) -> RunOptions:
         return RunOptions()
@@ -51,13 +51,9 @@ class Audience:
 
 
 def add_routes(api: Blueprint, site: Site, audience: Audience) -> None:
-    def own(conversation_id: str | None) -> Conversation:
-        """The way in for every route below a conversation. Another's token finds nothing."""
-        credentials = request.authorization
-        token = credentials.token if credentials and credentials.type == "bearer" else None
-        conversation = site.store.conversations.owned(conversation_id, token) if conversation_id and token else None
-        if conversation is None or conversation.source != audience.source:
-            raise Refused("not_found", "There is no such conversation, or the token is not its own.")
+    def find(conversation_id: str | None) -> Conversation:
+        """Find a conversation for a route whose body may hold the identity, and which then authorises it."""
+        conversation = access.find_conversation(site, conversation_id, audience.source)
         try:
             theme = site.themes.get(conversation.theme)
         except Refused:
@@ -67,9 +63,19 @@ def add_routes(api: Blueprint, site: Site, audience: Audience) -> None:
         origins.admit([theme])
         return conversation
 
-    def own_run(run_id: str) -> Conversation:
+    def own(conversation_id: str | None) -> Conversation:
+        return access.authorise(site, find(conversation_id))
+
+    def conversation_of(run_id: str) -> str | None:
         run = site.store.runs.get(run_id)
-        return own(run.conversation_id if run else None)
+        return run.conversation_id if run else None
+
+    def own_run(run_id: str) -> Conversation:
+        return own(conversation_of(run_id))
+
+    def sent_claims(body: Json) -> Json | None:
+        jwt = access.sent_identity(body)
+        return identity.verified_claims(site, jwt) if jwt else None
 
     @api.before_request
     def answer_preflight() -> ResponseReturnValue | None:
@@ -87,16 +93,41 @@ def add_routes(api: Blueprint, site: Site, audience: Audience) -> None:
 
     @api.get("/themes/<name>")
     def describe_theme(name: str) -> ResponseReturnValue:
-        return audience.describe(name)
+        theme = audience.theme(name).in_language(request.args.get("language", ""))
+        return compress(jsonify(widget.describe(site, theme)))
 
     @api.post("/themes/<name>/conversations")
     def open_conversation(name: str) -> ResponseReturnValue:
         origins.admit([theme := site.themes.get(name)])
-        jwt = audience.identity(read_body())
+        body = read_body()
+        consent.require(site, theme, agreement := read_agreement(body))
         limits.admit_opening(site, theme, address_key(site))
-        claims = identity.verified_claims(site, jwt) if jwt else None
-        conversation, token = conversations.open_conversation(site, name, audience.source, claims)
+        conversation, token = conversations.open_conversation(site, name, audience.source, sent_claims(body))
+        consent.record(site, theme, agreement, conversation.id)
         return {"id": conversation.id, "token": token}, 201
+
+    @api.post("/themes/<name>/history")
+    def list_conversations(name: str) -> ResponseReturnValue:
+        """A POST, because tokens must stay out of addresses and so out of logs."""
+        theme, body = audience.theme(name), read_body()
+        found = history.list_conversations(site, name, audience.source, sent_claims(body), read_tokens(body))
+        return {"offline": theme.is_offline, "conversations": [asdict(summary) for summary in found]}
+
+    @api.post("/conversations/<conversation_id>/claim")
+    def claim_conversation(conversation_id: str) -> ResponseReturnValue:
+        conversation = find(conversation_id)
+        if (claims := sent_claims(read_body())) is None:
+            raise Refused("bad_identity", "Send the identity of the visitor who carries this conversation on.")
+        history.claim(site, conversation, claims)
+        return "", 204
+
+    @api.put("/conversations/<conversation_id>/read")
+    def mark_read(conversation_id: str) -> ResponseReturnValue:
+        conversation = own(conversation_id)
+        if (replies := optional_count(read_body(), "replies")) is None:
+            raise Refused("bad_request", '"replies" is missing.')
+        site.store.conversations.mark_read(conversation.id, replies)
+        return "", 204
 
     @api.get("/conversations/<conversation_id>")
     def read_conversation(conversation_id: str) -> ResponseReturnValue:
@@ -109,12 +140,18 @@ def add_routes(api: Blueprint, site: Site, audience: Audience) -> None:
 
     @api.post("/conversations/<conversation_id>/messages")
     def send_message(conversation_id: str) -> ResponseReturnValue:
-        conversation = own(conversation_id)
-        message, body = read_message(takes_files=bool(site.themes.get(conversation.theme).widget.get("attachments")))
-        conversation = identity.renew(site, conversation, audience.identity(body))
-        client_id = optional(body, "client_id", str, 100)
+        conversation = find(conversation_id)
+        theme = site.themes.get(conversation.theme)
+        message, body = read_message(takes_files=bool(theme.widget.get("attachments")))
+        conversation = access.authorise(site, conversation, body)
+        client_id, language = optional(body, "client_id", str, 100), optional(body, "language", str, 100)
+        consent.require(site, theme, agreement := read_agreement(body), conversation.id)
+        consent.record(site, theme, agreement, conversation.id)
+        identity.keep_claims(site, conversation)
         options, payer = audience.options(conversation.theme), audience.payer()
-        run = conversations.start_run(site, conversation, message, options, client_id=client_id, payer=payer)
+        run = conversations.start_run(
+            site, conversation, message, options, client_id=client_id, payer=payer, language=language
+        )
         return {"run_id": run.id}, 202
 
     @api.get("/runs/<run_id>/events")
@@ -141,8 +178,7 @@ def add_routes(api: Blueprint, site: Site, audience: Audience) -> None:
     @api.post("/calls/<call_id>/decision")
     def decide_call(call_id: str) -> ResponseReturnValue:
         call = site.store.calls.get(call_id)
-        conversation, body = own_run(call.run_id if call else ""), read_body()
-        approve, jwt = required(body, "approve", bool), audience.identity(body)
-        if approve:
-            identity.renew(site, conversation, jwt)
+        conversation, body = find(conversation_of(call.run_id if call else "")), read_body()
+        approve = required(body, "approve", bool)
+        identity.keep_claims(site, access.authorise(site, conversation, body))
         return {"approved": control.decide(site, call_id, approve)}

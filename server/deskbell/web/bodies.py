@@ -10,10 +10,13 @@ from deskbell.errors import Refused
 from deskbell.records import Json
 from deskbell.records.conversation import Message
 from deskbell.records.files import checked_file
+from deskbell.service.chat.consent import Agreement
+from deskbell.service.chat.history import MOST_LISTED
 
 T = TypeVar("T")
 BODY_BYTES = 64 * 1024
 MESSAGE_CHARACTERS = 4000
+LARGEST_COUNT = 999_999_999
 UPLOAD_BYTES = 5 << 20
 TYPE_NAMES = {str: "a string", bool: "true or false", dict: "an object"}
 
@@ -47,6 +50,30 @@ def required(body: Json, key: str, kind: type[T], longest: int | None = None) ->
     if value is None or (isinstance(value, str) and not value.strip()):
         raise Refused("bad_request", f'"{key}" is missing or empty.')
     return value
+
+
+def optional_count(body: Json, key: str) -> int | None:
+    if (count := body.get(key)) is None:
+        return None
+    if type(count) not in (int, float) or not 0 <= count <= LARGEST_COUNT or count % 1:
+        raise Refused("bad_request", f'"{key}" must be a whole number from 0 to {LARGEST_COUNT}.')
+    return int(count)
+
+
+def read_agreement(body: Json) -> Agreement | None:
+    if (given := optional(body, "consent", dict)) is None:
+        return None
+    version, language = required(given, "version", str, 100), optional(given, "language", str, 100)
+    return Agreement(version, language or "", optional_count(given, "seconds_ago") or 0)
+
+
+def read_tokens(body: Json) -> dict[str, str]:
+    tokens = optional(body, "tokens", dict) or {}
+    if len(tokens) > MOST_LISTED:
+        raise Refused("too_long", f'"tokens" has more than {MOST_LISTED} entries.')
+    if not all(isinstance(token, str) for token in tokens.values()):
+        raise Refused("bad_request", '"tokens" must give a string for each id.')
+    return tokens
 
 
 def read_message(takes_files: bool) -> tuple[Message, Json]:

@@ -12,7 +12,7 @@ from deskbell.site import Site
 CONVERSATION_PATHS = ("/api/v1/conversations/", "/api/v1/runs/", "/api/v1/calls/")
 PREFLIGHT_HEADERS = [
     ("Access-Control-Allow-Methods", "GET, POST, PUT, DELETE"),
-    ("Access-Control-Allow-Headers", "Authorization, Content-Type, Last-Event-ID"),
+    ("Access-Control-Allow-Headers", "Authorization, Content-Type, Deskbell-Identity, Last-Event-ID"),
     ("Access-Control-Max-Age", "7200"),
 ]
 

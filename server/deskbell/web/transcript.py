@@ -15,7 +15,7 @@ from deskbell.web.markdown import render
 
 
 def transcript(site: Site, conversation: Conversation) -> Json:
-    """With `?replies_after=N`, only what a widget polls for: the staff's replies after the first N."""
+    """With `?replies_after=N`, only the staff's replies after the first N."""
     # Before the messages, so that whoever learns that it is closed has all of its replies.
     handover = site.store.handovers.state(conversation.id)
     if counts := request.args.getlist("replies_after"):
@@ -36,7 +36,8 @@ def _whole(site: Site, conversation: Conversation) -> Json:
     shown: list[Json] = []
     for message in messages:
         if message.role == "visitor" and (run := runs.get(message.run_id or "")):
-            shown.append({"role": "visitor", "text": message.text, "file_name": message.file and message.file.name})
+            file_name = message.file and message.file.name
+            shown.append({"role": "visitor", "run_id": run.id, "text": message.text, "file_name": file_name})
             was_left_to_staff = run.status == "completed" and not run.text
             if run.ended_at is not None and not was_left_to_staff:
                 shown.append(_answer(run, calls[run.id]))

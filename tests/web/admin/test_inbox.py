@@ -135,13 +135,14 @@ def test_an_editor_answers_a_visitor_in_a_second_browser(site, model, log_in, ne
     expect(replies).to_contain_text(["Team member"])
     expect(replies.locator(".text")).to_have_text([f"Hello {HOSTILE}"])
     for _ in range(2):
-        visitor.wait_for_event("response", lambda response: response.url.endswith("replies_after=1"))
+        visitor.wait_for_event("response", lambda response: response.url.endswith("/history"))
     expect(spoken.get_by_text("Team member: Hello")).to_have_count(1)
     expect(visitor.locator(".bot")).to_have_count(1)
     assert visitor.locator(".messages img").count() == editor.locator("main img").count() == 0
     assert axe_violations(visitor) == []
     assert axe_violations(editor) == []
 
+    visitor.get_by_role("button", name="Close chat").click()
     visitor.reload()
     reply.fill("Found it.")
     press("Send reply")

@@ -1,9 +1,11 @@
+import json
 import time
 
 import jwt
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.browser import PATIENCE_MS
 from tests.support.site import tool
 
 SECRET = "s" * 40
@@ -48,6 +50,7 @@ class Widget:
 
     def __init__(self, page, site, host):
         self.page, self.site, self.host = page, site, host
+        self.was_open = False  # then it opens by itself on the next page, and a click would close it
         self.launcher = page.locator(".launcher")
         self.field = page.locator("textarea")
         self.answers = page.locator(".bot .text")
@@ -60,13 +63,53 @@ class Widget:
         return self
 
     def open(self):
-        self.launcher.click()
+        if not self.was_open:
+            self.launcher.click()
+        self.was_open = True
         expect(self.field).to_be_visible()
         return self
 
     def reload(self):
         self.page.reload()
+        self.page.locator("deskbell-chat").wait_for(state="attached")
         return self.open()
+
+    def close(self):
+        self.button("Close chat").click()
+        self.was_open = False
+        return self
+
+    def another_tab(self):
+        page = self.page.context.new_page()
+        page.set_default_timeout(PATIENCE_MS)
+        page.on("pageerror", self.site.page_errors.append)
+        return Widget(page, self.site, self.host)
+
+    def visit_as(self, user, **options):
+        return self.visit(attributes=f'data-identity="{signed(user)}"' if user else "", **options)
+
+    def stored(self):
+        return self.page.evaluate("({...localStorage, ...sessionStorage})")
+
+    def conversation_id(self):
+        return next(json.loads(value) for key, value in self.stored().items() if key.endswith(" current"))
+
+    def download(self):
+        self.button("More options").click()
+        with self.page.expect_download() as download:
+            self.button("Download conversation").click()
+        return download.value.path().read_text(encoding="utf-8")
+
+    def erase(self):
+        self.button("More options").click()
+        self.button("Delete conversation").click()
+        with self.page.expect_response(lambda response: response.request.method == "DELETE") as erased:
+            self.button("Yes, delete it for good").click()
+        assert erased.value.status == 204
+
+    def open_earlier(self, title):
+        self.button("Earlier conversations").click()
+        self.page.locator(".menu button", has_text=title).click()
 
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=True)
@@ -101,7 +144,9 @@ def add_theme(site, host_page):
 def desk(site, add_theme):
     """A site that is ready to start."""
     site.set(DESKBELL_IDENTITY_SECRET=SECRET)
-    return add_theme("default", widget={"privacy_url": "https://x.test/privacy"}).functions(FUNCTIONS)
+    site.page_errors = []
+    yield add_theme("default", widget={"privacy_url": "https://x.test/privacy"}).functions(FUNCTIONS)
+    assert not site.page_errors
 
 
 @pytest.fixture

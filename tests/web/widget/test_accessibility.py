@@ -44,8 +44,8 @@ def test_axe_finds_nothing_in_any_state(desk, new_widget, model, hold, scheme, d
     widget.button("Delete conversation").click()
     check(".danger")
     desk.amend(limits={})
-    widget.page.evaluate("token => deskbell.identify(token)", signed("first", -60))
     widget.page.keyboard.press("Escape")
+    widget.page.evaluate("token => deskbell.identify(token)", signed("first", -60))
     widget.send("Expired")
     check(".alert :text('sign-in')")
 

@@ -84,22 +84,15 @@ def test_stop_keeps_the_text_so_far_and_the_next_message_works(widget, model, ho
 
 def test_download_delete_and_start_over(widget):
     widget.visit().open().ask("Grüß Gott")
-    widget.button("More options").click()
-    with widget.page.expect_download() as download:
-        widget.button("Download conversation").click()
-    assert "You\nGrüß Gott\n\nAI assistant\nHello." in download.value.path().read_text(encoding="utf-8")
-
-    widget.button("More options").click()
-    widget.button("Delete conversation").click()
-    with widget.page.expect_response(lambda response: response.request.method == "DELETE") as erased:
-        widget.button("Yes, delete it for good").click()
-    assert erased.value.status == 204
+    assert "You\nGrüß Gott\n\nAI assistant\nHello." in widget.download()
+    erased = widget.conversation_id()
+    widget.erase()
     expect(widget.questions).to_have_count(0)
+    assert erased not in str(widget.stored())
 
     widget.ask("Again")
     widget.button("New conversation").click()
     expect(widget.questions).to_have_count(0)
-    assert widget.page.evaluate("localStorage.length") == 0
 
 
 def test_a_rating_and_its_comment_survive_a_reload(widget):
@@ -108,7 +101,7 @@ def test_a_rating_and_its_comment_survive_a_reload(widget):
         return run.rating, run.comment
 
     widget.visit().open().ask("Hi")
-    conversation = widget.page.evaluate("JSON.parse(Object.values(localStorage)[0]).id")
+    conversation = widget.conversation_id()
     comment = widget.page.get_by_label("Comment (optional)")
     widget.button("Not helpful").click()
     comment.fill("Zu kurz <b>")

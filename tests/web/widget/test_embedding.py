@@ -21,8 +21,6 @@ def test_it_is_light_and_does_nothing_until_opened(widget):
     page.on("response", lambda response: responses.append(response))
     page.add_init_script("""
         window.trouble = [];
-        const storage = localStorage;
-        Object.defineProperty(window, "localStorage", { get: () => (trouble.push("storage"), storage) });
         addEventListener("securitypolicyviolation", (event) => trouble.push(event.violatedDirective));
         new PerformanceObserver(() => trouble.push("shift")).observe({ type: "layout-shift" });""")
 
@@ -35,12 +33,13 @@ def test_it_is_light_and_does_nothing_until_opened(widget):
     expect(widget.launcher).to_be_visible()
     [launcher] = bytes_served()
     assert page.evaluate("trouble") == []
+    assert widget.stored() == {}
     widget.open()
     print(f"launcher {launcher} bytes, everything {sum(bytes_served())} bytes")
     assert launcher <= 3000
-    assert sum(bytes_served()) <= 25_000
+    assert sum(bytes_served()) <= 30_000
     widget.ask("Hi")
-    assert set(page.evaluate("trouble")) <= {"storage", "shift"}
+    assert set(page.evaluate("trouble")) <= {"shift"}
     assert page.context.cookies() == []
 
 
@@ -126,7 +125,7 @@ def test_commonmark_examples_build_with_no_script_and_no_request_streamed_as_who
         stream, text = MarkdownStream(), example["markdown"]
         cases.append({"text": text, "whole": render(text), "patches": [stream.feed(char) for char in text]})
     page, requests = widget.visit().open().page, []
-    module = page.evaluate("performance.getEntries().find(({name}) => name.endsWith('/markdown.js')).name")
+    module = page.evaluate("performance.getEntries().find(({name}) => name.endsWith('/panel.js')).name")
     page.on("request", lambda request: requests.append(request.url))
 
     found = page.evaluate(

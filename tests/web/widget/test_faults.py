@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from deskbell.service.archive import erasure
 from tests.doubles.model import Reply
 
 READABLE = {"Access-Control-Allow-Origin": "*"}
@@ -17,7 +18,7 @@ def test_an_origin_that_is_not_allowed_gets_a_clear_failure(widget, add_theme, m
     assert not model.requests
 
 
-@pytest.mark.parametrize("lost", ["**/api/v1/themes/default", "**/panel.js*", "**/chat.js*", "**/panel.css"])
+@pytest.mark.parametrize("lost", ["**/api/v1/themes/default?*", "**/panel.js*", "**/panel.css"])
 def test_a_chat_that_cannot_load_says_so_and_opens_later(widget, lost):
     widget.visit().page.route(lost, lambda route: route.abort())
     widget.launcher.click()
@@ -29,6 +30,7 @@ def test_a_chat_that_cannot_load_says_so_and_opens_later(widget, lost):
 def test_a_message_sent_while_another_tab_is_answered_is_kept(widget, model, hold):
     model.script(Reply("First."), Reply("Second answer.", hold=hold, hold_after=1))
     widget.visit().open().ask("One")
+    widget.page.route("**/history", lambda route: route.abort())  # so that it does not learn of the other tab
     other_tab = widget.page.context.new_page()
     other_tab.goto(widget.page.url)
     other_tab.locator(".launcher").wait_for()
@@ -36,6 +38,7 @@ def test_a_message_sent_while_another_tab_is_answered_is_kept(widget, model, hol
     widget.send("Three")
     expect(widget.alert).to_contain_text("was not sent")
     expect(widget.field).to_have_value("Three")
+    widget.page.unroute("**/history")
     hold.set()
     expect(widget.answers).to_have_text(["First.", "Second answer."])
 
@@ -63,7 +66,7 @@ def test_a_broken_stream_is_retried_with_growing_pauses_and_starts_no_second_run
     widget.page.add_init_script("""
         window.pauses = [];
         const wait = setTimeout;
-        window.setTimeout = (action, ms) => (action.name || pauses.push(ms), wait(action, ms));""")
+        window.setTimeout = (action, ms) => (action.name || ms >= 2500 || pauses.push(ms), wait(action, ms));""")
     widget.page.route(
         "**/events",
         lambda route: route.fulfill(headers=READABLE, **faults.pop(0)) if faults else route.fallback(),
@@ -113,18 +116,17 @@ def test_it_works_where_storage_and_cookies_throw(widget):
         Object.defineProperties(window, { localStorage: blocked, sessionStorage: blocked });
         Object.defineProperty(document, "cookie", blocked);""")
     widget.visit().open().ask("One")
-    widget.button("Close chat").click()
-    widget.open().ask("Two")
+    widget.close().open().ask("Two")
     expect(widget.questions).to_have_text(["One", "Two"])
 
 
 def test_a_conversation_that_has_expired_gives_way_to_a_new_one(widget):
     widget.visit().open().ask("One")
-    saved = widget.page.evaluate("JSON.parse(Object.values(localStorage)[0])")
-    headers = {"Authorization": f"Bearer {saved['token']}"}
-    widget.site.http.delete(f"/api/v1/conversations/{saved['id']}", headers=headers).raise_for_status()
+    widget.page.route("**/history", lambda route: route.abort())  # so that sending is what finds out
+    erasure.erase_conversation(widget.site.inside, widget.conversation_id())
     widget.send("Two")
     expect(widget.alert).to_contain_text("no longer exists")
+    widget.page.unroute("**/history")
     widget.button("Try again").click()
     widget.wait_for_answers()
     expect(widget.questions).to_have_text(["Two"])

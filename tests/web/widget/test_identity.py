@@ -12,7 +12,8 @@ def test_an_identity_reaches_a_tool_that_is_not_offered_without_it(widget, model
     widget.visit().open().ask("Tickets?")
     assert "my_tickets" not in json.dumps(model.requests[0].body["tools"])
     model.script(Reply(calls=[Call("my_tickets")]))
-    widget.visit(attributes=f'data-identity="{signed("zoë")}"').open().ask("Tickets?")
+    widget.visit(attributes=f'data-identity="{signed("zoë")}"').open().wait_for_answers()
+    widget.ask("Tickets?")
     assert "Tickets of zoë." in json.dumps(model.requests[-1].body, ensure_ascii=False)
 
 

@@ -53,7 +53,9 @@ def as_csv(conversations: Iterable[Trace], decimal_comma: bool = False) -> Itera
 
 def _conversation(trace: Trace) -> Json:
     heading = trace.heading
-    about = {"id": heading.id, "bot": heading.theme, "source": heading.source, "visitor": heading.visitor}
+    about: Json = {"id": heading.id, "bot": heading.theme, "source": heading.source, "visitor": heading.visitor}
+    if trace.consents:
+        about["consents"] = [{"time": _time(each.agreed_at), "wording": each.wording} for each in trace.consents]
     return about | {"time": _time(heading.created_at), "messages": [_message(trace, entry) for entry in trace.entries]}
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from deskbell.errors import Refused
-from deskbell.records.conversation import Message
+from deskbell.records.conversation import Consent, Message
 from deskbell.records.run import Run
 from deskbell.site import Site
 from deskbell.store.archive import Heading, Settlement
@@ -22,6 +22,7 @@ class Trace:
     entries: list[Entry]
     runs: list[Run]
     settlements: dict[str, Settlement]  # by call
+    consents: list[Consent]
 
 
 def read_heading(site: Site, conversation_id: str) -> Heading:
@@ -36,4 +37,5 @@ def read_trace(site: Site, heading: Heading) -> Trace:
     last_of_run = {message.run_id: position for position, message in enumerate(messages)}
     endings = {last_of_run.get(run.id): run for run in runs}
     entries = [Entry(position, message, endings.get(position)) for position, message in enumerate(messages)]
-    return Trace(heading, entries, runs, site.store.archive.settlements(heading.id))
+    settlements = site.store.archive.settlements(heading.id)
+    return Trace(heading, entries, runs, settlements, site.store.conversations.consents(heading.id))

@@ -27,6 +27,7 @@ def start_run(
     queue: str | None = None,
     client_id: str | None = None,
     payer: str | None = None,
+    language: str | None = None,
 ) -> Run:
     """Store the message with its run, then queue the run. A repeated `client_id` gives the earlier run.
 
@@ -50,6 +51,8 @@ def start_run(
             limits.admit_message(site, theme, conversation, message, payer)
         run = store.runs.create(message.run_id or new_id("run"), conversation.id, queue, options, client_id, payer)
         store.conversations.add_message(conversation.id, message.in_run(run.id))
+        if language and (known := theme.find_language(language)) and theme.translations:
+            store.conversations.set_language(conversation.id, known)
         if handover:  # also a closed one: the widget may not know of it, nor of its replies
             store.events.add(run.id, "handover", {"state": handover})
         if handover == "held":

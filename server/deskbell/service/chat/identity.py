@@ -30,19 +30,25 @@ def verified_claims(site: Site, token: str) -> Json:
     return claims
 
 
-def renew(site: Site, conversation: Conversation, token: str | None) -> Conversation:
-    """Before a visitor acts. A conversation's token must not keep them signed in for longer than their site does."""
+def require_owner(site: Site, conversation: Conversation, token: str | None) -> Conversation:
+    """Refuse all but the conversation's own visitor, and give it with the claims that were sent."""
     known = conversation.visitor
     if token is None:
-        if known and float(known["exp"]) < time.time() - LEEWAY_SECONDS:
-            raise _refusal("the conversation's identity has expired; send a fresh one")
+        if known:
+            raise _refusal("the conversation is a signed-in visitor's; send their identity with every request")
         return conversation
     claims = verified_claims(site, token)
-    if known is None or known["sub"] != claims["sub"]:
+    if known is None:
+        raise _refusal("the conversation is anonymous; claim it first, or open a new one")
+    if known["sub"] != claims["sub"]:
         raise _refusal("the conversation is someone else's; open a new one")
-    if claims != known:
-        site.store.conversations.identify(conversation.id, claims)
     return replace(conversation, visitor=claims)
+
+
+def keep_claims(site: Site, conversation: Conversation) -> None:
+    """Store the claims with which the visitor acts, since functions get them from there."""
+    if conversation.visitor:
+        site.store.conversations.identify(conversation.id, conversation.visitor)
 
 
 def _refusal(cause: str) -> Refused:

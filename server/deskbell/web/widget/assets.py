@@ -14,6 +14,7 @@ from deskbell import languages
 STATIC = Path(__file__).parent / "static"
 TYPES = {".js": "text/javascript", ".css": "text/css", ".json": "application/json", ".svg": "image/svg+xml"}
 COMMENT_LINE = re.compile(rb"//.*|/\*[^/]*\*/")
+IMPORT_LINE = re.compile(rb'^import \{.*\} from "\./\w+\.js";$', re.MULTILINE)
 
 FOR_EVER = "public, max-age=31536000, immutable"
 BRIEFLY = "public, max-age=300"
@@ -28,30 +29,47 @@ class Assets:
     @classmethod
     def load(cls) -> "Assets":
         files = {path.name: _compact(path) for path in sorted(STATIC.iterdir()) if path.suffix in TYPES}
+        modules = [files.pop(name) for name in list(files) if name.endswith(".js") and name != "launcher.js"]
+        files["panel.js"] = _join(modules)
         for code in languages.having("widget"):
             files[f"{code}.json"] = _compact(languages.FOLDER / code / "widget.json")
         return cls(files, _digest(b"".join(files.values())))
 
 
+def _join(modules: list[bytes]) -> bytes:
+    """Serve the chat's modules as one, which takes one request and compresses a fifth better.
+
+    Their top-level names must therefore differ, and none may use another's while it loads.
+    """
+    return b"\n".join(IMPORT_LINE.sub(b"", module) for module in modules)
+
+
 def _compact(path: Path) -> bytes:
-    """Without indentation and whole-line comments. Line numbers stay those of the source."""
+    """Read a file without its indentation and whole-line comments."""
     lines = (line.strip() for line in path.read_bytes().splitlines())
-    return b"\n".join(b"" if COMMENT_LINE.fullmatch(line) else line for line in lines)
+    return b"\n".join(line for line in lines if line and not COMMENT_LINE.fullmatch(line))
 
 
 def public_file(body: bytes, mimetype: str, caching: str) -> Response:
     """Any page may load these: the origin rule guards the API, where the widget can explain it."""
     response = Response(body, mimetype=mimetype)
-    if mimetype in TYPES.values() and request.accept_encodings["gzip"]:
-        response.set_data(_compressed(body))
-        response.content_encoding = "gzip"
+    if mimetype in TYPES.values():
+        compress(response)
     response.set_etag(_digest(body), weak=True)
-    response.vary.add("Accept-Encoding")
     response.headers["Cache-Control"] = caching
     response.headers["Access-Control-Allow-Origin"] = "*"
     response.headers["Cross-Origin-Resource-Policy"] = "cross-origin"
     response.headers["X-Content-Type-Options"] = "nosniff"
     response.make_conditional(request)
+    return response
+
+
+def compress(response: Response) -> Response:
+    """Compress a public body that many visitors get, and remember the result."""
+    if request.accept_encodings["gzip"]:
+        response.set_data(_compressed(response.get_data()))
+        response.content_encoding = "gzip"
+    response.vary.add("Accept-Encoding")
     return response
 
 

@@ -2,10 +2,11 @@
 
 from deskbell.records import Json
 from deskbell.records.theme import Theme
+from deskbell.service.chat import consent
 from deskbell.site import Site
 from deskbell.web.markdown import render
 from deskbell.web.widget.look import look_of
-from deskbell.web.widget.strings import direction_of, strings_for, translation_for
+from deskbell.web.widget.strings import direction_of, strings_for
 
 
 def describe(site: Site, theme: Theme) -> Json:
@@ -16,22 +17,31 @@ def describe(site: Site, theme: Theme) -> Json:
         "greeting": theme.greeting,
         "greeting_blocks": render(theme.greeting),
         "starters": list(theme.starters),
-        "language": theme.language,
+        "language": theme.visitor_language,
+        "languages": list(theme.languages),
+        "timezone": theme.timezone,
         "direction": direction_of(theme),
         "strings": strings,
         "look": look_of(theme),
         "attachments": bool(theme.widget.get("attachments")),
+        "consent": _describe_consent(theme),
         "offline": theme.is_offline,
         "demo": site.uses_local_model(theme),
     }
 
 
+def _describe_consent(theme: Theme) -> Json | None:
+    version, text = consent.current_version(theme), consent.wording(theme)
+    return {"version": version, "text": text, "blocks": render(text)} if version else None
+
+
 def describe_launcher(theme: Theme) -> Json:
-    """The little that the button needs before anyone opens the chat."""
-    strings, look = strings_for(theme), look_of(theme)
-    return {key: look[key] for key in ("color", "ink", "position", "stylesheet")} | {
-        "language": theme.language,
-        "strings": translation_for(theme),
-        "label": strings["open"],
-        "failed": strings["error_offline"],
-    }
+    """Give the little that the button needs before anyone opens the chat."""
+    look = look_of(theme)
+    words = {language: _launcher_words(theme.in_language(language)) for language in theme.languages}
+    return {key: look[key] for key in ("color", "ink", "position", "stylesheet")} | {"words": words}
+
+
+def _launcher_words(theme: Theme) -> list[str]:
+    strings = strings_for(theme)
+    return [strings["open"], strings["error_offline"]]

@@ -3,12 +3,14 @@
 import json
 from pathlib import Path
 
-from flask import Blueprint, Response, render_template
+from flask import Blueprint, Response, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
 
 from deskbell.errors import Refused
 from deskbell.records.theme import Theme
 from deskbell.site import Site
 from deskbell.themes.files import theme_file
+from deskbell.web.problems import STATUSES
 from deskbell.web.widget.assets import BRIEFLY, FOR_EVER, REVALIDATE, TYPES, Assets, public_file
 from deskbell.web.widget.description import describe, describe_launcher
 from deskbell.web.widget.look import IMAGE_TYPES, logo_file
@@ -58,18 +60,29 @@ def blueprint(site: Site) -> Blueprint:
 
     @routes.get("/")
     def home() -> Response:
-        bots = [describe(site, site.theme(theme.name)) for theme in site.serving_themes()]
+        bots = [describe(site, _in_requested_language(site.theme(theme.name))) for theme in site.serving_themes()]
         default = site.themes.default_name()
         bot = next((bot for bot in bots if bot["name"] == default), bots[0] if bots else None)
         return _page(render_template("widget/home.html", bot=bot, bots=bots, version=assets.version))
 
-    @routes.get("/chat/<name>")
-    def chat(name: str) -> Response:
-        theme = site.theme(name)
+    @routes.get("/chat/<path:name>")
+    def chat(name: str) -> ResponseReturnValue:
+        if name.endswith("/") and name.rstrip("/") in site.themes.names():
+            return redirect(url_for("widget.chat", name=name.rstrip("/"), lang=request.args.get("lang")), 308)
+        try:
+            theme = _in_requested_language(site.theme(name))
+        except Refused as refusal:
+            html = render_template("widget/no_chat.html", name=name, refusal=refusal, version=assets.version)
+            return _page(html), STATUSES[refusal.code]
         html = render_template("widget/chat.html", bot=describe(site, theme), version=assets.version)
         return _page(html, framed_by=theme.origins)
 
     return routes
+
+
+def _in_requested_language(theme: Theme) -> Theme:
+    wanted = [request.args.get("lang", ""), *request.accept_languages.values()]
+    return theme.in_language(next(filter(None, map(theme.find_language, wanted)), ""))
 
 
 def _found(path: Path | None) -> Path:
@@ -80,4 +93,6 @@ def _found(path: Path | None) -> Path:
 
 def _page(html: str, framed_by: tuple[str, ...] = ()) -> Response:
     policy = " ".join((PAGE_POLICY, *framed_by))
-    return Response(html, headers={"Content-Security-Policy": policy, "Cache-Control": REVALIDATE})
+    return Response(
+        html, headers={"Content-Security-Policy": policy, "Cache-Control": REVALIDATE, "Vary": "Accept-Language"}
+    )

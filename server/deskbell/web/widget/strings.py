@@ -7,13 +7,9 @@ RIGHT_TO_LEFT = ("ar", "ckb", "dv", "fa", "he", "ps", "sd", "ug", "ur", "yi")
 
 
 def strings_for(theme: Theme) -> dict[str, str]:
-    english, own = (languages.texts(language, "widget") for language in ("en", theme.language))
+    english, own = (languages.texts(language, "widget") for language in ("en", theme.visitor_language))
     return {**english, **own, **theme.widget.get("strings", {})}
 
 
-def translation_for(theme: Theme) -> str:
-    return languages.own_or_english(theme.language, "widget")
-
-
 def direction_of(theme: Theme) -> str:
-    return "rtl" if languages.code_of(theme.language) in RIGHT_TO_LEFT else "ltr"
+    return "rtl" if languages.code_of(theme.visitor_language) in RIGHT_TO_LEFT else "ltr"

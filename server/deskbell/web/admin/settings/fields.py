@@ -18,6 +18,12 @@ class Field:
     label: str
     in_file: Any
     description: str = ""
+    language: str | None = None  # None if all languages share it
+
+    @property
+    def setting(self) -> str:
+        """Give the key without its language."""
+        return self.key.partition(":")[0]
 
     @property
     def is_switch(self) -> bool:
@@ -41,7 +47,7 @@ class Field:
         value: Any = text
         if self.is_switch:
             value = bool(text)
-        elif self.key == "starters":
+        elif self.setting == "starters":
             value = [line.strip() for line in text.split("\n") if line.strip()]
         return None if self.text(value) == self.text(None) else value
 
@@ -57,16 +63,26 @@ def fields_of(site: Site, name: str) -> list[Field]:
         "starters": _("Suggested questions"),
         "widget.color": _("Colour"),
     }
-    return [Field(key, label, values[key]) for key, label in labels.items()] + [
+    theme, fields = site.themes.get(name), []
+    for setting, label in labels.items():
+        keys = [key for key in values if key.partition(":")[0] == setting]
+        for key in keys:
+            language = (key.partition(":")[2] or theme.language) if len(keys) > 1 else None
+            fields.append(Field(key, f"{label} ({language})" if language else label, values[key], language=language))
+    return fields + [
         Field(edits.SWITCH + tool.name, tool.label or tool.name, tool.enabled, tool.label_description)
-        for tool in built_in.all_tools(site, site.themes.get(name)).values()
+        for tool in built_in.all_tools(site, theme).values()
     ]
 
 
 def changed_fields(fields: list[Field], before: Json, after: Json) -> list[Field]:
-    """With the switches of tools that the file no longer has."""
+    """List the fields that differ, with those of tools and languages that the file no longer has."""
     changes, known = edits.changes_between(before, after), {field.key for field in fields}
-    gone = [Field(key, key.removeprefix(edits.SWITCH), True) for key in changes if key not in known]
+    gone = [
+        Field(key, key.removeprefix(edits.SWITCH), key.startswith(edits.SWITCH) or "")
+        for key in changes
+        if key not in known
+    ]
     return [field for field in fields if field.key in changes] + gone
 
 

@@ -60,7 +60,8 @@ def add_routes(backend: Blueprint, site: Site) -> None:
         if "review" in request.form:
             return redirect(url_for("admin.review", theme=theme), 303)
         flash(_("The draft is saved. Visitors see it once you publish it."), "good")
-        return redirect(url_for("admin.settings", theme=theme), 303)
+        previewed = site.themes.get(theme).find_language(_previewed())
+        return redirect(url_for("admin.settings", theme=theme, preview=previewed), 303)
 
     @backend.post("/settings/<theme>/offline")
     def set_offline(theme: str) -> ResponseReturnValue:
@@ -73,6 +74,11 @@ def add_routes(backend: Blueprint, site: Site) -> None:
             flash(_("The bot is online again."), "good")
         is_from_overview = urlsplit(request.referrer or "").path.rstrip("/") == url_for("admin.overview")
         return redirect(url_for("admin.overview" if is_from_overview else "admin.settings", theme=theme), 303)
+
+
+def _previewed() -> str:
+    """Give the preview's language: that of the button pressed, or else the one it had."""
+    return request.form.get("preview") or request.args.get("preview", "")
 
 
 def _read_form(fields: list[Field], draft: Json) -> dict[str, Typed]:
@@ -91,9 +97,11 @@ def _read_form(fields: list[Field], draft: Json) -> dict[str, Typed]:
 
 def _page(site: Site, name: str, draft: Draft, typed: dict[str, Typed]) -> str:
     published, fields = site.store.versions.published(name), fields_of(site, name)
+    theme = site.theme(name)
     return render_template(
         "admin/settings.html",
-        theme=site.theme(name),
+        theme=theme,
+        text_language=theme.find_language(_previewed()) or theme.language,
         names=site.themes.names(),
         fields=fields,
         draft=edits.flatten(draft.edits),

@@ -4,21 +4,17 @@ from dataclasses import replace
 
 from flask import Blueprint
 
-from deskbell.records import Json
 from deskbell.records.run import RunOptions
+from deskbell.records.theme import Theme
 from deskbell.site import Site
-from deskbell.web import api, problems, widget
+from deskbell.web import api, problems
 
 
 class Editors(api.Audience):
     source = "backend"
 
-    def describe(self, name: str) -> Json:
-        theme = self.site.theme(name, edits=self.site.store.versions.draft(name).edits)
-        return widget.describe(self.site, replace(theme, is_offline=False))
-
-    def identity(self, body: Json) -> None:
-        return None
+    def theme(self, name: str) -> Theme:
+        return replace(self.site.theme(name, edits=self.site.store.versions.draft(name).edits), is_offline=False)
 
     def options(self, name: str) -> RunOptions:
         return RunOptions(edits=self.site.store.versions.draft(name).edits, really_run=[])

@@ -1,11 +1,13 @@
 // Under a finished answer: copy it, rate it, and say why.
 import { el, icon, iconButton } from "./dom.js";
 
+export const withoutCitationMarks = (text) => text.replace(/ ?【[^【】†]{0,20}†[^【】]{0,200}】/g, "");
+
 export function actions(view, text, rating, rate) {
   const { strings } = view;
 
   const copy = iconButton("copy", strings.copy, async () => {
-    await navigator.clipboard.writeText(text);
+    await navigator.clipboard.writeText(withoutCitationMarks(text));
     view.announce(strings.copied);
     copy.replaceChildren(icon("check"));
     setTimeout(() => copy.replaceChildren(icon("copy")), 1500);

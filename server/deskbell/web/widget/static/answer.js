@@ -60,6 +60,7 @@ export class Answer {
   }
 
   #closeConfirmation(id) {
+    if (this.#confirmations.has(id) && this.view.problemCode === "confirm_first") this.view.dismissProblem();
     this.view.remove(this.#confirmations.get(id));
     this.#confirmations.delete(id);
   }
@@ -81,7 +82,7 @@ export class Answer {
     for (const step of tools) this.#showStep(step);
     show(this.#text, blocks);
     this.settle();
-    this.outcome = status === "failed" ? this.view.explain(code) : strings[status];
+    this.outcome = this.view.outcome(ending);
     // With no answer to say so, the steps must: or a booking that was made looks as if it had failed.
     this.#failed = status === "failed";
     if (this.#failed) for (const word of this.#stepList.querySelectorAll(".unseen")) word.className = "";

@@ -14,13 +14,15 @@ export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 export class Api {
   /** In the backend's preview of a draft, `csrf` is the editor's token, and their login goes along. */
-  constructor(base, csrf) {
+  constructor(base, theme, csrf) {
     this.base = `${base}${csrf ? "admin/preview/" : ""}api/v1/`;
+    this.theme = `themes/${encodeURIComponent(theme)}`;
     this.csrf = csrf;
   }
 
-  async open(method, path, { token, body, headers = {}, signal }) {
+  async open(method, path, { token, identity, body, headers = {}, signal }) {
     if (token) headers.Authorization = `Bearer ${token}`;
+    if (identity) headers["Deskbell-Identity"] = identity;
     if (this.csrf) headers["X-CSRFToken"] = this.csrf;
     if (body) headers["Content-Type"] = "application/json";
     const options = { method, headers, signal, body: JSON.stringify(body), credentials: this.csrf ? "same-origin" : "omit" };
@@ -32,11 +34,11 @@ export class Api {
   }
 
   /** Every route is safe to repeat, so a lost connection is tried again before the visitor hears of it. */
-  async call(method, path, token, body) {
+  async call(method, path, credentials, body) {
     for (let attempt = 0; ; attempt++) {
       try {
         const signal = AbortSignal.timeout(body?.file ? UPLOAD_TIMEOUT_MS : TIMEOUT_MS);
-        const response = await this.open(method, path, { token, body, signal });
+        const response = await this.open(method, path, { ...credentials, body, signal });
         return await response.text().then((text) => text && JSON.parse(text)).catch(unreachable);
       } catch (problem) {
         if (problem.code !== "network" || attempt === 2) throw problem;

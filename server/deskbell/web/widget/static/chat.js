@@ -1,203 +1,163 @@
-// What happens when: restoring, sending, following an answer, stopping, starting over.
+// One conversation on the screen: drawing what the server has, sending, following an answer and stopping it.
 import { Answer } from "./answer.js";
 import { follow } from "./events.js";
-import { Handover } from "./handover.js";
-import { Session, userOf } from "./session.js";
 
 export class Chat {
-  #session;
-  #user; // the last that the page has named
-  #handover;
+  #drawn = new Map(); // elements, by a key that names their message
+  #written = 0; // how many of them the visitor or staff wrote, which is what the server counts
   #run = null; // {id, stopWanted} from sending until the answer ends
   #unsent = null;
-  #ready;
-  #restored = false;
+  #brokenAnswer = null;
 
-  constructor(api, context, view) {
-    Object.assign(this, { api, context, view });
+  /** `owner` is told of what concerns more than this conversation. */
+  constructor(session, view, owner) {
+    Object.assign(this, { session, view, owner });
+    view.clear();
+    view.composer.setBusy(false);
   }
 
-  #identity = async () => {
-    const { identity } = this.context;
-    return typeof identity === "function" ? identity() : identity;
-  };
+  get isEmpty() {
+    return !this.#drawn.size;
+  }
 
-  /** Shows the conversation of the page's current user, and nobody else's. */
-  identify() {
-    return (this.#ready = Promise.resolve(this.#ready).then(async () => {
-      const user = await this.#identity().then(userOf, console.error);
-      if (user === undefined) {
-        // A throw is no logout: the conversation is hidden and kept until the page can say who this is.
-        this.#begin(user);
-        this.#restored = false;
-        return this.#fail({ code: "bad_identity" }, () => this.identify());
+  get isBusy() {
+    return Boolean(this.#run);
+  }
+
+  get #isSending() {
+    return this.#run && !this.#run.id;
+  }
+
+  /** Catches up with the server's summary of the conversation. */
+  async update({ written, handover }) {
+    if (this.#run?.stopWanted) this.stop();
+    if (written > this.#written || this.#brokenAnswer) await this.load();
+    if (!this.session.signal.aborted) this.view.showHandover(handover);
+  }
+
+  /** Adds the messages that are missing. Those already drawn stay, with their focus and selection. */
+  async load() {
+    const { view } = this;
+    if (this.#isSending) return [];
+    const { messages, active_run_id: activeRun } = await this.session.transcript();
+    this.session.signal.throwIfAborted();
+    if (this.#isSending) return messages;
+    const isFirst = this.isEmpty;
+    this.#brokenAnswer?.remove();
+    this.#brokenAnswer = null;
+    let previous, question;
+    let replies = 0;
+    const draw = (key, create) => {
+      if (!this.#drawn.has(key)) {
+        const element = create();
+        previous?.after(element);
+        this.#remember(key, element);
       }
-      if (this.#session?.user === user) return;
-      if (this.#user !== undefined && this.#user !== user) {
-        this.view.composer.clear();
-        this.#unsent = null;
+      return (previous = this.#drawn.get(key));
+    };
+    for (const message of messages) {
+      const { role, run_id: runId } = message;
+      if (role === "visitor") {
+        question = draw(`visitor ${runId}`, () => view.addVisitor(message.text, message.file_name));
+        if (runId === activeRun) draw(`bot ${runId}`, () => this.#follow(this.#setRun({ id: runId }), this.#addAnswer(runId)));
+        continue;
       }
-      this.#begin((this.#user = user));
-      await this.#restore();
-    }));
-  }
-
-  #begin(user) {
-    this.#session?.leave();
-    this.#session = new Session(this.api, this.context.theme, user, this.#identity);
-    this.#handover = new Handover(this.view, this.#session, (reply) => this.#addReply(reply));
-    this.#restored = !this.#session.id;
-    this.#setRun(null);
-    this.view.clear();
-  }
-
-  restart() {
-    if (this.#session.user === undefined) return this.identify();
-    if (this.#run) this.stop();
-    this.#session.forget();
-    this.#unsent = null;
-    this.#begin(this.#session.user);
-  }
-
-  async #restore() {
-    const session = this.#session;
-    if (!session.id) return;
-    try {
-      const transcript = await session.transcript();
-      const { messages, active_run_id: activeRun } = transcript;
-      if (session.signal.aborted) return;
-      this.view.clear();
-      let question;
-      for (const [index, message] of messages.entries()) {
-        if (message.role === "visitor") question = this.view.addVisitor(message.text, message.file_name);
-        else this.#addAnswer(message.run_id, message.role).finish(message, this.#retry(index === messages.length - 1));
-      }
-      this.view.scroller.startAt(activeRun && question);
-      this.#restored = true;
-      this.#handover.restored(transcript);
-      if (activeRun) this.#follow(this.#setRun({ id: activeRun }), this.#addAnswer(activeRun));
-    } catch (problem) {
-      if (session.signal.aborted) return;
-      if (problem.code === "not_found") this.restart();
-      else this.#fail(problem, () => this.#restore());
+      draw(`${role} ${runId ?? replies++}`, () => {
+        const answer = this.#addAnswer(runId, role);
+        answer.finish(message, message === messages.at(-1) && this.#retry());
+        if (!isFirst) view.announce(`${view.strings[role]}: ${answer.spoken()}`, true);
+        return answer.element;
+      });
     }
+    if (isFirst) view.scroller.startAt(activeRun && question);
+    return messages;
   }
 
-  /** Called as the visitor types, so that the first answer waits for one request less. */
-  prepare() {
-    const session = this.#session;
-    if (session?.user === undefined || session.prepared) return;
-    session.prepared = true;
-    session.create().catch(() => {}); // sending tries again, and reports
+  #remember(key, element) {
+    if (!key.startsWith("bot")) this.#written++;
+    this.#drawn.set(key, element);
   }
 
-  /** Resolves to whether the server took the message. */
-  async send(text, file) {
-    await this.identify();
-    if (!this.#restored) await this.#restore();
-    if (this.#run || !this.#restored) {
-      this.view.composer.restore(text, file);
-      return false;
-    }
-    const session = this.#session;
+  /** Resolves once the server has the message. */
+  async send(text, file, language) {
+    const { session, view } = this;
     // The same message keeps its id until it is acknowledged, so it can never start two runs.
     if (this.#unsent?.text !== text || this.#unsent.file !== file) {
-      this.#unsent = { text, file, client_id: crypto.getRandomValues(new Uint32Array(4)).join("-") };
+      this.#unsent = { text, file, language, client_id: crypto.getRandomValues(new Uint32Array(4)).join("-") };
     }
-    const message = this.#unsent;
     const run = this.#setRun({});
-    const bubble = this.view.addVisitor(text, file?.name);
+    const bubble = view.addVisitor(text, file?.name);
     const answer = this.#addAnswer();
-    this.view.scroller.startAt(bubble);
+    view.scroller.startAt(bubble);
+    let isNew = false;
     try {
-      await session.create();
-      answer.runId = run.id = (await session.post(message)).run_id;
-    } catch (problem) {
-      if (session.signal.aborted) return false;
-      bubble.remove();
-      answer.element.remove();
-      await this.#notSent(problem, message);
-      return false;
+      answer.runId = run.id = (await session.post(this.#unsent)).run_id;
+      this.#unsent = null;
+      // After a lost acknowledgement, the first try may have been drawn meanwhile.
+      isNew = !session.signal.aborted && !this.#drawn.has(`visitor ${run.id}`);
+    } finally {
+      if (!isNew) {
+        bubble.remove();
+        answer.element.remove();
+        this.#end(run);
+      }
     }
-    if (run.stopWanted) session.cancel(run.id).catch(console.error);
-    if (this.#unsent === message) this.#unsent = null;
-    if (session.signal.aborted) return true;
-    this.context.emit("message", { text });
-    this.#follow(run, answer);
-    return true;
+    if (!isNew) return;
+    this.#remember(`visitor ${run.id}`, bubble);
+    this.#remember(`bot ${run.id}`, this.#follow(run, answer));
+    if (run.stopWanted) this.stop();
   }
 
-  async #notSent(problem, { text, file }) {
-    this.#setRun(null);
-    if (problem.code === "not_found") this.restart();
-    if (problem.code === "run_active") await this.#restore(); // begun in another tab
-    const fileRefused = problem.code === "bad_file" || problem.code === "file_too_large";
-    this.view.composer.restore(text === file?.name ? "" : text, fileRefused ? undefined : file);
-    if (problem.code === "conversation_full") this.#fail(problem, () => this.restart(), this.view.strings.restart);
-    else this.#fail(problem, () => this.view.composer.submit());
-    if (!this.#run) this.view.scroller.toEnd(); // or the notice would cover the last answer
-  }
-
-  async #follow(run, answer) {
-    const { token, signal } = this.#session;
+  /** Fills the answer from the run's events, and returns its element at once. */
+  #follow(run, answer) {
+    const { session, owner } = this;
     const onEvent = (name, data) => {
-      if (name === "handover") return this.#handover.watch();
+      if (name === "handover" || name === "confirm") owner.refresh();
       if (name !== "done") return answer.update(name, data);
-      if (data.status === "completed" && !data.text) return answer.element.remove(); // left to a person
-      answer.finish(data, this.#retry(true));
+      if (data.status === "completed" && !data.text) {
+        // It was left to a person. The question now marks where later messages go.
+        this.#drawn.delete(`bot ${run.id}`);
+        return answer.element.remove();
+      }
+      answer.finish(data, this.#retry());
       this.view.announce(answer.spoken());
-      this.context.emit("answer", { text: data.text, status: data.status });
+      owner.emit("answer", { text: data.text, status: data.status });
     };
-    try {
-      await follow(this.api, run.id, token, { signal, onEvent, onConnection: (up) => answer.connected(up) });
-    } catch (problem) {
-      if (signal.aborted) return;
-      answer.settle();
-      this.#fail(problem);
-    }
-    if (!signal.aborted) this.#setRun(null);
+    follow(session, run.id, { onEvent, onConnection: (up) => answer.connected(up) })
+      .catch(() => {
+        // The next refresh finds out why, and draws the answer anew if it can.
+        answer.settle();
+        this.#drawn.delete(`bot ${run.id}`);
+        this.#brokenAnswer = answer.element;
+      })
+      .then(() => {
+        this.#end(run);
+        if (!this.#brokenAnswer) owner.refresh();
+      });
+    return answer.element;
   }
 
+  /** A stop that does not get through is sent again with each update. */
   stop() {
     const run = this.#run;
+    if (!run) return;
     run.stopWanted = true;
-    if (run.id) this.#session.cancel(run.id).catch((problem) => this.#fail(problem));
+    if (run.id) return this.session.cancel(run.id).catch((problem) => this.#run === run && this.owner.failUntilRefreshed(problem));
   }
 
-  async erase() {
-    if (this.#session.user === undefined) return this.identify();
-    try {
-      if (this.#session.id) await this.#session.erase();
-    } catch (problem) {
-      if (problem.code !== "not_found") return this.#fail(problem);
-    }
-    this.#setRun(null);
-    this.restart();
-    this.view.announce(this.view.strings.deleted);
+  /** What the answer under way shows so far. */
+  runningText() {
+    return this.#drawn.get(`bot ${this.#run?.id}`)?.innerText;
   }
 
-  async transcript() {
-    try {
-      return this.#session.id ? (await this.#session.transcript()).messages : [];
-    } catch (problem) {
-      this.#fail(problem);
-    }
-  }
-
-  #retry(isLast) {
+  #retry() {
     const text = this.view.lastQuestion;
-    return isLast && text ? () => this.send(text) : null;
+    return text && (() => this.owner.send(text));
   }
 
   #addAnswer(runId, role = "bot") {
-    const answer = new Answer(this.view, this.#session, runId, role);
+    const answer = new Answer(this.view, this.session, runId, role);
     this.view.add(answer.element);
-    return answer;
-  }
-
-  #addReply(reply) {
-    const answer = this.#addAnswer(null, reply.role);
-    answer.finish(reply);
     return answer;
   }
 
@@ -206,8 +166,7 @@ export class Chat {
     return (this.#run = run);
   }
 
-  #fail(problem, action, label) {
-    this.view.showProblem(problem, action, label);
-    this.context.emit("error", { code: problem.code });
+  #end(run) {
+    if (this.#run === run && !this.session.signal.aborted) this.#setRun(null);
   }
 }

@@ -40,7 +40,7 @@ export class Composer {
 
   submit() {
     const text = this.input.value.trim() || this.#file?.name; // the server takes no file without a text
-    if (this.#busy) return;
+    if (this.#busy) return text && this.view.pointToConfirmation();
     if (!text) return this.input.focus();
     if ([...text].length > MAX_CHARACTERS) return this.view.showProblem({ code: "too_long" });
     const file = this.#file;

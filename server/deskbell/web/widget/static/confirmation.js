@@ -3,7 +3,7 @@ import { button, el } from "./dom.js";
 
 export function confirmation({ label, fields, repeat }, view, decide) {
   const { strings } = view;
-  const shown = (value) => (typeof value === "boolean" ? strings[value ? "yes" : "no"] : String(value));
+  const shown = ({ value, parts = [typeof value === "boolean" ? { kind: "boolean", value } : value] }) => parts.map(view.formats.part);
   let deciding = false;
 
   async function choose(approve) {
@@ -26,7 +26,7 @@ export function confirmation({ label, fields, repeat }, view, decide) {
     el("p", { class: "note" }, strings.confirm),
     el("h3", {}, label),
     fields.length &&
-      el("dl", {}, fields.flatMap((field) => [el("dt", {}, field.label), el("dd", { dir: "auto" }, shown(field.value))])),
+      el("dl", {}, fields.flatMap((field) => [el("dt", {}, field.label), el("dd", { dir: "auto" }, shown(field))])),
     repeat && el("p", { class: "problem" }, strings.confirm_repeat),
     el(
       "div",

@@ -3,6 +3,7 @@
 const ICONS = {
   bell: "M3 19h18M5 16a7 7 0 0 1 14 0zM12 9V6M10 6h4",
   close: "M6 6l12 12M18 6 6 18",
+  history: "M12 8v4l3 2M3.5 12a8.5 8.5 0 1 0 2.5-6L3.5 8.5M3.5 4v4.5H8",
   more: "M5 11v2M12 11v2M19 11v2",
   restart: "M12 5v14M5 12h14",
   send: "M12 19V5M6 11l6-6 6 6",

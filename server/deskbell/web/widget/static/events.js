@@ -6,7 +6,8 @@ const HEALTHY_MS = 20_000;
 const FIRST_PAUSE_MS = 400;
 const LONGEST_PAUSE_MS = 20_000;
 
-export async function follow(api, runId, token, { signal, onEvent, onConnection }) {
+export async function follow(session, runId, { onEvent, onConnection }) {
+  const { api, signal } = session;
   let lastId = null;
   let failures = 0;
   while (!signal.aborted) {
@@ -14,7 +15,8 @@ export async function follow(api, runId, token, { signal, onEvent, onConnection 
     let retryAfter = 0;
     try {
       const headers = lastId === null ? {} : { "Last-Event-ID": lastId };
-      for await (const { id, event, data } of read(api, `runs/${runId}/events`, { token, headers }, signal, onConnection)) {
+      const options = { ...(await session.credentials()), headers };
+      for await (const { id, event, data } of read(api, `runs/${runId}/events`, options, signal, onConnection)) {
         if (signal.aborted) return;
         if (lastId !== null && Number(id) <= lastId) continue;
         onEvent(event, JSON.parse(data));
@@ -23,7 +25,7 @@ export async function follow(api, runId, token, { signal, onEvent, onConnection 
         failures = 0;
       }
     } catch (problem) {
-      if (problem.code === "not_found" || problem.code === "origin_not_allowed") throw problem;
+      if (signal.aborted || ["not_found", "origin_not_allowed", "bad_identity"].includes(problem.code)) throw problem;
       retryAfter = problem.retryAfter ?? 0;
     }
     if (Date.now() - opened > HEALTHY_MS) failures = 0;

@@ -1,63 +1,86 @@
-// The title bar and its menu: new conversation, download, delete.
+// The title bar and its menus: earlier conversations, a new one, download, delete.
+import { newsOf } from "./conversations.js";
 import { button, el, icon, iconButton } from "./dom.js";
 
-export function header({ title, strings, look = {} }, base, { restart, erase, transcript, close }) {
+export function header({ title, strings, look = {} }, { base, signal, formats, choose, erase, download, close }) {
   const avatar = el("div", { class: "avatar" }, icon("bell"));
   if (look.logo) {
     const logo = el("img", { alt: "", src: base + look.logo, onload: () => avatar.replaceChildren(logo) });
   }
 
-  const menu = el("div", { class: "menu", hidden: "" });
-  const more = iconButton("more", strings.menu, () => toggle(menu.hidden));
-  const item = (label, action, className) =>
-    button(label, () => {
+  let earlier = [];
+  const history = menu("history", strings.history, signal, (item) =>
+    earlier.map((summary) => {
+      const news = newsOf(summary);
+      const note = el("span", { class: "note" }, formats.moment(summary.updated_at), news && el("b", {}, ` · ${strings[news]}`));
+      return item([el("span", { dir: "auto" }, summary.title), note], () => choose(summary.id));
+    }),
+  );
+  history.element.hidden = true;
+
+  const options = menu("more", strings.menu, signal, (item) => {
+    // It appears below the button that asks, so a double click cannot reach it.
+    const sure = item(strings.delete_confirm, erase, "danger");
+    sure.hidden = true;
+    const ask = () => {
+      sure.hidden = false;
+      sure.focus();
+    };
+    return [item(strings.download, download), button(strings.delete, ask), sure];
+  });
+
+  return {
+    element: el(
+      "div",
+      { class: "header" },
+      avatar,
+      el("div", { class: "names" }, el("h2", { dir: "auto" }, title), el("p", {}, strings.bot)),
+      history.element,
+      iconButton("restart", strings.restart, () => choose(null)),
+      options.element,
+      close && iconButton("close", strings.close, close),
+    ),
+    showEarlier(list) {
+      if (earlier.some(({ id }) => !list.some((other) => other.id === id))) history.close();
+      earlier = list;
+      history.element.hidden = !list.length;
+      history.element.firstChild.toggleAttribute("data-news", list.some(newsOf));
+    },
+    closeMenus: options.close,
+  };
+}
+
+function menu(name, label, signal, fill) {
+  const items = el("div", { class: "menu" });
+  const opener = iconButton(name, label, () => toggle(items.hidden));
+  const item = (content, action, className) =>
+    button(content, () => {
       toggle(false);
-      more.focus();
+      opener.focus();
       action();
     }, className);
 
   function toggle(open) {
-    menu.hidden = !open;
-    more.ariaExpanded = open;
-    if (open) menu.replaceChildren(item(strings.download, download), button(strings.delete, askToDelete));
+    items.hidden = !open;
+    opener.ariaExpanded = open;
+    items.replaceChildren(...(open ? fill(item) : []));
   }
 
-  function askToDelete() {
-    const sure = item(strings.delete_confirm, erase, "danger");
-    menu.append(sure);
-    sure.focus();
-    sure.previousSibling.remove();
-  }
-
-  async function download() {
-    const messages = await transcript();
-    if (!messages) return;
-    const lines = messages.map(({ role, text, file_name: file }) => `${strings[role]}\n${text}${file ? `\n[${file}]` : ""}`);
-    const href = URL.createObjectURL(new Blob([[title, ...lines].join("\n\n"), "\n"], { type: "text/plain;charset=utf-8" }));
-    el("a", { href, download: `chat-${new Date().toISOString().slice(0, 10)}.txt` }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60_000);
-  }
-
-  const options = el("div", {
+  const element = el("div", {
     onkeydown(event) {
-      if (event.key !== "Escape" || menu.hidden) return;
+      if (event.key !== "Escape" || items.hidden) return;
       event.preventDefault();
       event.stopPropagation();
       toggle(false);
-      more.focus();
+      opener.focus();
     },
-    onfocusout: ({ relatedTarget }) => relatedTarget && !options.contains(relatedTarget) && toggle(false),
-  }, more, menu);
-  document.addEventListener("pointerdown", (event) => event.composedPath().includes(options) || toggle(false));
+    onfocusout: ({ relatedTarget }) => relatedTarget && !element.contains(relatedTarget) && toggle(false),
+  }, opener, items);
+  document.addEventListener("pointerdown", (event) => event.composedPath().includes(element) || toggle(false), { signal });
   toggle(false);
-
-  return el(
-    "div",
-    { class: "header" },
-    avatar,
-    el("div", { class: "names" }, el("h2", { dir: "auto" }, title), el("p", {}, strings.bot)),
-    iconButton("restart", strings.restart, restart),
-    options,
-    close && iconButton("close", strings.close, close),
-  );
+  function close() {
+    if (items.matches(":focus-within")) opener.focus();
+    toggle(false);
+  }
+  return { element, close };
 }

@@ -1,12 +1,20 @@
-// Served as /widget.js. It draws the button and loads the chat on first intent; until the chat is
-// opened it uses no storage and calls no API. The server fills in SETTINGS.
+// Served as /widget.js. It draws the button, keeps it in the page, and loads the chat on first intent. For someone
+// who has never opened the chat it stores nothing and calls no API. The server fills in SETTINGS.
 (() => {
   const { version, defaultTheme, looks } = SETTINGS;
   const script = document.currentScript;
-  const { theme = defaultTheme, inline, identity = null, preview } = script.dataset;
+  const address = new URL(script.src);
+  const { theme = address.searchParams.get("theme") ?? defaultTheme, inline, preview } = script.dataset;
   const look = looks[theme] ?? looks[""];
-  const base = new URL(".", script.src).href;
+  const base = new URL(".", address).href;
   const files = `${base}widget/${version}/`;
+  const key = `deskbell:${base}api/v1/${theme}`;
+  const all = (selector) => [...document.querySelectorAll(selector)];
+
+  // The tag may be there twice, or be run again by a router. The first widget serves.
+  const widgets = (window[Symbol.for("deskbell")] ??= {});
+  if (widgets[key + inline]) return widgets[key + inline]();
+
   const host = document.createElement("deskbell-chat");
   const root = host.attachShadow({ mode: "open" });
   const emit = (name, detail) => host.dispatchEvent(new CustomEvent(`deskbell:${name}`, { bubbles: true, detail }));
@@ -27,9 +35,9 @@
 @media print{.floating{display:none}}`);
 
   const create = (tag, properties) => Object.assign(document.createElement(tag), properties);
-  const frame = create("div", { className: `deskbell ${inline ? "inline" : "floating"} ${look.position}`, lang: look.language });
-  const failure = create("p", { className: "failure", role: "alert", textContent: look.failed });
-  const button = create("button", { className: "launcher", title: look.label, ariaLabel: look.label, ariaExpanded: "false", ariaHasPopup: "dialog" });
+  const frame = create("div", { className: `deskbell ${inline ? "inline" : "floating"} ${look.position}` });
+  const failure = create("p", { className: "failure", role: "alert" });
+  const button = create("button", { className: "launcher", ariaExpanded: "false", ariaHasPopup: "dialog" });
   const [svg, path] = ["svg", "path"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
   svg.setAttribute("viewBox", "0 0 24 24");
   path.setAttribute("d", "M6 4h12a3 3 0 0 1 3 3v7a3 3 0 0 1-3 3h-6l-5 4v-4H6a3 3 0 0 1-3-3V7a3 3 0 0 1 3-3zM8 9h8M8 12.5h5");
@@ -37,25 +45,38 @@
   button.append(svg);
   root.append(frame);
 
-  const context = { base, files, theme, look, frame, button, panelSheet, emit, inline, identity, preview };
+  let { identity } = script.dataset;
+  const context = { base, files, theme, look, frame, button, panelSheet, emit, inline, identity, preview, loadedAt: Date.now(), remount };
   let failures = 0;
   let panel;
   // Browsers remember a failed import, so another try needs another address.
   const load = () => import(`${files}panel.js${failures ? `?${failures}` : ""}`);
-  const preload = () => load().catch(() => failures++);
 
-  async function withPanel(action) {
+  async function withPanel(action, isUnasked) {
     try {
-      panel ??= load().then((module) => module.mount(context));
-      await panel;
+      await (panel ??= load().then((module) => module.mount(context)));
     } catch (error) {
       failures++;
       panel = null;
-      frame.append(failure);
+      if (!isUnasked) frame.append(failure);
+      if (!inline) setTimeout(() => failure.remove(), 9000);
       return console.error("deskbell:", error);
     }
     failure.remove();
-    return action(await panel);
+    return action?.(await panel);
+  }
+
+  function remount() {
+    if ((panel &&= panel.then((chat) => chat.remount()))) withPanel();
+  }
+
+  // Someone who has chatted gets their open chat back, or a sign of what is new. A logout is noticed here too.
+  function resume() {
+    try {
+      if (!panel && (localStorage[key] || localStorage[`${key} person`])) withPanel(null, true);
+    } catch {
+      // Storage is blocked, so nothing was kept.
+    }
   }
 
   const api = {
@@ -64,34 +85,70 @@
     send: (text) => withPanel((chat) => chat.send(text)),
     async identify(token) {
       context.identity = token;
-      if (panel) await withPanel((chat) => chat.identify());
+      context.identifiedAt = Date.now();
+      await (panel ? withPanel((chat) => chat.identify()) : resume());
     },
   };
   Object.assign(host, api);
   if (!window.deskbell?.identify) window.deskbell = api;
 
-  function start() {
-    if (inline) {
-      const place = document.querySelector(inline);
-      if (!place) return console.error(`deskbell: data-inline="${inline}" matches no element.`);
-      place.append(host);
-      withPanel(() => {});
-    } else {
-      frame.append(button);
-      document.body.append(host);
-      // The top layer is out of reach of the page's transforms and clipping.
-      frame.popover = "manual";
-      frame.showPopover?.();
-      button.onpointerenter = button.onfocus = preload;
-      button.onclick = () => (button.ariaExpanded === "true" ? api.close() : api.open());
+  // Runs after every change to the page, since a router may have swapped the body, the language or the tag.
+  function adapt() {
+    const tags = all("script[src]").filter(({ src, dataset }) => src === script.src && dataset.theme === script.dataset.theme);
+    const named = tags.findLast((tag) => tag.dataset.identity)?.dataset.identity;
+    if (tags[0] && named !== identity) api.identify((identity = named));
+
+    const codes = Object.keys(look.words);
+    const parts = (tag, count) => `${tag?.toLowerCase().split(/[-_]/, count)}`;
+    const match = (tag, count) => codes.find((code) => parts(code, count) === parts(tag, count));
+    const language = [script.dataset.language, document.documentElement.lang, ...navigator.languages].map((tag) => match(tag) ?? match(tag, 1)).find(Boolean) ?? codes[0];
+    if (language !== frame.lang) {
+      frame.lang = language;
+      [button.title, failure.textContent] = look.words[language];
+      button.ariaLabel = button.title;
+      remount();
     }
+
+    // Outside a modal dialog, nothing can be clicked.
+    const place = inline ? all(inline)[0] : (all("dialog:modal").pop() ?? document.body);
+    // A router's copy of an earlier page has a copy of this element, with nothing in it.
+    for (const copy of all("deskbell-chat")) if (!copy.shadowRoot) copy.remove();
+    if (!place || host.parentNode === place) return;
+    place.append(host);
+    // The top layer is out of reach of the page's transforms and clipping.
+    if (!inline) frame.showPopover?.();
+    if (panel || inline) withPanel((chat) => chat.moved(), !inline);
+  }
+
+  // A page without a viewport tag is shrunk to fit a phone, so the widget grows by as much.
+  function fitScreen() {
+    const zoom = document.documentElement.clientWidth / visualViewport.width / visualViewport.scale;
+    frame.style.zoom = zoom > 1.1 ? zoom : "";
+  }
+
+  function start() {
+    if (!inline) {
+      frame.append(button);
+      frame.popover = "manual";
+      button.onpointerenter = button.onfocus = () => load().catch(() => failures++);
+      button.onclick = () => (button.ariaExpanded === "true" ? api.close() : api.open());
+      fitScreen();
+      addEventListener("resize", fitScreen);
+    }
+    adapt();
+    if (!host.isConnected) console.error(`deskbell: data-inline="${inline}" matches no element.`);
+    new MutationObserver(adapt).observe(document, { subtree: true, childList: true, attributeFilter: ["open", "lang", "data-identity"] });
+    addEventListener("storage", resume);
     if (look.stylesheet) {
       fetch(base + look.stylesheet, { credentials: "omit" })
         .then(async (response) => themeSheet.replace(await response.text()))
         .catch(console.error);
     }
     emit("ready", api);
+    resume();
   }
+
+  widgets[key + inline] = () => script.isConnected || emit("ready", api);
   if (document.readyState === "loading") document.addEventListener("DOMContentLoaded", start);
   else start();
 })();

@@ -1,115 +1,174 @@
 // Puts the chat together, as a dialog beside the launcher or in place on the page.
 import { Api } from "./api.js";
-import { Chat } from "./chat.js";
+import { Conversations, newsOf } from "./conversations.js";
 import { el } from "./dom.js";
+import { saveAsText } from "./download.js";
 import { header } from "./header.js";
+import { Store } from "./storage.js";
 import { View } from "./view.js";
+import { Visitor } from "./visitor.js";
 
-const SMALL_SCREEN = "(max-width: 520px), (max-height: 520px)";
+const SMALL_SCREEN_PX = 520;
 
 export async function mount(context) {
-  const { frame, inline, button, emit } = context;
-  const api = new Api(context.base, context.preview);
+  const { frame, inline, button, emit, theme, remount } = context;
+  const api = new Api(context.base, theme, context.preview);
+  const key = `deskbell:${api.base}${theme}`;
+  const visitor = (context.visitor ??= new Visitor(context, key));
+  visitor.identify(); // a logout must reach the other tabs even if the server cannot be reached
   const [description, css] = await Promise.all([describe(api, context), staticFile(context, "panel.css")]);
+  const { strings, problem } = description;
+  visitor.consentVersion = problem ? undefined : (description.consent?.version ?? null);
   // The launcher's colour may be a cached one, and is never a draft's.
   const { color, ink } = description.look ?? context.look;
   context.panelSheet.replaceSync(`.deskbell{--accent:${color};--on-accent:${ink}}${await css.text()}`);
 
+  const ending = new AbortController();
+  const { signal } = ending;
+  const tab = new Store(`${key} `, "sessionStorage");
   const view = new View(description, {
-    send: (text, file) => chat.send(text, file),
-    stop: () => chat.stop(),
-    prepare: () => chat.prepare(),
+    send: (text, file) => conversations.send(text, file),
+    stop: () => conversations.stop(),
+    prepare: () => conversations.prepare(),
+    agree() {
+      conversations.agree();
+      rememberOpen();
+    },
   });
-  const chat = new Chat(api, context, view);
-  const bar = header(description, context.base, {
-    restart() {
-      chat.restart();
+  const bar = header(description, {
+    base: context.base,
+    signal,
+    formats: view.formats,
+    choose(id) {
+      conversations.choose(id);
       view.focus();
     },
-    erase: () => chat.erase(),
-    transcript: () => chat.transcript(),
+    erase: () => conversations.erase(),
+    download: () => conversations.transcript().then((transcript) => transcript && saveAsText(description.title, view, transcript)),
     close: !inline && close,
   });
   const attributes = { class: "panel", "aria-label": description.title, dir: description.direction ?? "ltr" };
-  const panel = el(inline ? "section" : "dialog", attributes, bar, view.elements);
+  const panel = el(inline ? "section" : "dialog", attributes, bar.element, view.elements);
   frame.append(panel);
 
-  const small = matchMedia(SMALL_SCREEN);
+  let shownId;
+  function onList(list, id) {
+    if (id !== shownId) bar.closeMenus(); // or "Yes, delete it" would mean another conversation
+    shownId = id;
+    bar.showEarlier(list.filter((summary) => summary.id !== id));
+    const news = !panel.open && list.map(newsOf).find(Boolean);
+    button.toggleAttribute("data-news", Boolean(news));
+    button.title = button.ariaLabel = news ? `${strings.open}: ${strings[news]}` : strings.open;
+  }
+  const conversations = !problem && new Conversations({ api, visitor, view, description, emit, signal, onList, remount });
+
+  const zoom = () => Number(frame.style.zoom) || 1;
+  const isSmall = () => Math.min(innerWidth, innerHeight) / zoom() <= SMALL_SCREEN_PX;
+  const rememberOpen = () => tab.set("open", (panel.open && visitor.hasAgreed) || null);
+
   function present() {
     // Filling the screen, it must be modal, or focus would wander off to a page nobody can see.
-    panel.classList.toggle("full", small.matches);
-    if (small.matches) panel.showModal();
-    else panel.show();
+    if (panel.open) panel.close();
+    if (panel.classList.toggle("full", isSmall())) panel.showModal();
+    else panel.open = true; // unlike show(), this leaves the focus where it is
     fitAboveKeyboard();
   }
 
   function fitAboveKeyboard() {
     const { height, offsetTop, scale } = visualViewport;
-    if (scale > 1.01) return; // pinching to zoom must not reflow
-    panel.style.setProperty("--height", `${height}px`);
-    panel.style.setProperty("--top", `${offsetTop}px`);
+    panel.style.setProperty("--zoom", zoom());
+    if (scale * zoom() > 1.01) return; // pinching to zoom must not reflow
+    panel.style.setProperty("--height", `${height / zoom()}px`);
+    panel.style.setProperty("--top", `${offsetTop / zoom()}px`);
+  }
+
+  function setOpen(isOpen) {
+    if (isOpen) present();
+    else panel.close();
+    button.ariaExpanded = isOpen;
+    rememberOpen();
+    if (conversations) conversations.setOpen(isOpen);
+    emit(isOpen ? "open" : "close");
   }
 
   function open() {
-    if (!inline && !panel.open) {
-      present();
-      button.ariaExpanded = "true";
-      emit("open");
-    }
+    if (!inline && !panel.open) setOpen(true);
     view.focus();
   }
 
   function close() {
     if (inline || button.ariaExpanded !== "true") return;
-    panel.close();
-    button.ariaExpanded = "false";
+    setOpen(false);
     button.focus();
-    emit("close");
   }
 
   // Typing here must not set off the page's keyboard shortcuts.
   for (const type of ["keydown", "keyup", "keypress"]) panel.addEventListener(type, (event) => event.stopPropagation());
+  // A page's focus trap, such as Bootstrap's, would take the focus back.
+  addEventListener("focusin", (event) => event.target === frame.parentNode.host && event.stopPropagation(), { signal, capture: true });
   if (!inline) {
-    for (const element of [panel, button]) {
-      element.addEventListener("keydown", (event) => event.key === "Escape" && !event.isComposing && close());
-    }
-    panel.addEventListener("close", () => panel.open || close()); // Android's back gesture
-    visualViewport.addEventListener("resize", fitAboveKeyboard);
-    visualViewport.addEventListener("scroll", fitAboveKeyboard);
-    small.addEventListener("change", () => {
-      if (!panel.open) return;
-      panel.close();
+    const closeOnEscape = (event) => {
+      if (event.key !== "Escape" || event.isComposing || !panel.open) return;
+      event.preventDefault(); // or a modal dialog of the page would close too
+      close();
+    };
+    for (const element of [panel, button]) element.addEventListener("keydown", closeOnEscape, { signal });
+    panel.addEventListener("close", () => panel.open || close(), { signal }); // Android's back gesture
+    for (const type of ["resize", "scroll"]) visualViewport.addEventListener(type, fitAboveKeyboard, { signal });
+    const onResize = () => {
+      if (!panel.open || isSmall() === panel.classList.contains("full")) return;
       present();
       view.focus();
-    });
+    };
+    addEventListener("resize", onResize, { signal });
   }
 
-  const { problem } = description;
+  const chat = {
+    open,
+    close,
+    identify: () => (conversations ? visitor.identify().then(() => void conversations.refresh()) : undefined),
+    send(text) {
+      open();
+      return conversations && conversations.send(String(text));
+    },
+    /** Called when the widget has been put back into the page, which ends its modality and scroll position. */
+    moved() {
+      if (panel.open) present();
+      view.scroller.toEnd();
+    },
+    /** Makes way for a chat in another language, or with a new consent text, which takes over what was typed. */
+    remount() {
+      visitor.draft = view.composer.input.value;
+      visitor.onChange = () => {};
+      ending.abort();
+      panel.remove();
+      return mount(context);
+    },
+  };
+
   if (problem) {
     for (const control of panel.querySelectorAll(".composer, .notice, .restart, .more")) control.remove();
     view.showProblem(problem);
     emit("error", { code: problem.code });
-    return { open, close, identify() {}, send: () => open() ?? false };
+    return chat;
   }
-  chat.identify().then(() => description.offline && view.showProblem({ code: "offline" }));
-  return {
-    open,
-    close,
-    identify: () => chat.identify(),
-    send(text) {
-      open();
-      return chat.send(String(text));
-    },
-  };
+  view.composer.restore(visitor.draft);
+  view.askConsent(!visitor.hasAgreed);
+  if (inline) conversations.setOpen(true);
+  else if (tab.get("open") || button.ariaExpanded === "true") setOpen(true);
+  else conversations.refresh();
+  return chat;
 }
 
-/** A page that may not use the theme still learns enough to say so in the theme's language. */
+/** A page that may not use the theme, or names none that exists, still learns enough to say so. */
 async function describe(api, context) {
   try {
-    return await api.call("GET", `themes/${encodeURIComponent(context.theme)}`);
+    return await api.call("GET", `${api.theme}?language=${context.frame.lang}`);
   } catch (problem) {
-    if (problem.code !== "origin_not_allowed") throw problem; // the launcher says so, and can try again
-    const strings = await (await staticFile(context, `${context.look.strings}.json`)).json();
+    if (problem.code === "not_found") Object.assign(problem, { code: "no_theme", message: `There is no theme "${context.theme}".` });
+    else if (problem.code !== "origin_not_allowed") throw problem; // the launcher says so, and can try again
+    const file = await staticFile(context, `${context.frame.lang.split("-")[0]}.json`).catch(() => staticFile(context, "en.json"));
+    const strings = await file.json();
     return { title: strings.title, strings, problem };
   }
 }

@@ -1,50 +1,13 @@
-// One conversation's id and token, kept across pages, and the requests that need them.
-
-/** Only tells users apart. The server is the one that checks the signature. */
-export function userOf(jwt) {
-  if (!jwt) return null;
-  try {
-    return JSON.parse(atob(jwt.split(".")[1].replaceAll("-", "+").replaceAll("_", "/"))).sub ?? jwt;
-  } catch {
-    return jwt;
-  }
-}
-
-function withStorage(action) {
-  try {
-    return action(localStorage);
-  } catch {
-    return null; // blocked or full: the conversation lasts as long as the page
-  }
-}
+// The requests for one conversation, made for one person.
 
 export class Session {
-  #key;
-  #creating;
+  #opening;
   #ending = new AbortController();
   signal = this.#ending.signal;
 
-  constructor(api, theme, user, identity) {
-    Object.assign(this, { api, theme, user, identity });
-    this.#key = `deskbell:${api.base}${theme}`;
-    if (user === undefined) return; // not known, whereas null is nobody
-    const saved = withStorage((storage) => JSON.parse(storage.getItem(this.#key)));
-    if (saved?.user === user) Object.assign(this, { id: saved.id, token: saved.token });
-    else withStorage((storage) => storage.removeItem(this.#key));
-  }
-
-  async create() {
-    if (this.id) return;
-    this.#creating ??= this.#create().finally(() => (this.#creating = null));
-    await this.#creating;
-  }
-
-  async #create() {
-    const path = `themes/${encodeURIComponent(this.theme)}/conversations`;
-    const { id, token } = await this.api.call("POST", path, null, await this.#signed({}));
-    this.signal.throwIfAborted();
-    Object.assign(this, { id, token });
-    withStorage((storage) => storage.setItem(this.#key, JSON.stringify({ id, token, user: this.user })));
+  /** Without an `id`, the conversation is opened with its first message. */
+  constructor(api, visitor, id) {
+    Object.assign(this, { api, visitor, id, token: visitor.token(id) });
   }
 
   /** Stops whatever is still under way for this conversation from reaching the page. */
@@ -52,20 +15,50 @@ export class Session {
     this.#ending.abort();
   }
 
-  forget() {
-    withStorage((storage) => storage.removeItem(this.#key));
+  /** Asks the page first, so nothing is sent for someone who has logged out meanwhile. */
+  async credentials() {
+    const identity = await this.visitor.identify();
+    this.signal.throwIfAborted();
+    return identity ? { identity } : { token: this.token };
   }
 
-  async #signed(body) {
-    return { ...body, identity: (await this.identity()) || undefined };
+  /** Opens the conversation on the server. Until it has a message, the browser keeps nothing of it. */
+  prepare() {
+    this.#opening ??= this.#call("POST", `${this.api.theme}/conversations`, { consent: this.visitor.consent });
+    return this.#opening.catch((problem) => {
+      this.#opening = null;
+      throw problem;
+    });
   }
 
-  #call = (method, path, body) => this.api.call(method, path, this.token, body);
+  async post(message) {
+    const { visitor } = this;
+    if (!this.id) {
+      const { id, token } = await this.prepare();
+      this.signal.throwIfAborted();
+      Object.assign(this, { id, token });
+      if (visitor.user === null) visitor.keepToken(id, token);
+      visitor.store.set("current", id);
+    }
+    return this.#change("POST", `conversations/${this.id}/messages`, { ...message, consent: visitor.consent });
+  }
+
+  /** Goes out even if the screen moves on to a new conversation meanwhile. */
+  async cancel(runId) {
+    await this.api.call("POST", `runs/${runId}/cancel`, { token: this.token, identity: await this.visitor.identify() });
+  }
+
+  #call = async (method, path, body) => this.api.call(method, path, await this.credentials(), body);
+
+  async #change(method, path, body) {
+    const result = await this.#call(method, path, body);
+    if (!this.signal.aborted) this.visitor.notifyOtherTabs();
+    return result;
+  }
+
   transcript = () => this.#call("GET", `conversations/${this.id}`);
-  replies = (seen) => this.#call("GET", `conversations/${this.id}?replies_after=${seen}`);
-  erase = () => this.#call("DELETE", `conversations/${this.id}`);
-  post = async (message) => this.#call("POST", `conversations/${this.id}/messages`, await this.#signed(message));
-  decide = async (callId, approve) => this.#call("POST", `calls/${callId}/decision`, await this.#signed({ approve }));
-  cancel = (runId) => this.#call("POST", `runs/${runId}/cancel`);
+  markRead = (replies) => this.#change("PUT", `conversations/${this.id}/read`, { replies });
+  erase = () => this.#change("DELETE", `conversations/${this.id}`);
+  decide = (callId, approve) => this.#change("POST", `calls/${callId}/decision`, { approve });
   rate = (runId, rating) => this.#call("PUT", `runs/${runId}/rating`, rating);
 }

@@ -1,22 +1,29 @@
 // The messages, the composer under them, and what is said to screen readers.
 import { Composer } from "./composer.js";
 import { button, el, icon, link, unseen } from "./dom.js";
+import { formats } from "./formats.js";
 import { build } from "./markdown.js";
 import { Scroller } from "./scroller.js";
 
 const REWORDED = { busy: "offline", store_unavailable: "offline", theme_unavailable: "offline" };
-const RETRY_IS_FUTILE = ["origin_not_allowed", "too_long", "bad_file", "file_too_large", "run_active", "cap_reached"];
+const RETRY_IS_FUTILE = ["origin_not_allowed", "too_long", "bad_file", "file_too_large", "run_active", "cap_reached", "other_user"];
 
 export class View {
   #messages = el("div", { class: "messages" });
   #problem = el("div", { class: "alert", role: "alert" });
+  #offline;
+  #consent;
+  #handoverState;
+  #notice;
   #handover = el("p", { class: "handover note" });
   // The messages are no live region: a screen reader would stutter through every streamed word.
   #spoken = el("div", { class: "unseen", role: "status", "aria-atomic": "false" });
 
   constructor(description, handlers) {
-    const { strings, greeting_blocks: greeting = [], starters = [], look = {}, demo } = description;
+    const { strings, greeting_blocks: greeting = [], starters = [], look = {}, demo, consent } = description;
     this.strings = strings;
+    this.formats = formats(description);
+    this.#offline = el("div", { class: "problem" }, this.explain("offline"));
     this.scroller = new Scroller(this.#messages, strings);
     this.composer = new Composer(this, description.attachments, handlers);
     const starter = (text) => button(text, () => handlers.send(text), "pill");
@@ -27,13 +34,17 @@ export class View {
     ].filter(Boolean);
     const privacy = look.privacy_url && [" ", link(look.privacy_url, strings.privacy)];
     const notice = el("p", { class: "notice" }, el("span", {}, strings.ai_notice), privacy);
-    this.elements = [this.scroller.element, this.#handover, this.#problem, this.composer.element, notice, this.#spoken];
+    const wording = consent && el("div", { class: "text", dir: "auto", tabindex: 0 }, consent.blocks.map(build));
+    this.#consent = el("div", { class: "consent", hidden: "" }, wording, button(strings.agree, handlers.agree, "pill primary"));
+    this.elements = [this.scroller.element, this.#handover, this.#problem, consent && this.#consent, this.composer.element, notice, this.#spoken];
   }
 
   clear() {
     this.lastQuestion = null;
     this.dismissProblem();
-    this.showHandover();
+    this.#handoverState = null;
+    this.#handover.replaceChildren();
+    this.#handover.dataset.state = "";
     this.#spoken.replaceChildren();
     this.#messages.replaceChildren(...this.welcome);
     this.scroller.startAt(this.#messages);
@@ -45,7 +56,7 @@ export class View {
 
   addVisitor(text, fileName) {
     this.lastQuestion = text;
-    if (this.#handover.dataset.state === "closed") this.showHandover();
+    if (this.#handover.dataset.state === "closed") this.#handover.replaceChildren();
     this.dismissProblem();
     for (const offer of this.#messages.querySelectorAll(".starters, .retry, .comment:has(:placeholder-shown)")) this.remove(offer);
     const file = fileName && el("small", {}, icon("attach"), fileName);
@@ -63,7 +74,8 @@ export class View {
 
   /** On a touch screen, focusing the field would cover the answer with the keyboard. */
   focus() {
-    (matchMedia("(pointer: coarse)").matches ? this.scroller.log : this.composer.input).focus({ preventScroll: true });
+    const isTouch = matchMedia("(pointer: coarse)").matches;
+    (isTouch || this.composer.element.hidden ? this.scroller.log : this.composer.input).focus({ preventScroll: true });
   }
 
   /** What arrives unasked is added, so that it does not cut off what is being read out. */
@@ -71,9 +83,40 @@ export class View {
     this.#spoken[unasked ? "append" : "replaceChildren"](el("p", {}, text));
   }
 
+  /** That a handover is over is news only to someone who saw it open. */
   showHandover(state) {
-    this.#handover.dataset.state = state;
-    this.#handover.textContent = this.strings[`handover_${state}`] ?? "";
+    const before = this.#handoverState;
+    if (state === before) return;
+    this.#handover.dataset.state = this.#handoverState = state;
+    const text = (state !== "closed" || before) && this.strings[`handover_${state}`];
+    this.#handover.textContent = text || "";
+    if (text) this.announce(text, true);
+  }
+
+  showOffline(isOffline) {
+    if (!isOffline) this.#offline.remove();
+    else if (!this.#offline.isConnected) this.#problem.append(this.#offline);
+  }
+
+  askConsent(isNeeded) {
+    this.#consent.hidden = !isNeeded;
+    this.composer.element.hidden = isNeeded;
+    this.#messages.classList.toggle("unagreed", isNeeded);
+  }
+
+  /** Typing "yes" approves nothing, and the visitor must learn what does. */
+  pointToConfirmation() {
+    const card = this.#messages.querySelector(".confirmation");
+    if (card) this.showProblem({ code: "confirm_first" });
+    card?.scrollIntoView({ block: "nearest" });
+  }
+
+  outcome({ status, code }) {
+    return status === "failed" ? this.explain(code) : this.strings[status];
+  }
+
+  get problemCode() {
+    return this.#notice?.isConnected && this.#notice.dataset.code;
   }
 
   explain(code) {
@@ -88,10 +131,12 @@ export class View {
     if (problem.message) console.warn(`deskbell: ${problem.message}`);
     this.dismissProblem();
     const offer = action && this.mayRetry(problem.code) && button(label, action, "pill");
-    this.#problem.append(el("div", { class: "problem" }, el("p", {}, this.explain(problem.code)), offer));
+    this.#notice = el("div", { class: "problem", "data-code": problem.code }, el("p", {}, this.explain(problem.code)), offer);
+    this.#problem.append(this.#notice);
+    return this.#notice;
   }
 
   dismissProblem() {
-    this.remove(this.#problem.firstChild);
+    this.remove(this.#notice);
   }
 }

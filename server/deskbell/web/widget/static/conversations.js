@@ -1,0 +1,251 @@
+// Keeps the screen in step with the visitor's conversations. Whatever happens, in this tab, another tab or on the
+// server, leads to one thing: a refresh, which lists them and shows the current one.
+import { Problem } from "./api.js";
+import { Chat } from "./chat.js";
+import { Session } from "./session.js";
+
+const WAITING_MS = 2500;
+const RECENT_MS = 5000;
+const IDLE_MS = 60_000;
+const RECENT_SECONDS = 1800;
+
+export const newsOf = ({ status, replies, replies_read: read }) => (status === "awaiting" ? "confirm" : replies > read && "unread");
+
+export class Conversations {
+  list = [];
+  #chat;
+  #isOpen = false;
+  #wantsLatest = true; // until the visitor has chosen a conversation, or has been shown one
+  #isOffline;
+  #refused; // an identity that the server has refused
+  #passingProblem;
+  #refreshing = Promise.resolve();
+  #nextRefresh;
+  #timer;
+
+  constructor({ api, visitor, view, description, emit, signal, onList, remount }) {
+    Object.assign(this, { api, visitor, view, description, emit, signal, onList, remount });
+    this.#isOffline = description.offline;
+    this.#show(null);
+    visitor.onChange = (hasLeft) => {
+      if (hasLeft) view.composer.clear();
+      this.#wantsLatest = true;
+      this.#show(null);
+      this.#setList([]);
+      this.refresh();
+    };
+    const onStorage = ({ key }) => {
+      if (key && !key.startsWith(visitor.store.prefix)) return;
+      visitor.followOtherTabs();
+      this.refresh();
+    };
+    addEventListener("storage", onStorage, { signal });
+    for (const type of ["online", "pageshow", "visibilitychange"]) addEventListener(type, () => onStorage({}), { signal, capture: true });
+    signal.addEventListener("abort", () => this.#chat.session.leave());
+  }
+
+  setOpen(isOpen) {
+    this.#isOpen = isOpen;
+    this.#wantsLatest ||= isOpen;
+    if (isOpen) this.refresh();
+  }
+
+  /** Refreshes run one at a time, and calls made meanwhile share the next. Resolves to its problem, if any. */
+  refresh() {
+    return (this.#nextRefresh ??= this.#refreshing = this.#refreshing.then(async () => {
+      this.#nextRefresh = null;
+      clearTimeout(this.#timer);
+      if (this.signal.aborted) return;
+      const problem = await this.#refresh().catch((error) => error);
+      if (!problem) this.view.remove(this.#passingProblem);
+      else if (problem.status === 401 || this.#chat.isEmpty) this.failUntilRefreshed(problem, () => this.refresh());
+      const wait = this.#pollInterval(problem);
+      if (wait) this.#timer = setTimeout(() => document.hidden || this.refresh(), wait);
+      return problem;
+    }));
+  }
+
+  #pollInterval(problem) {
+    const { list } = this;
+    if (list.some(({ status, handover }) => status || handover === "waiting" || handover === "held")) return WAITING_MS;
+    const isRecent = list[0]?.updated_at > Date.now() / 1000 - RECENT_SECONDS;
+    if (isRecent || (this.#isOpen && (list.length || problem || this.#isOffline || this.visitor.user))) return RECENT_MS;
+    return list.length && IDLE_MS;
+  }
+
+  async #refresh() {
+    const { visitor, view } = this;
+    const { store } = visitor;
+    const identity = await visitor.identify();
+    view.askConsent(!visitor.hasAgreed);
+    if (visitor.user === undefined) throw new Problem(visitor.problem, "", 401);
+    if (identity && identity === this.#refused) throw new Problem("bad_identity", "", 401);
+    const { signal } = this.#chat.session;
+    let current = store.get("current");
+    const { conversations, offline } = await this.#fetchList(identity, current);
+    if (signal.aborted || current !== store.get("current")) return void this.refresh();
+
+    const listed = conversations.filter(({ title }) => title !== null);
+    const isLooking = this.#isOpen && !document.hidden;
+    if (isLooking) {
+      const [latest] = listed;
+      const isNewer = latest?.updated_at > (store.get("seen") ?? 0);
+      if (isNewer && this.#wantsLatest) store.set("current", (current = latest.id));
+      if (isNewer) store.set("seen", latest.updated_at);
+      this.#wantsLatest = false;
+    }
+    const summary = conversations.find(({ id }) => id === current);
+    if (this.#chat.session.id !== (summary?.id ?? null)) {
+      const wasErased = this.#chat.session.id === current && !this.#chat.isEmpty;
+      this.#show(summary?.id ?? null);
+      if (wasErased) view.showProblem({ code: "not_found" });
+    }
+    if (current && !summary && visitor.hasAgreed) store.set("current", null);
+    const chat = this.#chat;
+    this.#isOffline = offline && summary?.handover !== "held";
+    view.showOffline(this.#isOffline);
+    this.#setList(listed);
+    if (!summary || !(isLooking || chat.isBusy)) return;
+    await chat.update(summary);
+    if (!isLooking || summary.replies <= summary.replies_read) return;
+    await chat.session.markRead(summary.replies);
+  }
+
+  /** A sign-in first carries the current anonymous conversation on. */
+  async #fetchList(identity, current) {
+    const { api, visitor } = this;
+    // Someone who has agreed to an earlier text can still read and erase what they wrote.
+    const isKnown = identity && (visitor.hasAgreed || visitor.consent);
+    const tokens = identity ? {} : visitor.tokens();
+    if (!isKnown && !Object.keys(tokens).length && !this.#isOffline) return { conversations: [], offline: false };
+    try {
+      const token = isKnown && visitor.token(current);
+      if (token) {
+        const claim = api.call("POST", `conversations/${current}/claim`, { token, identity });
+        await claim.catch((problem) => [404, 409].includes(problem.status) || Promise.reject(problem));
+      }
+      const result = await api.call("POST", `${api.theme}/history`, { identity: isKnown && identity }, { tokens });
+      const isListed = (wanted) => result.conversations.some(({ id }) => id === wanted);
+      for (const id of Object.keys(tokens)) if (!isListed(id)) visitor.keepToken(id, null);
+      if (token && isListed(current)) visitor.keepToken(current, null);
+      return result;
+    } catch (problem) {
+      if (problem.status === 401) this.#refused = identity;
+      throw problem;
+    }
+  }
+
+  #setList(list) {
+    this.list = list;
+    this.onList(list, this.#chat.session.id);
+  }
+
+  #show(id) {
+    this.#chat?.session.leave();
+    this.#chat = new Chat(new Session(this.api, this.visitor, id), this.view, this);
+  }
+
+  /** Shows an earlier conversation in every tab or, with null, a new one. */
+  async choose(id) {
+    if (this.visitor.user === undefined) return this.refresh();
+    if (!id) this.#chat.stop();
+    this.#wantsLatest = false;
+    this.visitor.store.set("current", id);
+    this.#show(id);
+    await this.refresh();
+  }
+
+  agree() {
+    this.visitor.agree(this.description.language);
+    this.view.askConsent(false);
+    this.view.focus();
+    this.refresh();
+  }
+
+  /** Called as the visitor types, so that the first answer waits for one request less. */
+  prepare() {
+    const { session } = this.#chat;
+    if (session.id || session.isPrepared || this.#wantsLatest || this.visitor.user === undefined || !this.visitor.hasAgreed) return;
+    session.isPrepared = true;
+    session.prepare().catch(() => {}); // sending tries again, and reports
+  }
+
+  /** Resolves to whether the server took the message. Otherwise it goes back into the field. */
+  async send(text, file) {
+    const { visitor, view } = this;
+    const { departures } = visitor;
+    try {
+      await visitor.identify();
+      const isOutdated = this.#wantsLatest || visitor.user === undefined || this.#chat.session.id !== visitor.store.get("current");
+      const problem = isOutdated && ((await this.refresh()) || (await this.#nextRefresh));
+      if (problem) throw problem;
+      if (departures !== visitor.departures) return false;
+      if (!visitor.hasAgreed) return view.composer.restore(text, file) ?? false;
+      if (this.#chat.isBusy) throw new Problem("run_active");
+      await this.#chat.send(text, file, this.description.language);
+    } catch (problem) {
+      // What someone wrote must not be left in the field for the next person.
+      if (departures === visitor.departures) await this.#notSent(problem, text, file);
+      return false;
+    }
+    this.emit("message", { text });
+    return true;
+  }
+
+  async #notSent(problem, text, file) {
+    const { view } = this;
+    const { code } = problem;
+    const fileRefused = code === "bad_file" || code === "file_too_large";
+    view.composer.restore(text === file?.name ? "" : text, fileRefused ? undefined : file);
+    if (code === "consent_required") return this.remount();
+    if (this.visitor.user === undefined) return; // the refresh has said why
+    if (code === "not_found") await this.choose(null);
+    if (code === "offline") this.#isOffline = true;
+    if (code === "run_active" || code === "offline") await this.refresh();
+    if (code === "conversation_full") this.#fail(problem, () => this.choose(null), view.strings.restart);
+    else if (code === "offline") this.emit("error", { code });
+    else this.#fail(problem, () => view.composer.submit());
+    if (!this.#chat.isBusy) view.scroller.toEnd(); // or the notice would cover the last answer
+  }
+
+  stop() {
+    this.#chat.stop();
+    this.refresh();
+  }
+
+  async erase() {
+    const { session } = this.#chat;
+    try {
+      if (session.id) await session.erase();
+    } catch (problem) {
+      if (problem.code !== "not_found") return this.#fail(problem);
+    }
+    this.visitor.keepToken(session.id, null);
+    if (this.#chat.session !== session) return;
+    this.visitor.store.set("current", null);
+    this.#show(null);
+    this.view.announce(this.view.strings.deleted);
+    this.refresh();
+  }
+
+  /** Asks the server anew, so that only someone who may read the conversation can download it. */
+  async transcript() {
+    const chat = this.#chat;
+    try {
+      return { messages: chat.session.id ? await chat.load() : [], running: chat.runningText() };
+    } catch (problem) {
+      this.#fail(problem);
+    }
+  }
+
+  /** Shows a problem that goes by itself once the server can be reached again. */
+  failUntilRefreshed(problem, action) {
+    if (this.view.problemCode !== problem.code) this.#passingProblem = this.#fail(problem, action);
+  }
+
+  #fail(problem, action, label) {
+    if (problem.name === "AbortError") return; // the screen has moved on to another conversation
+    this.emit("error", { code: problem.code });
+    return this.view.showProblem(problem, action, label);
+  }
+}
