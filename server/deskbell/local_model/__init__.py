@@ -1,8 +1,8 @@
 """A small model on this machine, for sites that have no API key."""
 
+from deskbell.hosting.state import Address
 from deskbell.local_model.download import is_installed, prepare
 from deskbell.local_model.process import LocalModel
 from deskbell.local_model.prompt import CONTEXT_TOKENS, request_params
-from deskbell.local_model.state import Address
 
 __all__ = ["CONTEXT_TOKENS", "Address", "LocalModel", "is_installed", "prepare", "request_params"]

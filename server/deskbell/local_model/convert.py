@@ -1,4 +1,4 @@
-"""Converts SmolLM2 weights from safetensors to an 8-bit GGUF file, a few rows at a time."""
+"""Converts Granite 3 and SmolLM2 weights from safetensors to an 8-bit GGUF file, a few rows at a time."""
 
 import json
 import math
@@ -11,35 +11,40 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deskbell.errors import DeskbellError
+from deskbell.hosting.weights import tensors, widened
 from deskbell.records import Json
 
 SETTINGS = ("config.json", "tokenizer.json", "tokenizer_config.json")
-WEIGHTS = "model.safetensors"
+WEIGHTS = "model*.safetensors"
 USE_GGUF = "Download a GGUF file of the model and set DESKBELL_LOCAL_MODEL to its path."
 Q8_0 = gguf.GGMLQuantizationType.Q8_0
 ROWS_AT_ONCE = 512
+# By architecture: the steps that split its text, and llama.cpp's name for them.
+PRE_TOKENIZERS = {"llama": (["Digits", "ByteLevel"], "smollm"), "granite": (["ByteLevel"], "refact")}
 
 
 def check_supported(folder: Path) -> None:
     """Refuse other families: they would convert without an error and then talk nonsense."""
     config, tokenizer, _ = _settings(folder)
-    splitters = [step["type"] for step in (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", [])]
+    splitter = tokenizer.get("pre_tokenizer") or {}
+    steps = [step.get("type") for step in splitter.get("pretokenizers", [splitter])]
     if (
-        config.get("model_type") != "llama"
+        config.get("model_type") not in PRE_TOKENIZERS
         or config.get("rope_scaling")
         or config.get("torch_dtype") != "bfloat16"
-        or splitters != ["Digits", "ByteLevel"]
+        or steps != PRE_TOKENIZERS[config["model_type"]][0]
     ):
-        raise DeskbellError(f"Only models of the SmolLM2 family can be converted. {USE_GGUF}")
+        raise DeskbellError(f"Only models of the Granite 3 and SmolLM2 families can be converted. {USE_GGUF}")
 
 
 def to_gguf(folder: Path, target: Path) -> None:
     config, tokenizer, tokenizer_config = _settings(folder)
-    writer = gguf.GGUFWriter(target, "llama")
+    writer = gguf.GGUFWriter(target, config["model_type"])
     try:
         _add_architecture(writer, config)
+        writer.add_tokenizer_pre(PRE_TOKENIZERS[config["model_type"]][1])
         _add_tokenizer(writer, tokenizer, tokenizer_config)
-        _write_tensors(writer, folder / WEIGHTS, config)
+        _write_tensors(writer, sorted(folder.glob(WEIGHTS)), config)
     finally:
         writer.close()
     with target.open("rb") as file:
@@ -63,6 +68,11 @@ def _add_architecture(writer: gguf.GGUFWriter, config: Json) -> None:
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_freq_base(config["rope_theta"])
     writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
+    if config["model_type"] == "granite":
+        writer.add_attention_scale(config["attention_multiplier"])
+        writer.add_embedding_scale(config["embedding_multiplier"])
+        writer.add_residual_scale(config["residual_multiplier"])
+        writer.add_logit_scale(config["logits_scaling"])
 
 
 def _add_tokenizer(writer: gguf.GGUFWriter, tokenizer: Json, settings: Json) -> None:
@@ -70,7 +80,6 @@ def _add_tokenizer(writer: gguf.GGUFWriter, tokenizer: Json, settings: Json) -> 
     ids = tokenizer["model"]["vocab"] | added
     tokens = sorted(ids, key=ids.get)
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
     writer.add_token_list(tokens)
     writer.add_token_types([gguf.TokenType.CONTROL if t in added else gguf.TokenType.NORMAL for t in tokens])
     writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]])
@@ -79,30 +88,23 @@ def _add_tokenizer(writer: gguf.GGUFWriter, tokenizer: Json, settings: Json) -> 
     writer.add_add_bos_token(False)
 
 
-def _write_tensors(writer: gguf.GGUFWriter, weights: Path, config: Json) -> None:
+def _write_tensors(writer: gguf.GGUFWriter, shards: list[Path], config: Json) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
-    with weights.open("rb") as file:
-        tensors = json.loads(file.read(int.from_bytes(file.read(8), "little")))
-        tensors.pop("__metadata__", None)
-        data_start = file.tell()
-        for name, tensor in tensors.items():
-            shape = tensor["shape"]
-            kind = Q8_0 if len(shape) > 1 else gguf.GGMLQuantizationType.F32
-            size = math.prod(gguf.quant_shape_to_byte_shape(shape, kind))
-            gguf_name = names.get_name(name, try_suffixes=(".weight",))
-            if gguf_name is None:
-                raise DeskbellError(f"The converter does not know the tensor {name}. {USE_GGUF}")
-            writer.add_tensor_info(gguf_name, shape, np.dtype(np.float32), size, kind)
-        writer.write_header_to_file()
-        writer.write_kv_data_to_file()
-        writer.write_ti_data_to_file()
-        for name, tensor in tensors.items():
-            file.seek(data_start + tensor["data_offsets"][0])
-            bits = np.fromfile(file, "<u2", math.prod(tensor["shape"])).reshape(tensor["shape"])
-            if count := heads.get(name.split(".")[-2]):
-                bits = _interleave_halves(bits, count)
-            writer.write_tensor_data(_quantised(bits) if bits.ndim > 1 else _widened(bits))
+    for name, bits in tensors(shards):
+        kind = Q8_0 if bits.ndim > 1 else gguf.GGMLQuantizationType.F32
+        size = math.prod(gguf.quant_shape_to_byte_shape(bits.shape, kind))
+        gguf_name = names.get_name(name, try_suffixes=(".weight",))
+        if gguf_name is None:
+            raise DeskbellError(f"The converter does not know the tensor {name}. {USE_GGUF}")
+        writer.add_tensor_info(gguf_name, bits.shape, np.dtype(np.float32), size, kind)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_ti_data_to_file()
+    for name, bits in tensors(shards):
+        if count := heads.get(name.split(".")[-2]):
+            bits = _interleave_halves(bits, count)
+        writer.write_tensor_data(_quantised(bits) if bits.ndim > 1 else widened(bits))
 
 
 def _interleave_halves(rows: NDArray[Any], heads: int) -> NDArray[Any]:
@@ -110,11 +112,6 @@ def _interleave_halves(rows: NDArray[Any], heads: int) -> NDArray[Any]:
     return rows.reshape(heads, 2, -1, rows.shape[1]).swapaxes(1, 2).reshape(rows.shape)
 
 
-def _widened(bits: NDArray[Any]) -> NDArray[np.float32]:
-    """A bfloat16 is the upper half of a float32."""
-    return (bits.astype(np.uint32) << 16).view(np.float32)
-
-
 def _quantised(bits: NDArray[Any]) -> NDArray[Any]:
     starts = range(0, len(bits), ROWS_AT_ONCE)
-    return np.concatenate([gguf.quantize(_widened(bits[i : i + ROWS_AT_ONCE]), Q8_0) for i in starts])
+    return np.concatenate([gguf.quantize(widened(bits[i : i + ROWS_AT_ONCE]), Q8_0) for i in starts])

@@ -7,9 +7,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from deskbell.errors import DeskbellError
-from deskbell.local_model.state import exclusive
+from deskbell.hosting.state import exclusive
 
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_MODEL = "ibm-granite/granite-3.3-2b-instruct"
+FORMER_DEFAULT = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 REPO_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
 
@@ -21,15 +22,23 @@ def prepare(choice: str | None, report: Callable[[str], None]) -> Path:
     """The GGUF file for a path, a Hugging Face repository or the default. Offline once it is cached."""
     if not is_installed():
         raise DeskbellError('The local model needs the `local` extra. In a clone: pip install ".[local]"')
-    choice = choice or DEFAULT_MODEL
-    path = Path(choice).expanduser()
-    if path.is_file() or path.suffix.lower() == ".gguf" or not REPO_ID.fullmatch(choice):
+    repo = choice or DEFAULT_MODEL
+    path = Path(repo).expanduser()
+    if path.is_file() or path.suffix.lower() == ".gguf" or not REPO_ID.fullmatch(repo):
         return _checked(path.absolute())
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    model = cache / "deskbell" / "models" / f"{choice}.gguf"
+    model = _cached(repo)
     if not model.exists():
-        _fetch(choice, model, report)
+        if not choice and _cached(FORMER_DEFAULT).exists():
+            report(
+                f"The demo model is now {DEFAULT_MODEL}. To keep the one that you have and download nothing, "
+                f"stop and put DESKBELL_LOCAL_MODEL={FORMER_DEFAULT} in .env."
+            )
+        _fetch(repo, model, report)
     return model
+
+
+def _cached(repo: str) -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "deskbell" / "models" / f"{repo}.gguf"
 
 
 def _checked(path: Path) -> Path:

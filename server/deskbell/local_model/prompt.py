@@ -8,6 +8,7 @@ from pathlib import Path
 from deskbell.records import Json
 
 CONTEXT_TOKENS = 4096
+GGUF_STRING = 8
 METADATA_BYTES = 32 * 2**20  # several times what the largest vocabularies take
 
 
@@ -21,16 +22,16 @@ def request_params(examples: Sequence[Json]) -> Json:
 
 
 def chat_template(model: Path) -> str:
-    """Our template, or nothing if the model's own can present tools."""
-    if b"tools" in _own_template(model):
-        return ""
-    return files("deskbell.local_model").joinpath("template.jinja").read_text(encoding="utf-8")
-
-
-def _own_template(model: Path) -> bytes:
+    """Choose one of our templates, or none if the model's own can show it its earlier calls."""
     # Looked up directly: gguf's reader would spend seconds on the vocabulary at every start.
-    key, string_type = b"tokenizer.chat_template", 8
     with model.open("rb") as file:
         head = file.read(METADATA_BYTES)
-    value = head.partition(struct.pack("<Q", len(key)) + key + struct.pack("<I", string_type))[2]
+    if b"tool_calls" in _text_field(head, b"tokenizer.chat_template"):
+        return ""
+    name = "granite" if _text_field(head, b"general.architecture") == b"granite" else "chatml"
+    return files("deskbell.local_model").joinpath(f"{name}.jinja").read_text(encoding="utf-8")
+
+
+def _text_field(head: bytes, key: bytes) -> bytes:
+    value = head.partition(struct.pack("<Q", len(key)) + key + struct.pack("<I", GGUF_STRING))[2]
     return value[8 : 8 + int.from_bytes(value[:8], "little")]

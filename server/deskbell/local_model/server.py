@@ -1,37 +1,24 @@
 """The child process: prepares the model and serves it with llama.cpp until its parent is gone."""
 
-import os
 import secrets
-import sys
-import threading
-import time
 from pathlib import Path
 from typing import Any
 
 from deskbell.errors import DeskbellError
+from deskbell.hosting.process import run_server
+from deskbell.hosting.state import Address
 from deskbell.local_model.download import prepare
 from deskbell.local_model.prompt import CONTEXT_TOKENS, chat_template
-from deskbell.local_model.state import CAUSE_MARK, POLL_SECONDS, Address, published
 
 LOG_ERRORS_ONLY = 1
 
 
-def main(parent: int, state: Path, choice: str) -> None:
-    watcher = threading.Thread(target=_exit_with, args=(parent,), daemon=True)
-    watcher.start()
+def start(choice: str) -> tuple[object, Address]:
     # Prepared here, so that converting cannot stall the parent's event loop.
     model = prepare(choice, lambda line: print(line, flush=True))
     api_key = secrets.token_urlsafe(32)
     server = _serve(model, api_key)
-    with published(state, Address(f"{server.listening_address}/v1", api_key, model.stem)):
-        watcher.join()
-
-
-def _exit_with(parent: int) -> None:
-    # Unlike a pipe that closes, this also works when the parent has forked.
-    while os.getppid() == parent:
-        time.sleep(POLL_SECONDS)
-    os._exit(0)
+    return server, Address(f"{server.listening_address}/v1", api_key, model.stem)
 
 
 def _serve(model: Path, api_key: str) -> Any:
@@ -57,8 +44,4 @@ def _serve(model: Path, api_key: str) -> Any:
 
 
 if __name__ == "__main__":
-    try:
-        main(int(sys.argv[1]), Path(sys.argv[2]), sys.argv[3])
-    except DeskbellError as error:
-        os.write(2, os.fsencode(f"\n{CAUSE_MARK}{' '.join(str(error).split())}\n"))
-        sys.exit(1)
+    run_server(start)

@@ -10,13 +10,12 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import IO
 
-CAUSE_MARK = "Cause: "  # of our line in the log; llama.cpp logs from a thread, so it may not be the last
 POLL_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
 class Address:
-    base_url: str  # ends in /v1
+    base_url: str
     api_key: str = field(repr=False)
     model: str
 

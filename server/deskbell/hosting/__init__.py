@@ -1,0 +1,1 @@
+"""What the demo model and the embedding model share: downloads, weight files, and a server process for each."""

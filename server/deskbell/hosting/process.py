@@ -1,0 +1,93 @@
+"""A server that a site's processes share. The first that needs it starts it as its child."""
+
+import hashlib
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from deskbell.errors import DeskbellError
+from deskbell.hosting.state import POLL_SECONDS, Address, exclusive, live_address, published
+
+CAUSE_MARK = "Cause: "  # of our line in the log; a library may log from a thread, so it may not be the last
+
+
+class SharedServer:
+    def __init__(self, var_dir: Path, title: str, module: str, choice: str, environment: Mapping[str, str]) -> None:
+        """`module` calls `run_server`, which hands it `choice`."""
+        self._title, self._module, self._choice, self._environment = title, module, choice, environment
+        # Named after the choice, so that nobody is answered by a model other than the one asked for.
+        digest = hashlib.sha256(os.fsencode(choice)).hexdigest()[:8]
+        self.state_file = var_dir / f"{title.replace(' ', '-')}-{digest}.json"
+        self._log = self.state_file.with_suffix(".log")
+        self._child: subprocess.Popen[bytes] | None = None
+
+    def address(self) -> Address:
+        """Say where the server listens. If no process of this site runs one, start it and wait until it is ready."""
+        if address := live_address(self.state_file):
+            return address
+        self.state_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with exclusive(self.state_file.with_suffix(".lock")):
+            return live_address(self.state_file) or self._start()
+
+    def close(self) -> None:
+        """Stop the server if this object started it."""
+        child, self._child = self._child, None
+        if child:
+            child.kill()  # it has nothing to save
+            child.wait()
+
+    def _start(self) -> Address:
+        self.close()
+        # -P keeps files in the working directory from shadowing modules.
+        command = [sys.executable, "-P", "-m", self._module, str(os.getpid()), str(self.state_file), self._choice]
+        with self._log.open("wb") as log:
+            self._child = child = subprocess.Popen(
+                command,
+                env={**self._environment, **os.environ},
+                stdin=subprocess.DEVNULL,
+                stdout=2,  # download progress is for the operator, and our stdout may carry an answer
+                stderr=log,
+                start_new_session=True,  # Ctrl-C is for the parent, whose end is the child's too
+            )
+        while child.poll() is None:
+            if address := live_address(self.state_file):
+                return address
+            time.sleep(POLL_SECONDS)
+        if self._child is not child:
+            raise ServerClosed(f"The {self._title} was stopped while it started.")
+        raise DeskbellError(f"The {self._title} did not start. {self._cause(child.returncode)} See {self._log}.")
+
+    def _cause(self, exit_code: int) -> str:
+        if exit_code < 0:
+            return f"Signal {-exit_code} ended it. It may have run out of memory: try a smaller model."
+        lines = self._log.read_text(encoding="utf-8", errors="replace").strip().split("\n")
+        return next((line.removeprefix(CAUSE_MARK) for line in lines if line.startswith(CAUSE_MARK)), lines[-1])
+
+
+class ServerClosed(DeskbellError):
+    """The process that was starting the server is shutting down."""
+
+
+def run_server(start: Callable[[str], tuple[object, Address]]) -> None:
+    """Be the child: call `start` with the choice, and keep the server that it returns until the parent is gone."""
+    parent, state_file, choice = sys.argv[1:]
+    watcher = threading.Thread(target=_exit_with, args=(int(parent),), daemon=True)
+    watcher.start()
+    try:
+        _server, address = start(choice)
+    except DeskbellError as error:
+        os.write(2, os.fsencode(f"\n{CAUSE_MARK}{' '.join(str(error).split())}\n"))
+        sys.exit(1)
+    with published(Path(state_file), address):
+        watcher.join()
+
+
+def _exit_with(parent: int) -> None:
+    # Unlike a pipe that closes, this also works when the parent has forked.
+    while os.getppid() == parent:
+        time.sleep(POLL_SECONDS)
+    os._exit(0)

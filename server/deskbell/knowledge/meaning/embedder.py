@@ -1,0 +1,112 @@
+"""The site's door to the embedding model, which runs in one process on each machine."""
+
+import json
+import logging
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+
+from deskbell.errors import DeskbellError
+from deskbell.hosting.process import ServerClosed, SharedServer
+from deskbell.hosting.state import Address, live_address
+from deskbell.knowledge.meaning import files
+
+log = logging.getLogger(__name__)
+OFF = "DESKBELL_EMBEDDING_MODEL is off."
+ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")
+LONGEST_TEXT = 8000  # more than the model reads
+LOAD_SECONDS = 10  # what a search grants a model that is starting; a download takes longer, and is not waited for
+ANSWER_SECONDS = 3
+BACKGROUND_SECONDS = 600
+RETRY_SECONDS = 300
+
+
+class NoEmbedding(DeskbellError):
+    """The model is off, failed to start, or did not answer. Search goes on by words."""
+
+
+class Embedder:
+    def __init__(self, site_dir: Path, var_dir: Path, choice: str | None) -> None:
+        self.is_off = (choice or "").lower() == "off"
+        self.name = files.resolve(choice, site_dir)
+        module = "deskbell.knowledge.meaning.server"
+        self._server = SharedServer(var_dir, "embedding model", module, self.name, ONE_THREAD)
+        self._problem_file = self._server.state_file.with_suffix(".problem")  # for `check` and the backend
+        self._retry_at = 0.0
+        self._starter: threading.Thread | None = None
+        self._loaded_by = 0.0
+
+    def problem(self) -> str:
+        """Say why search is by words only, without loading anything. Empty if no reason is known."""
+        if self.is_off:
+            return OFF
+        if live_address(self._server.state_file):
+            return ""
+        try:
+            if Path(self.name).is_absolute():
+                files.check_folder(Path(self.name))
+            return self._problem_file.read_text("utf-8")
+        except DeskbellError as error:
+            return str(error)
+        except FileNotFoundError:
+            return ""
+
+    def start(self) -> Address:
+        """Download and load the model if need be, however long that takes."""
+        if address := live_address(self._server.state_file):
+            return address
+        if self.is_off or time.monotonic() < self._retry_at:
+            raise NoEmbedding(self.problem())
+        try:
+            address = self._server.address()
+        except ServerClosed as error:
+            raise NoEmbedding(str(error)) from None
+        except DeskbellError as error:
+            self._retry_at = time.monotonic() + RETRY_SECONDS
+            self._problem_file.write_text(str(error), "utf-8")
+            log.warning("Search is by words only. %s", error)
+            raise NoEmbedding(str(error)) from None
+        self._problem_file.unlink(missing_ok=True)
+        return address
+
+    def running(self) -> Address:
+        """Find the model for someone who is waiting. If it is not running, start it and wait only a little."""
+        if not self.is_off and not live_address(self._server.state_file):
+            if not (self._starter and self._starter.is_alive()):
+                self._loaded_by = time.monotonic() + (0 if self._problem_file.exists() else LOAD_SECONDS)
+                starter = threading.Thread(target=self._try_to_start, daemon=True)
+                starter.start()
+                self._starter = starter
+            self._starter.join(max(0, self._loaded_by - time.monotonic()))
+        if address := live_address(self._server.state_file):
+            return address
+        raise NoEmbedding(self.problem() or "The embedding model is still starting.")
+
+    def close(self) -> None:
+        self._server.close()
+
+    def _try_to_start(self) -> None:
+        with suppress(NoEmbedding):
+            self.start()
+
+
+def embed(address: Address, texts: Sequence[str], in_background: bool = False) -> list[bytes]:
+    """Get a vector for each text. Work in the background yields to visitors, and may take long."""
+    if not texts:
+        return []
+    path, seconds = ("/background", BACKGROUND_SECONDS) if in_background else ("/now", ANSWER_SECONDS)
+    headers = {"Authorization": address.api_key, "Timeout": str(seconds)}
+    try:
+        with closing(HTTPConnection(address.base_url, timeout=seconds + 1)) as connection:
+            connection.request("POST", path, json.dumps([text[:LONGEST_TEXT] for text in texts]).encode(), headers)
+            response = connection.getresponse()
+            body = response.read()
+    except (OSError, HTTPException) as error:
+        raise NoEmbedding(f"The embedding model did not answer: {error}.") from None
+    if response.status != 200:
+        raise NoEmbedding(f"The embedding model did not answer: {response.reason}.")
+    size = len(body) // len(texts)
+    return [body[start : start + size] for start in range(0, len(body), size)]
