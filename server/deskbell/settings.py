@@ -19,6 +19,7 @@ NAMES = (
     *("DESKBELL_ADMIN_PASSWORD", "DESKBELL_SECRET_KEY", "DESKBELL_IDENTITY_SECRET", "DESKBELL_METRICS_TOKEN"),
     *("DESKBELL_SMTP_HOST", "DESKBELL_SMTP_PORT", "DESKBELL_SMTP_USER", "DESKBELL_SMTP_PASSWORD"),
     *("DESKBELL_MAIL_FROM", "DESKBELL_MAIL_TO", "DESKBELL_PUBLIC_URL", "DESKBELL_LOG_FORMAT"),
+    "DESKBELL_EMBEDDING_MODEL",
 )
 _HOST_NAME = r"[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*"
 # Narrower than the standard: nothing in it has a meaning in a mail header.
@@ -135,6 +136,10 @@ class Settings:
     @property
     def local_model(self) -> str | None:
         return self.get("DESKBELL_LOCAL_MODEL")
+
+    @property
+    def embedding_model(self) -> str | None:
+        return self.get("DESKBELL_EMBEDDING_MODEL")
 
     @property
     def queue_name(self) -> str:

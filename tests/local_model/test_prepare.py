@@ -72,7 +72,7 @@ def test_weights_are_converted_when_the_gguf_is_refused(hub, fetch, files, tiny_
 def test_another_family_is_refused_before_its_weights_are_downloaded(hub, fetch, files):
     hub.repos = {"tiny": files | {"config.json": b'{"model_type": "qwen2"}'}}
     result = fetch()
-    assert "DeskbellError: Only models of the SmolLM2 family" in result.stderr
+    assert "DeskbellError: Only models of the Granite 3 and SmolLM2 families" in result.stderr
     assert result.stdout == ""
 
 

@@ -1,7 +1,11 @@
 """What a search of the site finds, and what editors add to it."""
 
 import hashlib
-from dataclasses import dataclass
+import unicodedata
+from dataclasses import dataclass, field
+
+SEARCH_TOOL = "search_site"
+_MARKS = str.maketrans(dict.fromkeys("?!¿¡,;。", " "))
 
 
 @dataclass(frozen=True)
@@ -11,7 +15,7 @@ class Hit:
     heading: str
     text: str
     url: str | None
-    is_good: bool  # has enough of the query to be given to the model
+    is_good: bool  # near enough to the query to be given to the model
     is_correction: bool = False
     score: float = 0  # higher is better; comparable only within one search
 
@@ -31,15 +35,25 @@ class Correction:
     answer: str
     updated_at: float
 
+    @property
+    def embedded_texts(self) -> dict[str, str]:
+        """By digest: its question alone, and then with its answer, as a hit has it."""
+        return {
+            passage_digest(self.question, "", ""): self.question,
+            passage_digest(self.question, "", self.answer): f"{self.question}\n{self.answer}",
+        }
+
 
 @dataclass(frozen=True)
 class Unanswered:
-    """A visitor's question for which the search had no good match."""
+    """A visitor's question for which the model searched, and found nothing that it used."""
 
     question: str
     times: int
     last_at: float
     conversation_id: str  # the newest in which it was asked
+    model: str = ""  # that made the vector
+    vector: bytes = field(default=b"", repr=False)  # empty until a consumer has embedded it
 
 
 @dataclass(frozen=True)
@@ -68,6 +82,12 @@ class IndexStatus:
 def titled(title: str, heading: str) -> str:
     """A passage's path of headings, from its document's title on."""
     return heading if heading.startswith(title) else " › ".join(filter(None, (title, heading)))
+
+
+def question_key(question: str) -> str:
+    """Reduce a question to what stays the same however it is typed: no case, spacing or closing marks."""
+    spaced = unicodedata.normalize("NFKC", question).casefold().replace("’", "'").translate(_MARKS)
+    return " ".join(word.strip(".") for word in spaced.split()).strip()
 
 
 def passage_digest(title: str, heading: str, text: str) -> str:

@@ -1,7 +1,6 @@
 """The site's door to the embedding model, which runs in one process on each machine."""
 
 import json
-import logging
 import threading
 import time
 from collections.abc import Sequence
@@ -14,7 +13,6 @@ from deskbell.hosting.process import ServerClosed, SharedServer
 from deskbell.hosting.state import Address, live_address
 from deskbell.knowledge.meaning import files
 
-log = logging.getLogger(__name__)
 OFF = "DESKBELL_EMBEDDING_MODEL is off."
 ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")
 LONGEST_TEXT = 8000  # more than the model reads
@@ -67,7 +65,6 @@ class Embedder:
         except DeskbellError as error:
             self._retry_at = time.monotonic() + RETRY_SECONDS
             self._problem_file.write_text(str(error), "utf-8")
-            log.warning("Search is by words only. %s", error)
             raise NoEmbedding(str(error)) from None
         self._problem_file.unlink(missing_ok=True)
         return address

@@ -70,9 +70,11 @@ class Encoder:
         inputs, gates = np.split(states @ self._weights[f"{layer}.mlp.Wi"], 2, axis=-1)
         half = inputs / 2
         activated: Floats = half * (1 + np.tanh(half))  # SiLU, in a form that cannot overflow
-        return (activated * gates) @ self._weights[f"{layer}.mlp.Wo"]
+        activated *= gates
+        return activated @ self._weights[f"{layer}.mlp.Wo"]
 
     def _normalised(self, states: Floats, name: str) -> Floats:
-        centred = states - states.mean(-1, keepdims=True)
+        centred: Floats = states - states.mean(-1, keepdims=True)
         spread: Floats = np.sqrt((centred * centred).mean(-1, keepdims=True) + self._config["norm_eps"])
-        return centred / spread * self._weights[name]
+        centred *= self._weights[name] / spread
+        return centred

@@ -62,7 +62,9 @@ def start(choice: str) -> tuple[object, Address]:
         encoder = Encoder(folder)
         encoder.encode("Hello")
     except (OSError, ValueError, LookupError) as error:
-        raise DeskbellError(f"The files in {folder} are damaged ({error}). Delete them, and fetch them again.") from None
+        raise DeskbellError(
+            f"The files in {folder} are damaged ({error}). Delete them, and fetch them again."
+        ) from None
     server = EmbeddingServer(encoder)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     return server, Address(f"127.0.0.1:{server.server_port}", server.api_key, files.fingerprint(folder))

@@ -20,8 +20,5 @@ class Matrix:
     def cosines(self, vector: bytes) -> NDArray[np.float32]:
         other = np.frombuffer(vector, np.int8).astype(np.float32)
         products: NDArray[np.float32] = np.einsum("ij,j->i", self._rows, other)
-        return products / (self._lengths * np.sqrt((other * other).sum()))
-
-
-def cosine(one: bytes, other: bytes) -> float:
-    return float(Matrix([one]).cosines(other)[0])
+        products /= self._lengths * np.sqrt((other * other).sum())
+        return products

@@ -1,0 +1,57 @@
+"""Ranks passages by meaning and words together."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import regex
+
+from deskbell.knowledge.index import HITS_PER_DOCUMENT, MOST_HITS
+from deskbell.languages.guessing import guess_language
+from deskbell.records.knowledge import Hit
+
+# Cosines of the default model. No threshold tells whether a passage answers a question: this only drops the unrelated.
+UNRELATED = 0.78
+WORD_BONUS = 0.1
+EXACT_BONUS = 0.15
+FEW = 3  # a match stands out if no more passages than this have it
+
+
+def fused(query: str, by_words: Sequence[Hit], by_meaning: Sequence[Hit], cosines: Mapping[str, float]) -> list[Hit]:
+    """Score each by its cosine, with a bonus for a word match that stands out, and another for a name or number.
+
+    A good word match with no vector yet counts as being as near as the nearest.
+    """
+    best = by_words[0].score if by_words else 0
+    usual = by_words[FEW].score if len(by_words) > FEW else 0
+    nearest, exact = max(cosines.values(), default=0), _exact_shares(query, by_words)
+    scored = []
+    for digest, hit in {hit.digest: hit for hit in (*by_meaning, *reversed(by_words))}.items():
+        score = cosines.get(digest, nearest if hit.is_good or digest in exact else 0)
+        score += EXACT_BONUS * exact.get(digest, 0)
+        if hit.is_good and best:
+            score += WORD_BONUS * max(0, hit.score - usual) / best
+        scored.append(replace(hit, score=score, is_good=hit.is_good or score >= UNRELATED))
+    hits, taken = list[Hit](), Counter[str]()
+    for hit in sorted(scored, key=lambda hit: (not hit.is_good, -hit.score)):
+        taken[hit.source] += 1
+        if taken[hit.source] <= HITS_PER_DOCUMENT:
+            hits.append(hit)
+    return hits[:MOST_HITS]
+
+
+def _exact_shares(query: str, hits: Sequence[Hit]) -> dict[str, float]:
+    """Share out the query's names and numbers among the few passages that have each. Vectors blur those."""
+    words = regex.findall(r"\w+", query)
+    terms = {word for word in words if len(word) > 2 and any(map(str.isdecimal, word))}
+    terms |= {f"{one} {other}" for one, other in pairwise(words) if one.istitle() and other.istitle()}
+    if guess_language(query, "de") != "de":  # where every noun has a capital
+        terms |= set(regex.findall(r"(?<=[\p{Ll},] )\p{Lu}\p{Ll}{2,}", query))
+    texts = {hit.digest: " ".join(["", *regex.findall(r"\w+", f"{hit.place} {hit.text}"), ""]).lower() for hit in hits}
+    shares: dict[str, float] = {}
+    for term in terms:
+        holders = [digest for digest, text in texts.items() if f" {term.lower()} " in text]
+        for digest in holders if len(holders) <= FEW else ():
+            shares[digest] = shares.get(digest, 0) + 1 / len(terms) / len(holders)
+    return shares
