@@ -35,7 +35,7 @@ class Report:
 
 
 class Library:
-    def __init__(self, theme: Theme, folder: Path, index_dir: Path, request: int) -> None:
+    def __init__(self, theme: Theme, folder: Path, index_dir: Path, request: int, store: object = None) -> None:
         """`request` numbers the latest request to read everything again."""
         self.index = Index(index_dir)
         self._theme = theme

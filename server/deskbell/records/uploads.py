@@ -1,0 +1,30 @@
+"""What editors add to a bot's knowledge, and take out of it."""
+
+from dataclasses import dataclass
+
+SOURCE_PREFIX = "upload:"
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A file, or a text entry, which is kept as a text file."""
+
+    id: str
+    theme: str
+    name: str  # of the file; empty for a text entry
+    title: str
+    size: int
+    digest: str  # of its bytes
+    download_base: str  # the server's address if visitors may download it, else empty
+    updated_at: float
+
+    @property
+    def source(self) -> str:
+        """Name it in the index. With other bytes it is another source, so that the old text is withdrawn at once."""
+        return f"{SOURCE_PREFIX}{self.id}-{self.digest[:8]}/{self.name or 'text.txt'}"
+
+
+@dataclass(frozen=True)
+class Edits:
+    uploads: tuple[Upload, ...] = ()
+    left_out: frozenset[str] = frozenset()  # sources of pages and files

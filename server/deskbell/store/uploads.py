@@ -1,0 +1,58 @@
+"""Editors' uploads and text entries, and the pages that they leave out."""
+
+from collections.abc import Iterator
+
+from deskbell.records.uploads import Edits, Upload
+from deskbell.store.database import Database
+
+PART_BYTES = 1 << 18
+
+
+class Uploads:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def edits(self, theme: str) -> Edits:
+        """List the theme's uploads, the newest first, and what is left out."""
+        uploads = self._db.query("SELECT * FROM uploads WHERE theme = ? ORDER BY updated_at DESC, id", theme)
+        left_out = self._db.query("SELECT source FROM left_out_sources WHERE theme = ?", theme)
+        return Edits(tuple(Upload(**row) for row in uploads), frozenset(row["source"] for row in left_out))
+
+    def has_any(self, theme: str) -> bool:
+        return bool(self._db.one("SELECT id FROM uploads WHERE theme = ? LIMIT 1", theme))
+
+    def get(self, upload_id: str) -> Upload | None:
+        row = self._db.one("SELECT * FROM uploads WHERE id = ?", upload_id)
+        return Upload(**row) if row else None
+
+    def parts(self, upload: Upload) -> Iterator[bytes]:
+        """Yield its bytes. They end early if it is replaced or removed meanwhile."""
+        sql = "SELECT data FROM upload_parts JOIN uploads ON id = upload_id WHERE id = ? AND digest = ? AND number = ?"
+        for number in range(-(-upload.size // PART_BYTES)):
+            if (part := self._db.value(sql, upload.id, upload.digest, number)) is None:
+                return
+            yield bytes(part)
+
+    def save(self, upload: Upload, data: bytes | None) -> None:
+        """Add or change it. Without `data`, its bytes stay."""
+        with self._db.transaction():
+            self._db.execute(
+                "INSERT INTO uploads VALUES (?, ?, ?, ?, ?, ?, ?, clock()) ON CONFLICT (id) DO UPDATE SET "
+                "name = excluded.name, title = excluded.title, size = excluded.size, digest = excluded.digest, "
+                "download_base = excluded.download_base, updated_at = excluded.updated_at",
+                *(upload.id, upload.theme, upload.name, upload.title, upload.size, upload.digest, upload.download_base),
+            )
+            if data is not None:
+                self._db.execute("DELETE FROM upload_parts WHERE upload_id = ?", upload.id)
+                for number, start in enumerate(range(0, len(data), PART_BYTES)):
+                    part = data[start : start + PART_BYTES]
+                    self._db.execute("INSERT INTO upload_parts VALUES (?, ?, ?)", upload.id, number, part)
+
+    def remove(self, theme: str, upload_id: str) -> None:
+        self._db.execute("DELETE FROM uploads WHERE theme = ? AND id = ?", theme, upload_id)
+
+    def leave_out(self, theme: str, source: str) -> None:
+        self._db.execute("INSERT INTO left_out_sources VALUES (?, ?) ON CONFLICT DO NOTHING", theme, source)
+
+    def take_in(self, theme: str, source: str) -> None:
+        self._db.execute("DELETE FROM left_out_sources WHERE theme = ? AND source = ?", theme, source)

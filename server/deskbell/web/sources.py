@@ -1,0 +1,35 @@
+"""Serves the uploaded files that editors let visitors download."""
+
+from urllib.parse import quote
+
+from flask import Blueprint, Response
+
+from deskbell.errors import Refused
+from deskbell.records.uploads import Upload
+from deskbell.site import Site
+
+
+def blueprint(site: Site) -> Blueprint:
+    sources = Blueprint("sources", __name__)
+
+    @sources.get("/sources/<upload_id>/<name>")
+    def download(upload_id: str, name: str) -> Response:
+        """Ignore the name, so that a link in an old answer leads to the newest version."""
+        upload = site.store.uploads.get(upload_id)
+        if upload is None or not upload.download_base:
+            raise Refused("not_found", "This file is no longer offered.")
+        return attachment(site, upload)
+
+    return sources
+
+
+def attachment(site: Site, upload: Upload) -> Response:
+    """Send the file so that no browser shows it: an uploaded page must never run beside the backend."""
+    headers = {
+        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(upload.name, safe='')}",
+        "Content-Length": str(upload.size),
+        "Content-Security-Policy": "sandbox; default-src 'none'",
+        "Cache-Control": "no-store",
+        "X-Robots-Tag": "noindex",
+    }
+    return Response(site.store.uploads.parts(upload), headers=headers, mimetype="application/octet-stream")
