@@ -236,21 +236,21 @@ def test_a_booking_that_the_cap_leaves_unanswered_is_shown_and_not_repeated(desk
 @pytest.mark.sqlite_only  # which only keeps the suite from choosing the database
 @pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
 def test_on_postgresql_a_bot_indexes_its_pages_and_learns_what_they_lack(site, model):
-    def search(question):
-        model.script(Reply(calls=[Call("search_site", {"query": question[:100]})]))
+    def search(question, answer="No idea."):
+        model.script(Reply(calls=[Call("search_site", {"query": question[:100]})]), Reply(answer))
         assert visitor.ask(question)["status"] == "completed"
         return model.requests[-1].tool_outputs[0]
 
     site.write("themes/default/knowledge/dogs.md", "# Pets\n\nDogs stay outside.")
     visitor, editor = site.theme().start().visitor(), Editor(site)
-    assert "Dogs stay outside." in search("Dogs?")
+    assert "Dogs stay outside." in search("Dogs?", "Dogs stay outside.")
     assert visitor.transcript()["messages"][-1]["sources"] == [{"title": "Pets"}]
     # The longest question, in more bytes than an index entry of PostgreSQL holds.
     question = "".join(chr(0x4E00 + number**2 % 20_011) for number in range(1000))
     search(question)
     assert question in editor.get("/knowledge/default/questions").text
     editor.post("/knowledge/default/corrections/new", asked=question, question=question, answer="On the roof.")
-    assert "On the roof." in search(question)
+    assert "On the roof." in search(question, "On the roof.")
     assert question not in editor.get("/knowledge/default/questions").text
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from deskbell import local_model
 from deskbell.errors import DeskbellError, Fault, Refused
 from deskbell.knowledge.library import Library
+from deskbell.knowledge.meaning.embedder import Embedder
 from deskbell.providers.endpoint import Endpoint, hosted_endpoint, is_hosted
 from deskbell.providers.prices import UNKNOWN_PRICES, theme_tariff
 from deskbell.queues import Queues
@@ -49,6 +50,7 @@ class Site:
         self.themes = Themes(self.directory, self.var_dir)
         self.functions = Functions(self.directory)
         self.local_model = local_model.LocalModel(self.var_dir, self.settings.local_model)
+        self.embedder = Embedder(self.directory, self.var_dir, self.settings.embedding_model)
 
     @cached_property
     def store(self) -> Store:

@@ -127,8 +127,6 @@ def test_corrections_outrank_pages_for_their_own_question_only(site):
     )
     firsts = {
         "can i bring my dog": dog,
-        "May we bring dogs to the concert?": dog,
-        "Are dogs allowed?": dog,
         "children's ticket prices": child,
         "Christmas opening": christmas,
         "Can I bring my bike?": "1.md",
@@ -136,6 +134,8 @@ def test_corrections_outrank_pages_for_their_own_question_only(site):
         "When are you open?": "3.md",
     }
     assert {query: shelf.good(query)[0] for query in firsts} == firsts
+    for wider in ("May we bring dogs to the concert?", "Are dogs allowed?"):
+        assert shelf.good(wider)[:2] == ["0.md", dog]
     assert shelf.good("Can I bring my bike?").count(dog) == 0
 
     knowledge.save_correction(shelf.site, "default", "Can I bring my dog?", "Only small ones.", dog)

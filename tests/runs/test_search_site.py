@@ -18,9 +18,9 @@ def pages(site):
     return site
 
 
-def ask(site, model, visitor, question, query):
+def ask(site, model, visitor, question, query, answer="See https://x.test/invented"):
     """What the model was given, and the sources under its answer."""
-    model.script(Reply(calls=[Call("search_site", {"query": query})]), Reply("See https://x.test/invented"))
+    model.script(Reply(calls=[Call("search_site", {"query": query})]), Reply(answer))
     assert visitor.ask(question)["status"] == "completed"
     [*_, call] = site.inside.store.calls.in_run(visitor.id, visitor.run_id)
     return call.output, visitor.transcript()["messages"][-1]["sources"]
@@ -28,11 +28,11 @@ def ask(site, model, visitor, question, query):
 
 def test_the_model_gets_passages_and_the_visitor_their_sources(pages, model):
     visitor = pages.serve().visitor()
-    assert ask(pages, model, visitor, "When?", "opening") == (
+    assert ask(pages, model, visitor, "When?", "opening", "We open at nine.") == (
         'From "Hours" (https://x.test/hours):\nWe open at nine.',
         [{"title": "Hours", "url": "https://x.test/hours"}],
     )
-    assert ask(pages, model, visitor, "Dogs?", "dog")[1] == [{"title": "Pets"}]
+    assert ask(pages, model, visitor, "Dogs?", "dog", "Dogs must stay outside.")[1] == [{"title": "Pets"}]
     assert "Traceback" not in pages.log
 
 
@@ -41,16 +41,16 @@ def test_a_question_that_finds_nothing_is_kept_until_it_is_corrected_or_erased(p
     visitor, store = pages.start().visitor(), pages.inside.store.knowledge
     for question in ("Is there a sauna?", "Is there a sauna?", "Is there a pool?"):
         assert ask(pages, model, visitor, question, "wellness") == (NO_MATCH, [])
-    listed = [(item.question, item.times) for item in store.unanswered("default", 10)]
+    listed = [(item.question, item.times) for item in store.unanswered("default")]
     assert listed == [("Is there a sauna?", 2), ("Is there a pool?", 1)]
 
     knowledge.save_correction(pages.inside, "default", "Is there a sauna?", "Yes, on the roof.")
-    output, sources = ask(pages, model, visitor, "Do you have a sauna?", "opening")
+    output, sources = ask(pages, model, visitor, "Do you have a sauna?", "opening", "Yes, on the roof.")
     assert output.index("on the roof") < output.index("at nine")
     assert sources == []
-    assert [item.question for item in store.unanswered("default", 10)] == ["Is there a pool?"]
+    assert [item.question for item in store.unanswered("default")] == ["Is there a pool?"]
     visitor.request("DELETE", f"/conversations/{visitor.id}")
-    assert store.unanswered("default", 10) == []
+    assert store.unanswered("default") == []
 
 
 def test_the_tool_comes_with_the_first_knowledge(site, model):
@@ -87,4 +87,4 @@ def test_only_the_latest_unanswered_questions_are_counted(pages, model):
     with store.transaction():
         for number in range(10_000):
             store.knowledge.add_unanswered(visitor.id, f"run_{number}", "Pool?")
-    assert [(item.question, item.times) for item in store.knowledge.unanswered("default", 10)] == [("Pool?", 10_000)]
+    assert [(item.question, item.times) for item in store.knowledge.unanswered("default")] == [("Pool?", 10_000)]

@@ -53,7 +53,8 @@ class SiteUnderTest:
         (directory / "functions").mkdir(parents=True, exist_ok=True)
         self._log = directory.with_suffix(".log")
         self._log.touch()
-        self.set(**{"DESKBELL_ADMIN_PASSWORD": ADMIN_PASSWORD, "DESKBELL_LOG_FORMAT": "text", **settings})
+        defaults = {"DESKBELL_LOG_FORMAT": "text", "DESKBELL_EMBEDDING_MODEL": "off"}
+        self.set(**{"DESKBELL_ADMIN_PASSWORD": ADMIN_PASSWORD, **defaults, **settings})
 
     def set(self, **settings):
         """Settings for whatever is started from now on."""

@@ -14,6 +14,8 @@ def check() -> None:
     show_faults(faults)
     for name, keys in overridden_keys(site).items():
         click.echo(f"note: themes/{name}: what editors have published serves in place of its {', '.join(keys)}.")
+    if site.embedder.is_off:
+        click.echo("note: DESKBELL_EMBEDDING_MODEL is off, so the site search compares words only, not meanings.")
     errors = sum(fault.severity == "error" for fault in faults)
     click.echo(f"Themes: {len(site.themes.names())}. Errors: {errors}. Warnings: {len(faults) - errors}.")
     if errors:

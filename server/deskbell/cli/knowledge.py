@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from deskbell.cli import terminal
+from deskbell.cli.embedding import embed_passages
 from deskbell.errors import DeskbellError
 from deskbell.records.knowledge import Hit
 from deskbell.records.theme import Theme
@@ -39,6 +40,8 @@ def index(theme: str | None, for_consumer: bool) -> None:
     report = _update(site.library(chosen), None if for_consumer else KINDS, has_bar=not for_consumer)
     counts = ", ".join(f"{report.counts[what]} {what}" for what in ("read", "unchanged", "removed"))
     click.echo(f'Indexed "{chosen.name}": {counts}, {len(report.failures)} skipped.')
+    if not for_consumer:  # a consumer embeds by itself, so that its next indexer need not wait for that
+        embed_passages(site, chosen)
     if report.problems and not for_consumer:
         sys.exit(1)
 
@@ -56,6 +59,7 @@ def search(text: str, theme: str | None, as_json: bool) -> None:
     if not has_sources(chosen):
         terminal.note(NO_SOURCES.format(chosen.name))
     _catch_up(site.library(chosen))
+    embed_passages(site, chosen)
     if text == "-":
         for line in sys.stdin.buffer:
             click.echo(_as_json(_search(site, chosen, line.decode(errors="replace"))))

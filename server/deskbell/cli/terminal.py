@@ -22,6 +22,7 @@ def open_site() -> "Site":
     context = click.get_current_context()
     site = Site(context.obj)
     context.call_on_close(site.local_model.close)
+    context.call_on_close(site.embedder.close)
     return site
 
 

@@ -8,6 +8,7 @@ from deskbell.consumer import mail
 from deskbell.errors import DeskbellError, StoreUnavailable
 from deskbell.records.run import Chore
 from deskbell.runs import parsers
+from deskbell.runs.grounding import invented
 from deskbell.runs.job import Engine
 from deskbell.runs.model import assistants
 from deskbell.service.editing import trials
@@ -18,6 +19,7 @@ KINDS: dict[str, Callable[[Engine, Chore], None]] = {
     "continue_trial": trials.continue_trial,
     "delete_remote": assistants.delete_remote,
     "mail_handover": mail.mail_handover,
+    "mark_invented_facts": lambda engine, chore: invented.mark(engine.site, chore.run_id),
     "report_waiting": parsers.report_waiting,
     "report_ending": parsers.report_ending,
 }

@@ -22,6 +22,7 @@ from deskbell.providers.wire import Lines
 from deskbell.runs import loop
 from deskbell.runs.job import Engine
 from deskbell.runs.lease import Leases
+from deskbell.runs.retrieval.embedding import Embedding
 from deskbell.runs.writer import TextWriter
 from deskbell.service.archive import retention
 from deskbell.site import Site
@@ -71,6 +72,8 @@ class Consumer:
         self._every(TIDY_SECONDS, lambda: aside(site.store.database.tidy))
         self._every(COMPACT_SECONDS, lambda: reaper.compact(site))
         self._every(WATCH_SECONDS, lambda: self._engine.indexers.watch(site.serving_themes()), from_now=True)
+        embedding = Embedding(site)
+        self._every(WATCH_SECONDS, lambda: embedding.keep_up(self._draining), from_now=True)
 
     def serve(self, name: str, at_once: int | None = None, own_worker: bool = True) -> None:
         """Take this queue's runs from now on. Under `huey_consumer`, Huey brings the worker."""
@@ -108,6 +111,7 @@ class Consumer:
         self._chores.wait_until_idle(CHORE_GRACE_SECONDS)
         self._stopped.set()
         self._engine.hosts.close()
+        self.site.embedder.close()
         with contextlib.suppress(StoreUnavailable):
             self.site.store.consumers.leave(self._id)
 

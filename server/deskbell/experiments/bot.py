@@ -21,6 +21,7 @@ from deskbell.records.run import Run, RunOptions, Usage
 from deskbell.records.theme import Theme
 from deskbell.runs import built_in
 from deskbell.runs.calls.rehearsal import outputs_left
+from deskbell.runs.grounding.report import report
 from deskbell.service.archive.erasure import erase_conversation
 from deskbell.service.chat import control
 from deskbell.service.chat.conversations import open_conversation, start_run
@@ -170,6 +171,7 @@ class Talker:
             run.output_tokens,
             run.cost_usd,
             error="" if run.status == "completed" else in_own_terms(run.failure, self.experiment),
+            grounding=report(self.consumer.site, run),
         )
         said = [_plain(message) for message in history[: len(history) - len(own)]]
         request = {"theme": self.experiment.theme, "overrides": run.options.overrides, "messages": said}

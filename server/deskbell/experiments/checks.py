@@ -17,6 +17,7 @@ from referencing.exceptions import Unresolvable
 
 from deskbell.experiments.text import fill, json_in
 from deskbell.records import Json
+from deskbell.runs.grounding import facts
 from deskbell.themes.report import quote
 
 TEXT: Json = {"type": "string", "pattern": r"\S"}
@@ -41,6 +42,7 @@ class Observed:
     latency_ms: float = 0
     cost_usd: float = 0
     values: Json = field(default_factory=dict)
+    grounding: Json = field(default_factory=dict)  # a bot's, as `runs.grounding.report` has it
     ask_grader: Callable[[str], str] | None = None
     functions: Mapping[str, Callable[[str, Json], object]] = field(default_factory=dict)
 
@@ -93,13 +95,13 @@ class Check:
 
 @kind(TEXTS, "Paris")
 def contains(seen: Observed, wanted: str | list[str]) -> str:
-    missing = [text for text in _listed(wanted) if _plain(text) not in _plain(seen.text)]
+    missing = [text for text in _listed(wanted) if not _says(seen.text, text)]
     return f"The answer lacks {', '.join(map(quote, missing))}." if missing else ""
 
 
 @kind(TEXTS, "I don't know")
 def not_contains(seen: Observed, unwanted: str | list[str]) -> str:
-    found = [text for text in _listed(unwanted) if _plain(text) in _plain(seen.text)]
+    found = [text for text in _listed(unwanted) if _says(seen.text, text)]
     return f"The answer has {', '.join(map(quote, found))}." if found else ""
 
 
@@ -142,6 +144,27 @@ def tool_not_called(seen: Observed, unwanted: str | list[str]) -> str:
     return f"{', '.join(called)} was called." if called else ""
 
 
+@kind({"type": "array", "items": TEXT}, ["Opening hours"])
+def sources(seen: Observed, titles: list[str]) -> str:
+    shown = seen.grounding.get("sources", [])
+    if set(map(_plain, shown)) == set(map(_plain, titles)):
+        return ""
+    return f"The sources are {', '.join(map(quote, shown))}." if shown else "The answer has no source."
+
+
+@kind({"type": "boolean"}, False)
+def unanswered(seen: Observed, wanted: bool) -> str:
+    if seen.grounding.get("is_unanswered", False) == wanted:
+        return ""
+    return f"The question would {'not ' * wanted}be listed as unanswered."
+
+
+@kind({"const": True}, True)
+def no_invented_facts(seen: Observed, _: bool) -> str:
+    found = seen.grounding["invented_facts"] if seen.grounding else facts.unsupported(seen.text, [seen.prompt])
+    return f"Nothing that the model was given has {', '.join(map(quote, found))}." if found else ""
+
+
 @kind(AMOUNT, 2000)
 def max_latency_ms(seen: Observed, most: float) -> str:
     return f"It took {seen.latency_ms:.0f} ms." if seen.latency_ms > most else ""
@@ -182,6 +205,14 @@ def _reason(verdict: object) -> str:
 
 def _listed(texts: str | list[str]) -> list[str]:
     return [texts] if isinstance(texts, str) else texts
+
+
+def _says(answer: str, phrase: str) -> bool:
+    """Look in the answer as written and as shown, without its emphasis. A number is not found inside a longer one."""
+    wanted = _plain(phrase)
+    before, after = r"(?<!\d)(?<!\d[.,])" * wanted[:1].isdecimal(), r"(?![.,]?\d)" * wanted[-1:].isdecimal()
+    shown = re.sub(r"[*`]|~~|(?<!\w)_+|(?<!_)_+(?!\w)|\\(?=\W)|\[|\]\([^)\s]{0,2000}\)", "", answer)
+    return any(re.search(before + re.escape(wanted) + after, _plain(text)) for text in (answer, shown))
 
 
 def _plain(text: str) -> str:

@@ -36,6 +36,7 @@ class Exchange:
     cost_usd: float = 0
     is_cut_off: bool = False
     error: str = ""
+    grounding: Json = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -101,6 +101,7 @@ class Runner:
                 latency_ms=sum(exchange.latency_ms for exchange in about),
                 cost_usd=sum(exchange.cost_usd for exchange in about),
                 values=trial.values,
+                grounding=about[-1].grounding,
                 ask_grader=ask_grader,
                 functions=self.plan.functions,
             )

@@ -1,68 +1,71 @@
 """Puts editors' corrections among the pages that a search has found."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 from deskbell.knowledge import analysis
 from deskbell.knowledge.analysis import Word
-from deskbell.knowledge.index import LONGEST_QUERY
-from deskbell.knowledge.ranking import Analysed
-from deskbell.records.knowledge import Correction, Hit
+from deskbell.knowledge.ranking import GOOD_SHARE, Analysed
+from deskbell.records.knowledge import Correction, Hit, question_key
 
 MOST = 2
-BARELY = 0.1  # less than any likeness
+RELATED = 0.81  # the cosine from which a correction is worth the model's look
+BEHIND_BEST_PAGE = 0.08  # and how much further off than the best page it may be
+MOST_WORDS = 0.6  # the share of the query's words that does, even if the best page has more
+
+
+class Match(NamedTuple):
+    is_same_question: bool
+    is_ahead: bool  # of the best page
+    score: float
+    correction: Correction
 
 
 def with_corrections(
-    pages: Sequence[Hit], corrections: Sequence[Correction], wordings: Sequence[str], language: str
+    pages: Sequence[Hit],
+    corrections: Sequence[Correction],
+    wordings: Sequence[str],
+    language: str,
+    cosines: Mapping[str, float],
 ) -> list[Hit]:
-    """Those to the same question come first. One that only touches on it follows the best page.
+    """Put one to the very question first. Others that are near follow the best page, unless they are nearer than it.
 
-    The pages were found by the first of the wordings.
+    No cosine tells "open on Sundays?" from "open on Mondays?", so only words can say that a question is the same.
+    `cosines` are by id, for the corrections that have a vector.
     """
-    wordings = [wording[:LONGEST_QUERY] for wording in wordings]
-    queries = [analysis.key_words(wording, language) for wording in wordings]
-    asked_for = {kind for wording in wordings for kind in analysis.asks_for(wording, language)}
-    ahead = 1 if pages and pages[0].is_good else 0
-    page = Analysed.of(analysis.words(f"{pages[0].place}\n{pages[0].text}" if ahead else "", language))
-    found_by = [word for word in queries[0] if page.has(word)]
-    rated = [(_rating(each, queries, asked_for, found_by, language), each) for each in corrections]
-    best = sorted((pair for pair in rated if any(pair[0])), key=lambda pair: pair[0], reverse=True)[:MOST]
-    same = [_hit(correction) for (is_same, _), correction in best if is_same]
-    if same:
-        return [*same, *pages]
-    return [*pages[:ahead], *(_hit(correction) for _, correction in best), *pages[ahead:]]
+    best_page = pages[0] if pages and pages[0].is_good else None
+    least = max(RELATED, min(best_page.score, 1) - BEHIND_BEST_PAGE) if best_page and cosines else RELATED
+    queries = [(analysis.key_words(text, language), analysis.asks_for(text, language)) for text in wordings]
+    page = Analysed.of(analysis.words(f"{best_page.place}\n{best_page.text}" if best_page else "", language))
+    page_share, matches = page.share_of(queries[0][0]), []
+    # Of two to one question, which an earlier version could store, the newer holds.
+    for correction in {question_key(each.question): each for each in reversed(corrections)}.values():
+        question, kinds, whole = _analysed(correction, language)
+        is_same = any(_is_same(question, kinds, *query) for query in queries)
+        share = max(whole.share_of(words) for words, _ in queries)
+        repeated = max(Analysed.of(words).share_of(question) for words, _ in queries)
+        if (score := cosines.get(correction.id)) is None:
+            score, is_nearer = share * repeated / 2, share == 1 > page_share
+        else:
+            is_nearer = best_page is None or score > best_page.score
+        if is_same or score >= least or (repeated and share >= max(GOOD_SHARE, min(page_share, MOST_WORDS))):
+            matches.append(Match(is_same, is_same or is_nearer or best_page is None, score, correction))
+    ahead, behind = list[Hit](), list[Hit]()
+    for _, is_ahead, score, correction in sorted(matches, key=lambda match: match[:3], reverse=True)[:MOST]:
+        hit = Hit(correction.id, correction.question, "", correction.answer, None, True, True, score)
+        (ahead if is_ahead else behind).append(hit)
+    return [*ahead, *pages[:1], *behind, *pages[1:]]
 
 
-def _rating(
-    correction: Correction, queries: Sequence[Sequence[Word]], asked_for: set[str], found_by: list[Word], language: str
-) -> tuple[bool, float]:
-    is_same, closeness = max(_likeness(correction, query, language) for query in queries)
-    if is_same and asked_for and (answers := analysis.asks_for(correction.question, language)):
-        return bool(asked_for & answers), closeness
-    # The best page may be the very one that it corrects, if it has all the words by which that page was found.
-    if not closeness and found_by and Analysed.of(_analysed(correction, language)[0]).share_of(found_by) == 1:
-        return False, BARELY
-    return is_same, closeness
-
-
-def _likeness(correction: Correction, query: Sequence[Word], language: str) -> tuple[bool, float]:
-    """Whether the query is the correction's question, and how close it comes; 0 if it asks for something else."""
-    question, whole = _analysed(correction, language)
-    repeated = Analysed.of(query).share_of(question)
-    answered = whole.share_of(query) if repeated else 0
-    # A word too many is a detail. A word in place of another ("for students", "for children") is another question.
-    if answered < (0.6 if repeated == 1 else 0.8):
-        return False, 0
-    is_repeated = repeated > 0.5 or (repeated == 0.5 and len(query) > 1)
-    return is_repeated and 1 in (repeated, answered), repeated + answered
+def _is_same(question: Sequence[Word], kinds: set[str], query: Sequence[Word], asked_for: set[str]) -> bool:
+    """Tell whether each has all the other's key words, and both ask for a time, say, rather than a place."""
+    if kinds and asked_for and not kinds & asked_for:
+        return False
+    return Analysed.of(query).share_of(question) == 1 == Analysed.of(question).share_of(query)
 
 
 @lru_cache(maxsize=4096)
-def _analysed(correction: Correction, language: str) -> tuple[list[Word], Analysed]:
-    whole = analysis.words(f"{correction.question}\n{correction.answer}", language)
-    return analysis.key_words(correction.question, language), Analysed.of(whole)
-
-
-def _hit(correction: Correction) -> Hit:
-    return Hit(correction.id, correction.question, "", correction.answer, None, is_good=True, is_correction=True)
+def _analysed(correction: Correction, language: str) -> tuple[list[Word], set[str], Analysed]:
+    question, whole = correction.question, analysis.words(f"{correction.question}\n{correction.answer}", language)
+    return analysis.key_words(question, language), analysis.asks_for(question, language), Analysed.of(whole)

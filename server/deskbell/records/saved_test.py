@@ -13,6 +13,7 @@ class Script:
     must_say: list[str]
     must_not_say: list[str]
     is_signed_in: bool = False
+    must_not_invent: bool = False
 
     @property
     def title(self) -> str:

@@ -13,6 +13,7 @@ from deskbell.records.conversation import Message
 from deskbell.records.run import Run
 from deskbell.runs import parsers, transitions
 from deskbell.runs.calls import offer, pipeline
+from deskbell.runs.grounding import sources
 from deskbell.runs.job import Engine, Job
 from deskbell.runs.lease import Lease
 from deskbell.runs.model import steps
@@ -69,8 +70,9 @@ def _turns(job: Job) -> None:
                 return
         elif job.run.options.call_only or (own_steps and not own_steps[-1].calls):
             result = parsers.parse_response(job, own_steps[-1].text)
+            used = sources.find_used(job.site, job.theme, job.run, history)
             with job.lease.held() as run:
-                transitions.finish(job.site, run, "completed", result)
+                transitions.finish(job.site, run, "completed", result, used)
             return
         elif not _model_step(job, history, may_call=len(own_steps) < TOOL_STEPS):
             return
@@ -83,8 +85,9 @@ def _model_step(job: Job, history: Sequence[Message], may_call: bool) -> bool:
     step = steps.ask_model(job, history, may_call, answer)
     with answer.committing(step) as run:
         # An answer is stored before it is parsed, so a crash in the parser does not buy it again.
-        is_to_be_parsed = step.ending == "whole" and step.text.strip() and job.run.options.parser
-        if step.calls or is_to_be_parsed:
+        # It is also stored before its sources are sought, so the visitor does not wait for its last words.
+        needs_more = job.run.options.parser or sources.has_searched(job.theme, job.run, history)
+        if step.calls or (step.ending == "whole" and step.text.strip() and needs_more):
             return True
         _conclude(job, run, step)
     return False

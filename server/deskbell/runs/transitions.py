@@ -1,14 +1,17 @@
 """The changes of state that more than one party makes. Each needs a transaction that holds the run's row."""
 
 import logging
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from deskbell.errors import Refused
 from deskbell.records import Json
-from deskbell.records.conversation import Call, CallState, Message
+from deskbell.records.conversation import Call, CallState, Conversation, Message
+from deskbell.records.knowledge import Hit
 from deskbell.records.run import Ending, Run
+from deskbell.runs.grounding import invented, sources
 from deskbell.site import Site
 
 log = logging.getLogger(__name__)
@@ -55,9 +58,9 @@ def close_call(site: Site, call: Call, state: CallState, output: str, error: str
     show_call(site, call, state)
 
 
-def finish(site: Site, run: Run, status: Ending, result: Any = None) -> None:
-    """End a run whose last step is committed."""
-    _end(site, run, status, run.text, result, None, None)
+def finish(site: Site, run: Run, status: Ending, result: Any = None, used: Sequence[Hit] | None = None) -> None:
+    """End a run whose last step is committed. If it searched the site, `used` is what its answer used."""
+    _end(site, run, status, run.text, result, None, None, used)
 
 
 def abort(site: Site, run: Run, status: Ending, code: str | None = None, cause: str | None = None) -> None:
@@ -72,19 +75,33 @@ def abort(site: Site, run: Run, status: Ending, code: str | None = None, cause: 
         site.store.conversations.add_message(run.conversation_id, Message("bot", unfinished, run.id))
     if cause:
         log.error("%s failed: %s", run.id, cause, extra={"run_id": run.id})
-    _end(site, run, status, text, None, code, cause)
+    _end(site, run, status, text, None, code, cause, None)
     site.store.runs.alert_holder(run.id)
 
 
-def _end(site: Site, run: Run, status: Ending, text: str, result: Any, code: str | None, cause: str | None) -> None:
-    site.store.runs.end(run.id, status, text, result, code, cause, _count(site, run, status))
-    site.store.chores.release(run.id)
-    site.store.events.add(run.id, "done", {"status": status, "text": text, **visitor_error(code)})
-
-
-def _count(site: Site, run: Run, status: Ending) -> str | None:
-    """Add a visitor's run to its theme's figures, and say on which day."""
+def _end(
+    site: Site,
+    run: Run,
+    status: Ending,
+    text: str,
+    result: Any,
+    code: str | None,
+    cause: str | None,
+    used: Sequence[Hit] | None,
+) -> None:
     conversation = site.store.conversations.get(run.conversation_id)
+    site.store.runs.end(run.id, status, text, result, code, cause, _count(site, conversation, run, status))
+    site.store.chores.release(run.id)
+    ending = {"status": status, "text": text, **visitor_error(code)}
+    if shown := sources.settle(site, run, used):
+        ending["sources"] = shown
+    site.store.events.add(run.id, "done", ending)
+    if conversation and conversation.source != "program" and invented.may_have_facts(text):
+        site.store.chores.add("mark_invented_facts", {}, run.id)
+
+
+def _count(site: Site, conversation: Conversation | None, run: Run, status: Ending) -> str | None:
+    """Add a visitor's run to its theme's figures, and say on which day."""
     if conversation is None or conversation.source != "visitor":
         return None
     try:

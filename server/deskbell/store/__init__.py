@@ -10,6 +10,7 @@ from deskbell.store.consumers import Consumers
 from deskbell.store.conversations import Conversations
 from deskbell.store.database import Database
 from deskbell.store.events import Events
+from deskbell.store.grounding import Grounding
 from deskbell.store.handovers import Handovers
 from deskbell.store.knowledge import Knowledge
 from deskbell.store.metrics import Metrics
@@ -39,6 +40,7 @@ class Store:
         self.spending = Spending(database)
         self.archive = Archive(database)
         self.saved_tests = SavedTests(database)
+        self.grounding = Grounding(database)
         self.handovers = Handovers(database)
         self.knowledge = Knowledge(database)
         self.metrics = Metrics(database)

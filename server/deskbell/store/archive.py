@@ -16,6 +16,7 @@ WANTS_A_PERSON = "handovers WHERE state IN ('waiting', 'held')"
 _FLAGS = {
     "rated_down": "runs WHERE rating = 'down'",
     "failed": "runs WHERE status = 'failed'",
+    "invented": "invented_facts WHERE counted_for IS NOT NULL",
     "unknown": UNSETTLED,
     "handover": WANTS_A_PERSON,
 }

@@ -1,9 +1,14 @@
 """The part of a site's knowledge that holds on every machine: corrections, open questions and requests to index."""
 
+from collections import defaultdict
+from collections.abc import Collection
+
 from deskbell.records.conversation import new_id
-from deskbell.records.knowledge import Correction, Unanswered
-from deskbell.store.database import Database
+from deskbell.records.knowledge import Correction, Unanswered, question_key
+from deskbell.store.database import Database, Row
 from deskbell.store.versions import Versions
+
+LATEST_ASKINGS = 10_000
 
 
 class Knowledge:
@@ -23,9 +28,9 @@ class Knowledge:
         correction_id = correction_id or new_id("correction")
         with self._db.transaction():
             Versions(self._db).lock(theme)  # a correction that is new has no row to hold
-            self._db.execute(
-                "DELETE FROM corrections WHERE theme = ? AND (id = ? OR question = ?)", theme, correction_id, question
-            )
+            for saved in self.corrections(theme):
+                if saved.id == correction_id or question_key(saved.question) == question_key(question):
+                    self.delete_correction(theme, saved.id)
             self._db.execute(
                 "INSERT INTO corrections VALUES (?, ?, ?, ?, clock())", correction_id, theme, question, answer
             )
@@ -35,28 +40,41 @@ class Knowledge:
         self._db.execute("DELETE FROM corrections WHERE theme = ? AND id = ?", theme, correction_id)
 
     def add_unanswered(self, conversation_id: str, run_id: str, question: str) -> None:
+        """Keep it only if a visitor asked it."""
         self._db.execute(
-            "INSERT INTO unanswered SELECT ?, id, theme, ?, clock() FROM conversations WHERE id = ? FOR UPDATE "
+            "INSERT INTO unanswered (run_id, conversation_id, theme, question, created_at) "
+            "SELECT ?, id, theme, ?, clock() FROM conversations WHERE id = ? AND source = 'visitor' FOR UPDATE "
             "ON CONFLICT (run_id) DO NOTHING",
             run_id,
             question,
             conversation_id,
         )
 
-    def unanswered(self, theme: str, most: int, skip: int = 0) -> list[Unanswered]:
-        """The most asked first, then the newest. Only the latest 10,000 askings count."""
-        rows = self._db.query(
-            "SELECT question, count(*) AS times, max(created_at) AS last_at, max(conversation_id) AS conversation_id "
-            "FROM (SELECT * FROM unanswered WHERE theme = ? ORDER BY created_at DESC LIMIT 10000) AS latest "
-            "GROUP BY question ORDER BY times DESC, last_at DESC LIMIT ? OFFSET ?",
-            theme,
-            most,
-            skip,
-        )
-        return [Unanswered(**row) for row in rows]
+    def has_unanswered(self, theme: str) -> bool:
+        return bool(self._db.one("SELECT run_id FROM unanswered WHERE theme = ? LIMIT 1", theme))
 
-    def dismiss(self, theme: str, question: str) -> None:
-        self._db.execute("DELETE FROM unanswered WHERE theme = ? AND question = ?", theme, question)
+    def unanswered(self, theme: str) -> list[Unanswered]:
+        """List each question once, however it was typed: the most asked first, then the newest."""
+        askings = defaultdict[str, list[Row]](list)
+        sql = "SELECT * FROM unanswered WHERE theme = ? ORDER BY created_at DESC LIMIT ?"
+        for row in self._db.query(sql, theme, LATEST_ASKINGS):
+            askings[question_key(row["question"])].append(row)
+        return sorted(map(_unanswered, askings.values()), key=lambda each: -each.times)
+
+    def unembedded_questions(self, theme: str, model: str, most: int) -> list[str]:
+        sql = "SELECT DISTINCT question FROM unanswered WHERE theme = ? AND model <> ? LIMIT ?"
+        return [row["question"] for row in self._db.query(sql, theme, model, most)]
+
+    def set_question_vector(self, theme: str, question: str, model: str, vector: bytes) -> None:
+        sql = "UPDATE unanswered SET model = ?, vector = ? WHERE theme = ? AND question = ? AND model <> ?"
+        self._db.execute(sql, model, vector, theme, question, model)
+
+    def dismiss(self, theme: str, questions: Collection[str]) -> None:
+        """Take these off the list, however they were typed."""
+        keys = set(map(question_key, questions))
+        rows = self._db.query("SELECT run_id, question FROM unanswered WHERE theme = ?", theme)
+        done = [(row["run_id"],) for row in rows if question_key(row["question"]) in keys]
+        self._db.execute_many("DELETE FROM unanswered WHERE run_id = ?", done)
 
     def request_index(self, theme: str, unless_within: float | None = None) -> None:
         """Have every machine read the theme's sources again, unless that was asked for in the last so many seconds."""
@@ -70,3 +88,10 @@ class Knowledge:
 
     def index_request(self, theme: str) -> int:
         return int(self._db.value("SELECT number FROM index_requests WHERE theme = ?", theme) or 0)
+
+
+def _unanswered(askings: list[Row]) -> Unanswered:
+    newest = askings[0]
+    embedded = next((row for row in askings if row["vector"]), newest)
+    about = newest["question"], len(askings), newest["created_at"], newest["conversation_id"]
+    return Unanswered(*about, embedded["model"], bytes(embedded["vector"] or b""))

@@ -19,7 +19,7 @@ def index(site, **files):
 
 
 def hidden(page, name):
-    return [html.unescape(value) for value in re.findall(rf'name="{name}" value="([^"]*)"', page.text)]
+    return [html.unescape(value) for value in re.findall(rf'<input[^>]* name="{name}" value="([^"]*)"', page.text)]
 
 
 def saved(site):

@@ -1,25 +1,30 @@
 """The tool with which the model looks things up in the site's own pages."""
 
-from collections.abc import Sequence
+import time
+from contextlib import suppress
 
 from deskbell.aside import aside
 from deskbell.errors import ToolError
-from deskbell.knowledge.corrections import with_corrections
-from deskbell.knowledge.index import LONGEST_QUERY, NotIndexed
+from deskbell.knowledge.index import LONGEST_QUERY
 from deskbell.knowledge.library import has_sources
+from deskbell.knowledge.meaning.embedder import NoEmbedding
 from deskbell.records import Json
 from deskbell.records.functions import ToolResult
-from deskbell.records.knowledge import Hit
+from deskbell.records.knowledge import SEARCH_TOOL, Hit
 from deskbell.records.theme import Theme, Tool
+from deskbell.runs.grounding.sources import question_of
 from deskbell.runs.job import Job
+from deskbell.runs.retrieval import searching
+from deskbell.runs.retrieval.embedding import Embedding
 from deskbell.site import Site
 
-NAME = "search_site"
+NAME = SEARCH_TOOL
 LABEL = "Site search"
 ABOUT = "Looks for answers in this website's pages, documents and corrections."
-DESCRIPTION = "Searches this website's own pages and documents. Use it for any question that they might answer."
-MOST_PASSAGES = 4
-MOST_FOR_LOCAL_MODEL = 2
+DESCRIPTION = (
+    "Searches this website's own pages and documents. Use it for any question that they might answer. "
+    "It gives the nearest passages: if those do not answer the question, say that you do not know."
+)
 WAIT_SECONDS = 25
 NO_MATCH = (
     "No good match: the site's pages do not seem to cover this. Unless other words find it, say that you do not "
@@ -31,9 +36,10 @@ NOT_READY = "The site's pages are still being read, so they cannot be searched y
 def declare(site: Site, theme: Theme) -> Tool | None:
     if not theme.name or not (has_sources(theme) or site.store.knowledge.has_corrections(theme.name)):
         return None
+    language = f", in the site's language ({theme.language})" if site.embedder.problem() else ""
     query = {
         "type": "string",
-        "description": f"A few key words, in the site's language ({theme.language}).",
+        "description": f"The user's whole question, worded to stand alone{language}.",
         "maxLength": LONGEST_QUERY,
     }
     parameters = {
@@ -46,50 +52,39 @@ def declare(site: Site, theme: Theme) -> Tool | None:
 
 
 def run(job: Job, arguments: Json) -> ToolResult:
-    site, theme, query, question = job.site, job.theme, arguments["query"], _question(job)
-    pages = _pages(job, query)
-    corrections = site.store.knowledge.corrections(theme.name)
-    # The visitor's own words count too, so that a correction holds however the model rewords them.
-    hits = aside(lambda: with_corrections(pages or [], corrections, [query, question], theme.language))
-    most = MOST_FOR_LOCAL_MODEL if site.uses_local_model(theme) else MOST_PASSAGES
-    if good := [hit for hit in hits if hit.is_good][:most]:
-        return ToolResult("\n\n".join(map(_quote, good)), sources=_sources(good))
-    if pages is None:
+    site, theme = job.site, job.theme
+    question = question_of(site.store.conversations.messages(job.conversation.id), job.run.id)
+    for _ in range(2):  # the first search may be the one that finds the index damaged
+        was_ready = _wait_until_searchable(job)
+        hits = searching.search(site, theme, arguments["query"], question)
+        if not was_ready or (is_ready := _is_searchable(job)):
+            break
+    if given := searching.given_to_model(site, theme, hits):
+        site.store.grounding.add_found(job.run.id, given)
+        return ToolResult("\n\n".join(map(_quote, given)))
+    if not (was_ready and is_ready):
         raise ToolError(NOT_READY)
-    if job.conversation.source == "visitor":
-        site.store.knowledge.add_unanswered(job.conversation.id, job.run.id, question or query)
     return ToolResult(NO_MATCH)
 
 
-def _pages(job: Job, query: str) -> list[Hit] | None:
-    """None if there is no index to search yet."""
-    if not has_sources(job.theme):
-        return []
-    library = job.site.library(job.theme)
-    for _ in range(2):  # the first search may be the one that finds the index damaged
+def _wait_until_searchable(job: Job) -> bool:
+    """Wait for the index. A command has no consumer that embeds in the background, so it does that too."""
+    if has_sources(job.theme):
         job.engine.indexers.wait_for(job.theme, WAIT_SECONDS)
-        if not aside(library.can_answer):
-            break
-        try:
-            return aside(lambda: library.index.search(query))
-        except NotIndexed:
-            continue
-    return None
+    if job.conversation.source in ("terminal", "experiment"):
+        embedding, deadline = Embedding(job.site), time.monotonic() + WAIT_SECONDS
+        with suppress(NoEmbedding):
+            while time.monotonic() < deadline and embedding.take_turn(job.theme):
+                pass
+    return _is_searchable(job)
 
 
-def _question(job: Job) -> str:
-    messages = job.site.store.conversations.messages(job.conversation.id)
-    text = next((message.text for message in reversed(messages) if message.role == "visitor"), "")
-    return " ".join(text.split())[:LONGEST_QUERY]
+def _is_searchable(job: Job) -> bool:
+    return not has_sources(job.theme) or aside(job.site.library(job.theme).can_answer)
 
 
 def _quote(hit: Hit) -> str:
     if hit.is_correction:
-        return f'The staff\'s answer to "{hit.title}" (it overrides the pages):\n{hit.text}'
+        scope = "for that question only, it overrides the pages"
+        return f'The staff\'s answer to "{hit.title}" ({scope}):\n{hit.text}'
     return f'From "{hit.place}"{f" ({hit.url})" if hit.url else ""}:\n{hit.text}'
-
-
-def _sources(hits: Sequence[Hit]) -> list[Json]:
-    """A page that a correction has overruled would contradict the answer."""
-    pages = [] if hits[0].is_correction else [hit for hit in hits if not hit.is_correction]
-    return list({hit.source: {"title": hit.title, "url": hit.url} for hit in pages}.values())

@@ -28,7 +28,9 @@ def build_prompt(
     is_local: bool,
     visitor: Json | None = None,
 ) -> Prompt:
-    params = (local_model.request_params(_examples(theme, tools)) if is_local else {}) | theme.params
+    question = next((message.text for message in reversed(history) if message.role == "visitor"), "")
+    own = local_model.request_params(_examples(theme, tools), question, theme.visitor_language) if is_local else {}
+    params = own | theme.params
     # Each API has its own name for the output limit; a theme may use any of them.
     limits = [(name, limit) for name in OUTPUT_LIMIT_PARAMS if (limit := params.pop(name, None))]
     limit_name, limit = limits[0] if limits else (None, LOCAL_OUTPUT_TOKENS if is_local else OUTPUT_TOKENS)

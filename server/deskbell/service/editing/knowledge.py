@@ -1,25 +1,39 @@
 """What people do with a theme's knowledge: search it as the bot does, and correct it."""
 
+from collections.abc import Collection
+from contextlib import suppress
+
 from deskbell.aside import aside
 from deskbell.errors import Refused
-from deskbell.knowledge.corrections import with_corrections
-from deskbell.knowledge.index import LONGEST_QUERY, NotIndexed
-from deskbell.records.knowledge import Hit
-from deskbell.records.theme import Theme
+from deskbell.knowledge.index import LONGEST_QUERY
+from deskbell.knowledge.meaning.embedder import NoEmbedding, embed
+from deskbell.knowledge.meaning.grouping import grouped, nearest
+from deskbell.records.knowledge import Unanswered, question_key
+from deskbell.runs.retrieval.searching import search
 from deskbell.site import Site
 
+__all__ = ["open_questions_like", "save_correction", "search", "unanswered_groups"]
+MOST_WORDINGS = 50  # of a group that a page shows
 LONGEST_ANSWER = 4000
 MOST_CORRECTIONS = 1000
 
 
-def search(site: Site, theme: Theme, query: str) -> list[Hit]:
-    """Best first, weak matches included. Builds nothing: without an index there are only the corrections."""
-    index, corrections = site.library(theme).index, site.store.knowledge.corrections(theme.name)
-    try:
-        pages = aside(lambda: index.search(query))
-    except NotIndexed:
-        pages = []
-    return aside(lambda: with_corrections(pages, corrections, [query], theme.language))
+def unanswered_groups(site: Site, theme: str) -> list[list[Unanswered]]:
+    questions = site.store.knowledge.unanswered(theme)
+    return aside(lambda: grouped(questions))
+
+
+def open_questions_like(site: Site, theme: str, question: str, also: Collection[str] = ()) -> list[Unanswered]:
+    """List the unanswered questions that a correction to this one might answer: those named, then the nearest."""
+    questions, keys = site.store.knowledge.unanswered(theme), set(map(question_key, (question, *also)))
+    named = [each for each in questions if question_key(each.question) in keys]
+    others = [each for each in questions if each.vector and question_key(each.question) not in keys]
+    if question.strip() and others:
+        with suppress(NoEmbedding):
+            model = site.embedder.running()
+            [vector] = embed(model, [question])
+            return [*named, *aside(lambda: nearest(others, model.model, vector))][:MOST_WORDINGS]
+    return named
 
 
 def save_correction(site: Site, theme: str, question: str, answer: str, correction_id: str | None = None) -> str:
@@ -36,5 +50,5 @@ def save_correction(site: Site, theme: str, question: str, answer: str, correcti
         if len(knowledge.corrections(theme)) > MOST_CORRECTIONS:
             problem = f"A bot can have {MOST_CORRECTIONS} corrections. Move some into its pages, and delete them here."
             raise Refused("too_many_corrections", problem)
-        knowledge.dismiss(theme, question)
+        knowledge.dismiss(theme, [question])
     return correction_id

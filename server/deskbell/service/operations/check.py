@@ -29,7 +29,7 @@ def find_faults(site: Site) -> list[Fault]:
     for name in names:
         faults += _function_faults(site, name)
     faults += [*site.functions.scan().file_faults, *site.settings_faults(), *_settings_warnings(site)]
-    faults += [*_example_warnings(site), *_logo_warnings(site), *_cap_warnings(site)]
+    faults += [*_example_warnings(site), *_logo_warnings(site), *_cap_warnings(site), *_embedding_warnings(site)]
 
     unique: dict[str, Fault] = {}
     for fault in _errors_first(faults):
@@ -98,6 +98,11 @@ def _logo_warnings(site: Site) -> list[Fault]:
             problem, fix = f"The theme's folder has no file {quote(logo)}.", "Put it there, or correct the name."
             faults.append(Fault(f"themes/{theme.name}/conf.json", "chatbot.widget.logo", problem, fix, "warning"))
     return faults
+
+
+def _embedding_warnings(site: Site) -> Iterator[Fault]:
+    if not site.embedder.is_off and (problem := site.embedder.problem()):
+        yield Fault(".env", "DESKBELL_EMBEDDING_MODEL", "The site search compares words only.", problem, "warning")
 
 
 def _cap_warnings(site: Site) -> Iterator[Fault]:

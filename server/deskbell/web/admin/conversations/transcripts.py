@@ -97,10 +97,13 @@ def _transcript(site: Site, conversation_id: str) -> bytes:
     conversation = site.store.conversations.get(conversation_id)
     if conversation is None:
         raise Refused("not_found", "There is no such conversation.")
+    trace = read_trace(site, heading)
     return page(
         "admin/conversation.html",
         conversation=conversation,
-        trace=read_trace(site, heading),
+        trace=trace,
+        invented=site.store.grounding.invented(heading.id),
+        used={run.id: site.store.grounding.passages(run.id) for run in trace.runs if run.ended_at},
         bot=site.theme_or_default(heading.theme),
         flags=flags,
         kept_until=days is not None and heading.updated_at + days * retention.DAY_SECONDS,

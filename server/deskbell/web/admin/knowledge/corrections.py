@@ -5,7 +5,7 @@ from flask.typing import ResponseReturnValue
 
 from deskbell.errors import Refused, StoreUnavailable
 from deskbell.knowledge.index import LONGEST_QUERY
-from deskbell.records.knowledge import Correction
+from deskbell.records.knowledge import Correction, Unanswered, question_key
 from deskbell.service.editing import knowledge
 from deskbell.site import Site
 from deskbell.web.admin.language import _
@@ -18,7 +18,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
         if "answer" in request.form:
             return _submit(site, theme, None)
         asked = request.form.get("asked", "")
-        return _form(theme, question=asked, asked=asked)
+        return _form(site, theme, None, asked, [asked])
 
     @backend.get("/correct/<run_id>")
     def correct_answer(run_id: str) -> ResponseReturnValue:
@@ -29,7 +29,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
         messages = site.store.conversations.messages(conversation.id)
         said = next((each.text for each in messages if each.run_id == run.id and each.role == "visitor"), "")
         asked = " ".join(said.split())[:LONGEST_QUERY]
-        return _form(conversation.theme, question=asked, asked=asked, old_answer=run.text)
+        return _form(site, conversation.theme, None, asked, [asked], old_answer=run.text)
 
     @backend.route("/knowledge/<theme>/corrections/<correction_id>", methods=["GET", "POST"])
     def edit_correction(theme: str, correction_id: str) -> ResponseReturnValue:
@@ -37,7 +37,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
             return _submit(site, theme, correction_id)
         for saved in site.store.knowledge.corrections(theme):
             if saved.id == correction_id:
-                return _form(theme, saved.id, question=saved.question, answer=saved.answer, seen=[_stamp(saved)])
+                return _form(site, theme, saved.id, saved.question, [], answer=saved.answer, seen=[_stamp(saved)])
         raise Refused("not_found", "There is no such correction.")
 
     @backend.post("/knowledge/<theme>/corrections/<correction_id>/delete")
@@ -48,10 +48,11 @@ def add_routes(backend: Blueprint, site: Site) -> None:
 
 
 def _submit(site: Site, theme: str, correction_id: str | None) -> ResponseReturnValue:
-    typed = {name: request.form.get(name, "") for name in ("question", "answer", "asked")}
+    question, answer = request.form.get("question", ""), request.form.get("answer", "")
+    ticked = request.form.getlist("asked")
     seen, rivals = request.form.getlist("seen"), list[Correction]()
     try:
-        rivals = _save(site, theme, correction_id, seen, **typed)
+        rivals = _save(site, theme, correction_id, seen, question, answer, ticked)
     except Refused as error:
         problem = _explained(error)
     except StoreUnavailable:
@@ -62,11 +63,12 @@ def _submit(site: Site, theme: str, correction_id: str | None) -> ResponseReturn
             return redirect(url_for("admin.corrections", theme=theme), 303)
         problem = _("This would replace the correction below. Save again if you want that.")
     seen += map(_stamp, rivals)
-    return _form(theme, correction_id, problem=problem, rivals=rivals, seen=seen, **typed), 400
+    shown = {"answer": answer, "problem": problem, "rivals": rivals, "seen": seen}
+    return _form(site, theme, correction_id, question, ticked, **shown), 400
 
 
 def _save(
-    site: Site, theme: str, correction_id: str | None, seen: list[str], question: str, answer: str, asked: str
+    site: Site, theme: str, correction_id: str | None, seen: list[str], question: str, answer: str, ticked: list[str]
 ) -> list[Correction]:
     """Saves nothing if that would replace what the editor has not seen, and returns that instead."""
     if theme not in site.themes.names():
@@ -76,13 +78,13 @@ def _save(
         rivals = [
             saved
             for saved in site.store.knowledge.corrections(theme)
-            if (saved.id == correction_id or saved.question.split() == question.split())
+            if (saved.id == correction_id or question_key(saved.question) == question_key(question))
             and _stamp(saved) not in seen
             and (saved.question + " " + saved.answer).split() != (question + " " + answer).split()  # a double click
         ]
         if not rivals:
             knowledge.save_correction(site, theme, question, answer, correction_id)
-            site.store.knowledge.dismiss(theme, asked)  # the editor may have reworded it
+            site.store.knowledge.dismiss(theme, ticked)
     return rivals
 
 
@@ -102,6 +104,12 @@ def _explained(error: Refused) -> str:
     return texts[error.code] % limits if error.code in texts else str(error)
 
 
-def _form(theme: str, correction_id: str | None = None, **values: object) -> str:
-    values |= {"theme": theme, "correction_id": correction_id, "longest_answer": knowledge.LONGEST_ANSWER}
-    return render_template("admin/knowledge_correction.html", **values)
+def _form(site: Site, theme: str, correction_id: str | None, question: str, ticked: list[str], **values: object) -> str:
+    try:
+        similar = knowledge.open_questions_like(site, theme, question, ticked)
+    except StoreUnavailable:  # the form must still come back with what was typed
+        similar = [Unanswered(asked, 1, 0, "") for asked in ticked]
+    keys = set(map(question_key, ticked))
+    values |= {"theme": theme, "correction_id": correction_id, "question": question}
+    values["open_questions"] = [(each, question_key(each.question) in keys) for each in similar]
+    return render_template("admin/knowledge_correction.html", longest_answer=knowledge.LONGEST_ANSWER, **values)

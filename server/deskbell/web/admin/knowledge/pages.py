@@ -15,6 +15,8 @@ from deskbell.knowledge.library import has_sources
 from deskbell.records.knowledge import Hit, IndexStatus
 from deskbell.records.theme import Theme
 from deskbell.runs.built_in import search
+from deskbell.runs.retrieval.embedding import Coverage, coverage
+from deskbell.runs.retrieval.searching import given_to_model
 from deskbell.service.editing import knowledge
 from deskbell.site import Site
 from deskbell.web.admin.bots import chosen_bot, in_order
@@ -38,6 +40,7 @@ class Progress:
     status: IndexStatus
     is_due: bool
     has_consumer: bool
+    coverage: Coverage
 
 
 def add_routes(backend: Blueprint, site: Site) -> None:
@@ -60,12 +63,13 @@ def add_routes(backend: Blueprint, site: Site) -> None:
 
     @backend.get("/knowledge/<theme>/questions")
     def unanswered(theme: str) -> str:
-        page = _page(lambda most, skip: site.store.knowledge.unanswered(theme, most, skip))
-        return _render(site, _bot(site, theme), "knowledge_questions", listed=page)
+        groups, most_wordings = knowledge.unanswered_groups(site, theme), knowledge.MOST_WORDINGS
+        page = _page(lambda most, skip: groups[skip : skip + most])
+        return _render(site, _bot(site, theme), "knowledge_questions", listed=page, most_wordings=most_wordings)
 
     @backend.post("/knowledge/<theme>/questions/dismiss")
     def dismiss_question(theme: str) -> ResponseReturnValue:
-        site.store.knowledge.dismiss(theme, request.form["asked"])
+        site.store.knowledge.dismiss(theme, request.form.getlist("asked"))
         flash(_("The question is dismissed. It comes back if it is asked again."), "good")
         return redirect(url_for("admin.unanswered", theme=theme, page=request.args.get("page", type=int)), 303)
 
@@ -112,8 +116,7 @@ def _index_page(site: Site, indexers: Indexers, bot: Theme) -> str:
 def _search(site: Site, bot: Theme, query: str) -> tuple[list[Hit], list[Hit]]:
     """What the model would be given, and what else came close."""
     hits = knowledge.search(site, bot, query)
-    most = search.MOST_FOR_LOCAL_MODEL if site.uses_local_model(bot) else search.MOST_PASSAGES
-    given = [hit for hit in hits if hit.is_good][:most]
+    given = given_to_model(site, bot, hits)
     return given, [hit for hit in hits if hit not in given]
 
 
@@ -122,7 +125,7 @@ def _progress(site: Site, indexers: Indexers, bot: Theme) -> Progress:
     if bot.folder and has_consumer and site.settings.database_url:
         indexers.keep_up(bot)  # the consumers may all be on other machines, with indexes of their own
     is_due = bool(bot.folder and aside(library.due))  # first, so that an indexer that ends meanwhile is not missed
-    return Progress(aside(library.index.status), is_due, has_consumer)
+    return Progress(aside(library.index.status), is_due, has_consumer, coverage(site, bot))
 
 
 def _page(fetch: Callable[[int, int], Sequence[T]]) -> Page[T]:

@@ -11,6 +11,7 @@ from deskbell.records.run import Run
 from deskbell.records.saved_test import SavedTest, Script
 from deskbell.records.theme import Theme
 from deskbell.runs import built_in
+from deskbell.runs.grounding.report import report
 from deskbell.site import Site
 
 
@@ -24,11 +25,13 @@ class Result:
 
 def checks_of(script: Script) -> list[Check]:
     wanted = [Check("contains", phrase) for phrase in script.must_say]
-    return wanted + [Check("not_contains", phrase) for phrase in script.must_not_say]
+    unwanted = [Check("not_contains", phrase) for phrase in script.must_not_say]
+    return wanted + unwanted + [Check("no_invented_facts", True)] * script.must_not_invent
 
 
-def unmet_checks(script: Script, answer: str) -> list[Check]:
-    return [check for check in checks_of(script) if check.failure(Observed(answer))]
+def unmet_checks(site: Site, script: Script, run: Run) -> list[Check]:
+    seen = Observed(run.text, grounding=report(site, run) if script.must_not_invent else {})
+    return [check for check in checks_of(script) if check.failure(seen)]
 
 
 def result_of(site: Site, test: SavedTest) -> Result:
@@ -40,7 +43,7 @@ def result_of(site: Site, test: SavedTest) -> Result:
         return Result(test, "unanswered", last)
     if last.ended_at is None or len(runs) < len(test.script.questions):
         return Result(test, "running", last)
-    unmet = unmet_checks(test.script, last.text)
+    unmet = unmet_checks(site, test.script, last)
     return Result(test, "failed" if unmet else "passed", last, unmet)
 
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from flask import request
 
+from deskbell.experiments.checks import Observed, not_contains
 from deskbell.records.saved_test import Script
 from deskbell.web.admin.language import _
-from deskbell.web.admin.saved_tests.checks import unmet_checks
 
 NAME_CHARACTERS = 100
 PHRASES = 50
@@ -24,6 +24,7 @@ def as_typed(base: Script) -> Script:
         tool_outputs=outputs,
         must_say=_phrases("must_say"),
         must_not_say=_phrases("must_not_say"),
+        must_not_invent="must_not_invent" in request.form,
     )
 
 
@@ -41,16 +42,16 @@ def without_left_out(typed: Script) -> Script:
 def problem_of(script: Script) -> str | None:
     if not script.questions or not all(script.questions):
         return _("A question is empty. Write it, or leave it out.")
-    if not script.must_say and not script.must_not_say:
+    if not script.must_say and not script.must_not_say and not script.must_not_invent:
         return _("Add at least one thing that the answer must or must not say.")
     if len(script.must_say) + len(script.must_not_say) > PHRASES:
         return _("A test takes at most %(most)s phrases. Remove some.") % {"most": PHRASES}
     if len(script.name) > NAME_CHARACTERS:
         return _("The name is longer than %(most)s characters. Shorten it.") % {"most": NAME_CHARACTERS}
     for phrase in script.must_say:
-        if clashes := unmet_checks(replace(script, must_say=[]), phrase):
+        if clashes := [each for each in script.must_not_say if not_contains(Observed(phrase), each)]:
             problem = _("No answer can say “%(wanted)s” without saying “%(unwanted)s”. Change one of them.")
-            return problem % {"wanted": phrase, "unwanted": clashes[0].expected}
+            return problem % {"wanted": phrase, "unwanted": clashes[0]}
     return None
 
 

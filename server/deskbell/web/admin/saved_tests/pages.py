@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from flask import Blueprint, Response, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -112,14 +112,15 @@ def _new(site: Site, run_id: str) -> ResponseReturnValue:
     messages = saved_tests.lead_up(site, conversation.id, run.id)
     if not conversation.theme or not messages:
         raise Refused("bad_request", _("Only a bot's answer to a question can become a test."))
-    script, problem = saved_tests.script_of(conversation, messages), None
+    has_invented = run.id in site.store.grounding.invented(conversation.id)
+    script, problem = replace(saved_tests.script_of(conversation, messages), must_not_invent=has_invented), None
     if request.method == "POST":
         script = form.as_typed(script)
         chosen = form.without_left_out(script)
         problem = form.problem_of(chosen)
         if not problem and saved_tests.save(site, conversation, chosen):
             flash(_("The test is saved."), "good")
-            if run.rating == "down" and run.status == "completed" and not unmet_checks(chosen, run.text):
+            if run.rating == "down" and run.status == "completed" and not unmet_checks(site, chosen, run):
                 flash(
                     _("The answer that was rated down would pass this test. You may want to make it stricter."),
                     "warning",

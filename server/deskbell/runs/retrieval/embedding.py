@@ -1,0 +1,133 @@
+"""Embeds what has no vector yet: corrections, unanswered questions and passages, in that order."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from deskbell.aside import aside
+from deskbell.hosting.state import Address
+from deskbell.knowledge.index import Index, NotIndexed
+from deskbell.knowledge.meaning.embedder import NoEmbedding, embed
+from deskbell.knowledge.meaning.vectors import Vectors
+from deskbell.records.knowledge import passage_digest, titled
+from deskbell.records.theme import Theme
+from deskbell.runs.retrieval.searching import vectors_of
+from deskbell.site import Site
+
+log = logging.getLogger(__name__)
+TURN_SECONDS = 5  # then new corrections, new pages and other themes get theirs
+BATCH = 8
+QUESTIONS_A_TURN = 100
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How far search by meaning has got on this machine."""
+
+    embedded: int
+    passages: int
+    problem: str  # why it will get no further
+
+    @property
+    def is_under_way(self) -> bool:
+        return self.embedded < self.passages and not self.problem
+
+
+def coverage(site: Site, theme: Theme) -> Coverage:
+    index, problem = site.library(theme).index, site.embedder.problem()
+    try:
+        wanted, stored = aside(lambda: (_digests(index), vectors_of(index).digests("passages")))
+    except NoEmbedding as error:
+        return Coverage(0, 0, problem or str(error))
+    return Coverage(len(wanted & stored), len(wanted), problem)
+
+
+class Embedding:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._finished: dict[str, object] = {}  # by theme: the state in which nothing was left to do
+        self._last_problem = ""
+
+    def keep_up(self, stopping: threading.Event) -> None:
+        """Give each theme turns until none needs one. For a consumer to call every few seconds."""
+        try:
+            while sum(self.take_turn(theme) for theme in self._site.serving_themes()) and not stopping.is_set():
+                pass
+        except NoEmbedding as error:
+            if str(error) != self._last_problem and not stopping.is_set():
+                log.warning("Search is by words only for now. %s", error)
+            self._last_problem = str(error)
+        else:
+            self._last_problem = ""
+
+    def take_turn(self, theme: Theme) -> bool:
+        """Work for a few seconds, and say whether more is left. A theme with no knowledge starts no model."""
+        site = self._site
+        if site.embedder.is_off:
+            return False
+        index, corrections = site.library(theme).index, site.store.knowledge.corrections(theme.name)
+        facts = aside(index.facts)
+        if not corrections and not facts.get("passages"):
+            return False
+        model, vectors = site.embedder.start(), vectors_of(index)
+        with vectors.only_writer() as is_free:
+            if not is_free:
+                time.sleep(0.5)
+                return True
+            deadline = time.monotonic() + TURN_SECONDS
+            more_questions = self._embed_questions(theme, model)
+            state = model.model, facts.get("revision"), corrections
+            if self._finished.get(theme.name) == (state, aside(vectors.stamp)):
+                return more_questions
+            aside(lambda: vectors.use_model(model.model))
+            texts = {digest: text for each in corrections for digest, text in each.embedded_texts.items()}
+            work = _Work(vectors, model, deadline)
+            if not work.bring_in_line("corrections", set(texts), lambda batch: {key: texts[key] for key in batch}):
+                return True
+            if not work.bring_in_line("passages", aside(lambda: _digests(index)), lambda batch: _texts(index, batch)):
+                return True
+            self._finished[theme.name] = state, aside(vectors.stamp)
+            return more_questions
+
+    def _embed_questions(self, theme: Theme, model: Address) -> bool:
+        store = self._site.store.knowledge
+        questions = store.unembedded_questions(theme.name, model.model, QUESTIONS_A_TURN)
+        for question, vector in zip(questions, embed(model, questions, in_background=True), strict=True):
+            store.set_question_vector(theme.name, question, model.model, vector)
+        return len(questions) == QUESTIONS_A_TURN
+
+
+@dataclass(frozen=True)
+class _Work:
+    vectors: Vectors
+    model: Address
+    deadline: float
+
+    def bring_in_line(self, table: str, wanted: set[str], texts_of: Callable[[list[str]], Mapping[str, str]]) -> bool:
+        """Add missing vectors until the deadline, and say whether the table is complete."""
+        stored = aside(lambda: self.vectors.digests(table))
+        missing, added = sorted(wanted - stored), dict[str, bytes]()
+        while missing and (not added or time.monotonic() < self.deadline):
+            texts = aside(lambda: texts_of(missing[:BATCH]))
+            del missing[:BATCH]
+            added |= zip(texts, embed(self.model, list(texts.values()), in_background=True), strict=True)
+        if added or stored - wanted:
+            aside(lambda: self.vectors.change(table, added, stored - wanted))
+        return not missing
+
+
+def _digests(index: Index) -> set[str]:
+    try:
+        return index.digests()
+    except NotIndexed:
+        return set()
+
+
+def _texts(index: Index, digests: list[str]) -> dict[str, str]:
+    try:
+        passages = index.passages_by_digest(digests)
+    except NotIndexed:
+        return {}
+    return {passage_digest(p.title, p.heading, p.text): f"{titled(p.title, p.heading)}\n{p.text}" for p in passages}

@@ -1,0 +1,52 @@
+"""What answers rest on: the passages that they were given and used, and the facts that they invented."""
+
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import asdict
+
+from deskbell.records import Json
+from deskbell.records.knowledge import Hit
+from deskbell.store.database import Database
+
+
+class Grounding:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def add_found(self, run_id: str, hits: Sequence[Hit]) -> None:
+        self._db.execute_many(
+            "INSERT INTO found_passages SELECT id, ?, ?, ? FROM runs WHERE id = ? AND ended_at IS NULL FOR UPDATE "
+            "ON CONFLICT (run_id, digest) DO NOTHING",
+            [(hit.digest, position, json.dumps(asdict(hit)), run_id) for position, hit in enumerate(hits)],
+        )
+
+    def passages(self, run_id: str) -> list[Hit]:
+        """List those that the run has found or, once it has ended, those that its answer used."""
+        rows = self._db.query("SELECT hit FROM found_passages WHERE run_id = ? ORDER BY position, digest", run_id)
+        return [Hit(**json.loads(row["hit"])) for row in rows]
+
+    def keep_only(self, run_id: str, digests: Collection[str]) -> None:
+        unused = [(run_id, hit.digest) for hit in self.passages(run_id) if hit.digest not in digests]
+        self._db.execute_many("DELETE FROM found_passages WHERE run_id = ? AND digest = ?", unused)
+
+    def show_sources(self, call_id: str, sources: Sequence[Json]) -> None:
+        self._db.execute("UPDATE calls SET shown = ? WHERE id = ?", json.dumps({"sources": sources}), call_id)
+
+    def add_invented(self, conversation_id: str, run_id: str, facts: Sequence[str]) -> None:
+        self._db.execute(
+            "INSERT INTO invented_facts SELECT ?, id, ?, CASE WHEN source = 'visitor' THEN theme END, clock() "
+            "FROM conversations WHERE id = ? FOR UPDATE ON CONFLICT (run_id) DO NOTHING",
+            run_id,
+            json.dumps(facts),
+            conversation_id,
+        )
+
+    def invented(self, conversation_id: str) -> dict[str, list[str]]:
+        """List them by run."""
+        rows = self._db.query("SELECT run_id, facts FROM invented_facts WHERE conversation_id = ?", conversation_id)
+        return {row["run_id"]: json.loads(row["facts"]) for row in rows}
+
+    def count_inventing_answers(self, seconds: float) -> int:
+        """Count those that visitors got in the last so many seconds."""
+        sql = "SELECT count(counted_for) FROM invented_facts WHERE created_at > ?"
+        return int(self._db.value(sql, self._db.now() - seconds))
