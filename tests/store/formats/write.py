@@ -64,6 +64,7 @@ def main():
         try:
             visitor = chat(site, model)
             fill_the_rest(site.inside.store, visitor)
+            site.inside.store.conversations.add_consent(visitor.id, "v1", "We store what you write.", 0)
             empty = [name for name, rows in contents(site.inside.store.database).items() if not rows]
             assert not empty, f"Fill these too: {empty}"
             back_up(site.inside, HERE / f"{FORMAT_VERSION}.zip")
