@@ -8,7 +8,7 @@ from pathlib import Path
 
 from deskbell import local_model
 from deskbell.errors import DeskbellError, Fault, Refused
-from deskbell.knowledge.library import Library
+from deskbell.knowledge.library import Library, has_sources
 from deskbell.knowledge.meaning.embedder import Embedder
 from deskbell.providers.endpoint import Endpoint, hosted_endpoint, is_hosted
 from deskbell.providers.prices import UNKNOWN_PRICES, theme_tariff
@@ -101,7 +101,11 @@ class Site:
     def library(self, theme: Theme) -> Library:
         folder = self.directory / "themes" / theme.name / "knowledge"
         request = self.store.knowledge.index_request(theme.name)
-        return Library(theme, folder, self.var_dir / "knowledge" / theme.name, request)
+        return Library(theme, folder, self.var_dir / "knowledge" / theme.name, request, self.store.uploads)
+
+    def has_sources(self, theme: Theme) -> bool:
+        """Tell whether the theme has files, addresses or uploads to search."""
+        return has_sources(theme) or self.store.uploads.has_any(theme.name)
 
     def queue_of(self, theme: Theme) -> str:
         return theme.queue or self.settings.queue_name

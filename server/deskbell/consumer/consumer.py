@@ -16,7 +16,6 @@ from deskbell.consumer import reaper, warmup
 from deskbell.consumer.chores import ChoreWorker
 from deskbell.errors import StoreUnavailable
 from deskbell.knowledge.indexers import WATCH_SECONDS, Indexers
-from deskbell.knowledge.library import has_sources
 from deskbell.providers.step import Interrupted
 from deskbell.providers.wire import Lines
 from deskbell.runs import loop
@@ -141,7 +140,7 @@ class Consumer:
 
     def _request_daily_index(self) -> None:
         """Through the database, since a task reaches one machine and each has an index."""
-        for theme in filter(has_sources, self.site.serving_themes()):
+        for theme in filter(self.site.has_sources, self.site.serving_themes()):
             self.site.store.knowledge.request_index(theme.name, unless_within=DAILY_SECONDS)
 
     def _reap(self) -> None:

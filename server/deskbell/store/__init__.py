@@ -21,6 +21,7 @@ from deskbell.store.saved_tests import SavedTests
 from deskbell.store.spending import Spending
 from deskbell.store.sqlite import SqliteDatabase
 from deskbell.store.statistics import Statistics
+from deskbell.store.uploads import Uploads
 from deskbell.store.values import Values
 from deskbell.store.versions import Versions
 
@@ -45,6 +46,7 @@ class Store:
         self.knowledge = Knowledge(database)
         self.metrics = Metrics(database)
         self.statistics = Statistics(database)
+        self.uploads = Uploads(database)
         self.values = Values(database)
         self.versions = Versions(database)
 

@@ -10,7 +10,7 @@ from deskbell.errors import StoreUnavailable
 from deskbell.logs import configure_server_logging
 from deskbell.service.operations import serving
 from deskbell.site import Site
-from deskbell.web import admin, api, metrics, origins, problems, visitors, widget
+from deskbell.web import admin, api, metrics, origins, problems, sources, visitors, widget
 
 
 def create_app(site: Site | Path | str | None = None) -> Flask:
@@ -24,6 +24,7 @@ def create_app(site: Site | Path | str | None = None) -> Flask:
     problems.register(app)
     app.register_blueprint(api.blueprint(site))
     app.register_blueprint(widget.blueprint(site))
+    app.register_blueprint(sources.blueprint(site))
     admin.register(app, site)
     metrics.register(app, site)
 

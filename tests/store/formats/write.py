@@ -11,6 +11,7 @@ from pathlib import Path
 from deskbell.records.conversation import Message
 from deskbell.records.files import File
 from deskbell.records.saved_test import Script
+from deskbell.records.uploads import Upload
 from deskbell.service.operations.backup import back_up
 from deskbell.store import copying
 from deskbell.store.migrations import FORMAT_VERSION, SCHEMA
@@ -50,6 +51,8 @@ def fill_the_rest(store, visitor):
     store.knowledge.save_correction("default", "Is there parking?", "Behind the hall.")
     store.knowledge.add_unanswered(visitor.id, visitor.run_id, "Are dogs allowed?")
     store.knowledge.request_index("default")
+    store.uploads.save(Upload("upload_1", "default", "hours.txt", "Hours", 9, "0" * 64, "", 0), b"Open at 9")
+    store.uploads.leave_out("default", "old.md")
     store.chores.add("mail_handover", {"conversation_id": visitor.id}, is_due=False)
     store.saved_tests.add("case_1", visitor.id, Script("Books", ["Two seats"], {"book": ["Booked."]}, ["booked"], []))
     with store.transaction():

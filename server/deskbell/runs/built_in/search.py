@@ -6,7 +6,6 @@ from contextlib import suppress
 from deskbell.aside import aside
 from deskbell.errors import ToolError
 from deskbell.knowledge.index import LONGEST_QUERY
-from deskbell.knowledge.library import has_sources
 from deskbell.knowledge.meaning.embedder import NoEmbedding
 from deskbell.records import Json
 from deskbell.records.functions import ToolResult
@@ -34,7 +33,7 @@ NOT_READY = "The site's pages are still being read, so they cannot be searched y
 
 
 def declare(site: Site, theme: Theme) -> Tool | None:
-    if not theme.name or not (has_sources(theme) or site.store.knowledge.has_corrections(theme.name)):
+    if not theme.name or not (site.has_sources(theme) or site.store.knowledge.has_corrections(theme.name)):
         return None
     language = f", in the site's language ({theme.language})" if site.embedder.problem() else ""
     query = {
@@ -69,7 +68,7 @@ def run(job: Job, arguments: Json) -> ToolResult:
 
 def _wait_until_searchable(job: Job) -> bool:
     """Wait for the index. A command has no consumer that embeds in the background, so it does that too."""
-    if has_sources(job.theme):
+    if job.site.has_sources(job.theme):
         job.engine.indexers.wait_for(job.theme, WAIT_SECONDS)
     if job.conversation.source in ("terminal", "experiment"):
         embedding, deadline = Embedding(job.site), time.monotonic() + WAIT_SECONDS

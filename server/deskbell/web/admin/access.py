@@ -13,6 +13,7 @@ from werkzeug.exceptions import MethodNotAllowed, NotFound, RequestEntityTooLarg
 from wtforms import ValidationError  # type: ignore[import-untyped]
 
 from deskbell.errors import Refused, StoreUnavailable
+from deskbell.knowledge.extract import MAX_MB
 from deskbell.site import Site
 from deskbell.web.admin.language import _
 from deskbell.web.admin.password import current_stamp, reset_password, stamp_if_right
@@ -26,6 +27,7 @@ FORM_BYTES = 4 << 20  # the longest instructions, percent-encoded
 LOGIN_FORM_BYTES = 64 << 10
 TOKEN_HEADER = "X-CSRFToken"  # for a script, which has no form to carry the token
 
+_UPLOAD_ENDPOINTS = ("admin.new_file", "admin.edit_upload")
 _OPEN_ENDPOINTS = ("admin.login", "admin.static")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'self'; "
@@ -62,6 +64,8 @@ def protect(app: Flask, backend: Blueprint, site: Site) -> None:
     def guard() -> ResponseReturnValue | None:
         g.logged_in = request.endpoint != "admin.static" and _is_logged_in(site)
         request.max_content_length = request.max_form_memory_size = FORM_BYTES if g.logged_in else LOGIN_FORM_BYTES
+        if g.logged_in and request.endpoint in _UPLOAD_ENDPOINTS:
+            request.max_content_length = FORM_BYTES + MAX_MB * 1_000_000
         if TOKEN_HEADER in request.headers:
             if g.logged_in and _is_valid(request.headers[TOKEN_HEADER]):
                 return None
@@ -89,6 +93,9 @@ def protect(app: Flask, backend: Blueprint, site: Site) -> None:
 
     @backend.errorhandler(RequestEntityTooLarge)
     def too_large(error: RequestEntityTooLarge) -> ResponseReturnValue:
+        if request.mimetype == "multipart/form-data":
+            problem = _("The file is larger than %(most)s MB. Split it, or remove its pictures.") % {"most": MAX_MB}
+            return _notice(_("That did not work"), problem, 413)
         return _notice(_("That did not work"), _("The text is far too long. Go back and shorten it."), 413)
 
     @backend.errorhandler(Refused)
