@@ -49,6 +49,7 @@ def _job(engine: Engine, lease: Lease, run: Run) -> Job:
         raise Interrupted
     try:
         theme = site.theme(conversation.theme, run.options.overrides, run.options.edits)
+        theme = theme.in_language(conversation.language)
     except Refused as refusal:
         cause = f'The theme "{conversation.theme}" is missing or broken ({refusal}). Run `deskbell check`.'
         raise Refused("theme_unavailable", cause) from None

@@ -36,7 +36,7 @@ def build_prompt(
     limit_name, limit = limits[0] if limits else (None, LOCAL_OUTPUT_TOKENS if is_local else OUTPUT_TOKENS)
     notes = (calendar_note(datetime.now(ZoneInfo(theme.timezone))), "" if visitor else _sign_in_note(theme))
     return Prompt(
-        instructions="\n\n".join([theme.instructions, *notes]).strip(),
+        instructions="\n\n".join([theme.instructions, *filter(None, (*notes, _language_note(theme)))]).strip(),
         messages=latest_turns(history, LOCAL_HISTORY_CHARACTERS if is_local else HISTORY_CHARACTERS),
         tools=tools,
         may_call=may_call,
@@ -55,6 +55,11 @@ def _examples(theme: Theme, tools: Sequence[Tool]) -> list[Json]:
 def _sign_in_note(theme: Theme) -> str:
     labels = ", ".join(tool.label for tool in theme.tools.values() if tool.enabled and tool.requires_identity)
     return labels and f"The user is not signed in. If they want one of these, ask them to sign in first: {labels}."
+
+
+def _language_note(theme: Theme) -> str:
+    note = f'The user is on a page in the language "{theme.visitor_language}". Answer in it, unless they write in another.'
+    return note if len(theme.languages) > 1 else ""
 
 
 def calendar_note(now: datetime) -> str:
