@@ -79,7 +79,7 @@ def _wait_until_searchable(job: Job) -> bool:
 
 
 def _is_searchable(job: Job) -> bool:
-    return not has_sources(job.theme) or aside(job.site.library(job.theme).can_answer)
+    return not job.site.has_sources(job.theme) or aside(job.site.library(job.theme).can_answer)
 
 
 def _quote(hit: Hit) -> str:
