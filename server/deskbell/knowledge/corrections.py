@@ -10,8 +10,11 @@ from deskbell.knowledge.ranking import GOOD_SHARE, Analysed
 from deskbell.records.knowledge import Correction, Hit, question_key
 
 MOST = 2
-RELATED = 0.81  # the cosine from which a correction is worth the model's look
-BEHIND_BEST_PAGE = 0.08  # and how much further off than the best page it may be
+# Cosines. A correction is worth the model's look if it is related, and hardly further off than the best page.
+RELATED = 0.78
+HARDLY_FURTHER = 0.04
+NEAR_ENOUGH = 0.86  # however near the best page is
+MUCH_NEARER = 0.07
 MOST_WORDS = 0.6  # the share of the query's words that does, even if the best page has more
 
 
@@ -29,13 +32,14 @@ def with_corrections(
     language: str,
     cosines: Mapping[str, float],
 ) -> list[Hit]:
-    """Put one to the very question first. Others that are near follow the best page, unless they are nearer than it.
+    """Put one to the very question first. Others that are near follow the best page, unless they fit much better.
 
     No cosine tells "open on Sundays?" from "open on Mondays?", so only words can say that a question is the same.
     `cosines` are by id, for the corrections that have a vector.
     """
     best_page = pages[0] if pages and pages[0].is_good else None
-    least = max(RELATED, min(best_page.score, 1) - BEHIND_BEST_PAGE) if best_page and cosines else RELATED
+    page_score = best_page.score if best_page and cosines else 0
+    least = max(RELATED, min(page_score - HARDLY_FURTHER, NEAR_ENOUGH))
     queries = [(analysis.key_words(text, language), analysis.asks_for(text, language)) for text in wordings]
     page = Analysed.of(analysis.words(f"{best_page.place}\n{best_page.text}" if best_page else "", language))
     page_share, matches = page.share_of(queries[0][0]), []
@@ -48,7 +52,7 @@ def with_corrections(
         if (score := cosines.get(correction.id)) is None:
             score, is_nearer = share * repeated / 2, share == 1 > page_share
         else:
-            is_nearer = best_page is None or score > best_page.score
+            is_nearer = score > page_score + MUCH_NEARER and page_share < MOST_WORDS
         if is_same or score >= least or (repeated and share >= max(GOOD_SHARE, min(page_share, MOST_WORDS))):
             matches.append(Match(is_same, is_same or is_nearer or best_page is None, score, correction))
     ahead, behind = list[Hit](), list[Hit]()

@@ -95,10 +95,12 @@ def embed(address: Address, texts: Sequence[str], in_background: bool = False) -
     if not texts:
         return []
     path, seconds = ("/background", BACKGROUND_SECONDS) if in_background else ("/now", ANSWER_SECONDS)
+    # The model reads capitals as other words.
+    plain = [(text.lower() if text.isupper() else text)[:LONGEST_TEXT] for text in texts]
     headers = {"Authorization": address.api_key, "Timeout": str(seconds)}
     try:
         with closing(HTTPConnection(address.base_url, timeout=seconds + 1)) as connection:
-            connection.request("POST", path, json.dumps([text[:LONGEST_TEXT] for text in texts]).encode(), headers)
+            connection.request("POST", path, json.dumps(plain).encode(), headers)
             response = connection.getresponse()
             body = response.read()
     except (OSError, HTTPException) as error:

@@ -12,7 +12,7 @@ from deskbell.languages.guessing import guess_language
 from deskbell.records.knowledge import Hit
 
 # Cosines of the default model. No threshold tells whether a passage answers a question: this only drops the unrelated.
-UNRELATED = 0.78
+UNRELATED = 0.75
 WORD_BONUS = 0.1
 EXACT_BONUS = 0.15
 FEW = 3  # a match stands out if no more passages than this have it

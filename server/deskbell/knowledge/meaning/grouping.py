@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from deskbell.records.knowledge import Unanswered
 
-SAME_TOPIC = 0.87  # cosine of two questions
+SAME_TOPIC = 0.88  # cosine of two questions
 SIMILAR = 0.84
 MOST_GROUPED = 1000  # the work grows with the square of this
 

@@ -118,7 +118,7 @@ _PHONE = regex.compile(
     rf"|(?<=(?i:tel|phone|call|fax|nummer|numéro|número|电话)\D{{0,15}})\d(?:{_SEPARATOR}\d){{6,14}})(?![\w:])"
 )
 _DATE = regex.compile(
-    r"(?<![\d./-])(?:\d{4}-\d\d-\d\dT?|[0-3]?\d([./-])[01]?\d\1(?:19|20)\d\d(?!\d)|\d\d\.\d\d\.\d\d\b(?!\.\d))"
+    r"(?<![\d./-])(?:(?:19|20)\d\d-[01]\d-[0-3]\d(?!\d)T?|[0-3]?\d([./-])[01]?\d\1(?:19|20)\d\d(?!\d)|\d\d\.\d\d\.\d\d\b(?!\.\d))"
 )
 
 
@@ -159,7 +159,7 @@ _AMOUNT = r"(?:\d{1,3}(?:[.,'’\u00a0\u202f ]\d{3}){1,4}|\d{1,12})(?:[.,]\d{1,2
 _UNTIL = r"\p{Zs}?(?:\p{Pd}|to|until|till|bis|and|und|à|a|et|y|至|到)\p{Zs}?"
 # In a cell, as a JSON value, or after a word for a price: wherever no other word says what it counts.
 _BARE_AMOUNT = regex.compile(
-    rf"(?:(?<=(?:^|[|=;,\t\[\"]|\D:) {{0,40}}|(?i:price|preis|prix|precio|cost|kostet|fee|gebühr)\D{{0,15}})){_AMOUNT}"
+    rf"(?:(?<=(?:^|[|=;,\t\[\"]|\D:) {{0,40}}|(?i:price|preis|prix|precio|cost|kostet|fee|gebühr)\D{{0,15}}))(?>{_AMOUNT})"
     r"(?! ?[\p{L}%]|:\d)",
     regex.MULTILINE,
 )
@@ -186,7 +186,8 @@ def _price(match: regex.Match[str]) -> Iterator[Fact]:
             readings |= {(currency, amount), ("amount", amount)}
             if currency == "cent":
                 readings |= {(code, amount / 100) for code in (*_CURRENCIES, "amount")}
-        yield Fact(match[0], frozenset(readings))
+        if readings:
+            yield Fact(match[0], frozenset(readings))
 
 
 def _amounts(text: str) -> set[Decimal]:

@@ -19,6 +19,7 @@ from deskbell.records.knowledge import Hit
 from deskbell.runs.grounding import facts
 
 LONGEST_ANSWER = 6000
+CLAUSE_WORDS = 4
 MOST_STATEMENTS = 16
 # Support is a cosine, with a bonus for shared words and values. In one language, words are expected to be shared.
 WORDS_BONUS, VALUE_BONUS = 0.1, 0.04
@@ -48,7 +49,14 @@ def statements(answer: str, question: str, names: Sequence[str]) -> list[str]:
     if claims == pieces and claims and all(is_bare):
         return [question]
     kept = (claim for claim, bare in zip(claims, is_bare, strict=True) if not bare and not claim.endswith(("?", "？")))
-    return list(dict.fromkeys(kept))[:MOST_STATEMENTS]
+    return list(dict.fromkeys(part for claim in kept for part in (claim, *_halves(claim))))[:MOST_STATEMENTS]
+
+
+def _halves(claim: str) -> list[str]:
+    """Cut it at an "and" between two clauses, which may each come from another passage."""
+    words = claim.split()
+    cuts = [at for at in range(CLAUSE_WORDS, len(words) - CLAUSE_WORDS) if regex.fullmatch(_phrases("and"), words[at])]
+    return [" ".join(words[: cuts[0]]), " ".join(words[cuts[0] + 1 :])] if cuts else []
 
 
 def used_passages(claims: Sequence[str], found: Sequence[Hit], language: str, cosines: Cosines) -> list[Hit]:
@@ -61,11 +69,6 @@ def used_passages(claims: Sequence[str], found: Sequence[Hit], language: str, co
         # Pages repeat each other. One that is already a source, or a correction, is the likelier.
         best = max(good, key=lambda r: r.support + NEARLY_AS_GOOD * (r.hit in used or r.hit.is_correction))
         used.append(best.hit)
-        rest = best.missing
-        for rating in ratings:  # one sentence may join two passages
-            if len(rest) - len(still := rest & rating.missing) >= max(2, len(rest) / 2):
-                used.append(rating.hit)
-                rest = still
     return list(dict.fromkeys(used))
 
 
@@ -74,7 +77,6 @@ class Rating:
     hit: Hit
     support: float
     is_enough: bool
-    missing: frozenset[Word]  # the statement's key words that the passage lacks
 
 
 def _rate(claim: str, hit: Hit, site_language: str, cosines: Cosines) -> Rating:
@@ -86,16 +88,15 @@ def _rate(claim: str, hit: Hit, site_language: str, cosines: Cosines) -> Rating:
     shared_values = len(values) - len(facts.unsupported(claim, [text]))
     plain = functools.reduce(lambda rest, value: rest.replace(value, " "), values, claim)
     words = _key_words(plain, language)
-    missing = frozenset(word for word in words if not passage.has(word))
-    shared = len(words) - len(missing) + shared_values
+    shared = sum(map(passage.has, words)) + shared_values
     share = (passage.share_of(words) * len(words) + shared_values) / (len(words) + len(values) or 1)
     is_by_words = share >= ENOUGH_WORDS and (shared > 1 or share == 1)
     if (cosine := cosines.get((claim, hit.digest))) is None:
         # Words cannot follow a translation. But a search by words gives only close matches, so trust its order.
-        return Rating(hit, share, is_by_words or language != passage_language, missing)
+        return Rating(hit, share, is_by_words or language != passage_language)
     support = cosine + WORDS_BONUS * share + VALUE_BONUS * bool(shared_values)
     is_by_meaning = support >= (ENOUGH if language == passage_language else ENOUGH_ACROSS_LANGUAGES)
-    return Rating(hit, support, is_by_words or (is_by_meaning and support > cosines[claim, NOT_KNOWING]), missing)
+    return Rating(hit, support, is_by_words or (is_by_meaning and support > cosines[claim, NOT_KNOWING]))
 
 
 def _key_words(text: str, language: str) -> list[Word]:

@@ -94,7 +94,8 @@ class Embedding:
     def _embed_questions(self, theme: Theme, model: Address) -> bool:
         store = self._site.store.knowledge
         questions = store.unembedded_questions(theme.name, model.model, QUESTIONS_A_TURN)
-        for question, vector in zip(questions, embed(model, questions, in_background=True), strict=True):
+        vectors = embed(model, [question.lower() for question in questions], in_background=True)
+        for question, vector in zip(questions, vectors, strict=True):
             store.set_question_vector(theme.name, question, model.model, vector)
         return len(questions) == QUESTIONS_A_TURN
 

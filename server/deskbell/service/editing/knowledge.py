@@ -31,7 +31,7 @@ def open_questions_like(site: Site, theme: str, question: str, also: Collection[
     if question.strip() and others:
         with suppress(NoEmbedding):
             model = site.embedder.running()
-            [vector] = embed(model, [question])
+            [vector] = embed(model, [question.lower()])
             return [*named, *aside(lambda: nearest(others, model.model, vector))][:MOST_WORDINGS]
     return named
 

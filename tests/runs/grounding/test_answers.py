@@ -1,0 +1,127 @@
+"""What an answer rests on, as visitors, editors and experiments see it."""
+
+import json
+
+import pytest
+
+from deskbell.service.editing import knowledge
+from tests.doubles.model import Call, Reply
+from tests.support.meaning import search_and_say, wait_until_embedded, with_meaning, with_starter_pages
+from tests.support.site import tool
+from tests.support.waiting import wait_for
+from tests.web.admin.conftest import Editor
+
+ACCESS, HOURS, PRICES = "Getting here and access", "Opening hours", "Prices and tickets"
+BY_WORDS = [
+    ("Can I pay cash?", "Yes.", [PRICES]),
+    ("When does the café close?", "The café closes at 10 pm. Anything else?", [HOURS]),
+    ("dogs café", "I'm not sure about cats, but dogs are allowed in the café and the yard.", [ACCESS]),
+    ("café", "Dogs are allowed in the yard and the café serves cake and hot food.", [ACCESS, HOURS]),
+    ("Can I pay cash?", "I do not know. [1] Source: Opening hours (https://x.test/)", []),
+    ("Is the cake vegan?", "I don't know if the café's cake is vegan.", []),
+    ("Is there a dress code?", "No, there is no dress code. Wear what you like!", []),
+    ("Is there a prayer room?", "Yes, the Old Tram Depot has a quiet prayer room on the second floor.", []),
+]
+BY_MEANING = [
+    ("Can I return my ticket?", "Sure! Up to a day before the show you get all your money back.", [PRICES]),
+    ("Was zahlt mein Kind?", "Kinder zahlen den halben Preis.", [PRICES]),
+    ("有轮椅通道吗？", "有，所有房间都可以坐轮椅进入，还有电梯和无障碍厕所。", [ACCESS]),
+    ("Kann ich mein E-Auto laden?", "Ob es auf dem Parkplatz Ladesäulen gibt, weiß ich leider nicht.", []),
+    ("C'è un parcheggio per camper?", "Mi dispiace, non ho informazioni al riguardo.", []),
+]
+
+
+def unanswered(site):
+    return [each.question for each in site.inside.store.knowledge.unanswered("default")]
+
+
+@pytest.mark.parametrize("has_model", [False, True])
+def test_the_sources_are_what_the_answer_used_and_with_none_it_is_unanswered(site, model, has_model):
+    with_starter_pages(with_meaning(site) if has_model else site).start()
+    if has_model:
+        wait_until_embedded(site)
+    for question, answer, titles in BY_WORDS + BY_MEANING * has_model:
+        visitor = site.visitor()
+        assert sorted(search_and_say(visitor, model, question, answer)[1]) == titles, answer
+        assert sorted(source["title"] for source in visitor.transcript()["messages"][-1]["sources"]) == titles
+        assert [event for event in visitor.stream() if event.kind == "tool" and "sources" in event.data] == []
+        assert unanswered(site) == ([] if titles else [question])
+        visitor.request("DELETE", f"/conversations/{visitor.id}")
+
+
+def test_a_second_search_or_another_tool_may_answer(site, model):
+    with_starter_pages(site).amend(extend_tools=[tool("menu")]).functions(
+        """
+        from deskbell import ToolResult
+
+        def menu(arguments):
+            return ToolResult("Soup", sources=[{"title": "Menu"}])
+        """
+    )
+    visitor = site.start().visitor()
+    assert search_and_say(visitor, model, "Puppy?", "Dogs are allowed in the yard.", ["puppy", "dogs"])[1] == [ACCESS]
+    model.script(Reply(calls=[Call("search_site", {"query": "soup"}), Call("menu", {})]), Reply("There is soup."))
+    assert visitor.ask("Soup?")["sources"] == [{"title": "Menu"}]
+    assert unanswered(site) == []
+    assert f"{ACCESS} › Dogs</bdi>" in Editor(site).get(f"/conversations/{visitor.id}").text
+
+
+def test_a_question_is_one_however_it_is_typed(site, model):
+    visitor = with_starter_pages(site).start().visitor()
+    for question in ("Is there a sauna?", "is there a sauna", "IS THERE  A SAUNA ?!"):
+        search_and_say(visitor, model, question)
+    assert [each.times for each in site.inside.store.knowledge.unanswered("default")] == [3]
+    knowledge.save_correction(site.inside, "default", "Is there a Sauna?", "On the roof.")
+    knowledge.save_correction(site.inside, "default", "is there a sauna", "In the cellar.")
+    given, _ = search_and_say(visitor, model, "Sauna?", "It is in the cellar.")
+    assert ("cellar" in given, "roof" in given, unanswered(site)) == (True, False, [])
+
+
+@pytest.mark.both_databases
+def test_an_invented_fact_is_marked_counted_and_erased(site, model, hold):
+    with_starter_pages(site).amend(instructions="Our number is 030 1234567.").start()
+    honest, told, editor = site.visitor(), site.visitor(), Editor(site)
+    search_and_say(honest, model, "Café hours? I am kim@example.org", "Until 10 pm, kim@example.org. +49 30 1234567")
+    search_and_say(told, model, "Café hours?", "Until 10 pm. Cake is **4,50 €**, see https://x.test/<b>.")
+    first = told.run_id
+    model.script(Reply(["As I said, 4.50 euros.", "Never sent."], hold=hold, hold_after=1))
+    told.send("Really?")
+    told.until("text")
+    told.cancel()
+
+    store = site.inside.store
+    wait_for(lambda: len(store.grounding.invented(told.id)) == 2)
+    assert store.grounding.invented(told.id) == {first: ["https://x.test/", "4,50 €"], told.run_id: ["4.50 euros"]}
+    assert '<mark dir="auto">4,50 €</mark>' in editor.get(f"/conversations/{told.id}").text
+    listed = editor.get("/conversations?filter=invented").text
+    assert (told.id in listed, honest.id in listed) == (True, False)
+    assert "2 answers had invented facts" in editor.get("").text
+    told.request("DELETE", f"/conversations/{told.id}")
+    assert "invented fact" not in editor.get("").text
+
+
+def test_a_saved_test_fails_on_an_invented_fact(site, model):
+    visitor, editor = with_starter_pages(site).start().visitor(), Editor(site)
+    search_and_say(visitor, model, "Parking?", "It is 3 euros.")
+    editor.post(f"/tests/new/{visitor.run_id}", question="Parking?", must_not_invent="on")
+    for answer, verdict in (("It is 3 euros.", "has an invented fact"), ("It is €2.", "Passed")):
+        model.script(Reply(calls=[Call("search_site", {"query": "parking"})]), Reply(answer))
+        editor.post("/tests/of/default/run")
+        wait_for(lambda verdict=verdict: verdict in editor.get("/tests?theme=default").text)
+
+
+def test_experiments_check_sources_open_questions_and_facts(site, model, tmp_path):
+    with_starter_pages(site)
+    checks = [{"sources": [ACCESS]}, {"unanswered": False}, {"no_invented_facts": True}]
+    cases = [{"name": name, "turns": ["Parking?"]} for name in ("right", "wrong")]
+    file = tmp_path / "facts.json"
+    keys = {"experiment_name": "facts", "theme": "default", "concurrency": 1}
+    file.write_text(json.dumps(keys | {"cases": cases, "checks": checks}))
+    search = Reply(calls=[Call("search_site", {"query": "parking"})])
+    model.script(search, Reply("The car park costs €2 an hour."), search, Reply("Ring 030 7654321."))
+    assert site.run("experiment", file).returncode == 3
+    report = (tmp_path / "output/facts/001/junit.xml").read_text()
+    assert report.count("<failure") == 1
+    for failure in ("has no source", "would be listed as unanswered", "030 7654321"):
+        assert failure in report
+    assert unanswered(site) == []

@@ -1,0 +1,103 @@
+"""Which facts in an answer count as invented."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from deskbell.runs.grounding.facts import unsupported
+
+
+@pytest.mark.parametrize(
+    ("source", "spellings"),
+    [
+        ("until 18:00", ["6 pm", "6 p.m.", "6:00 PM", "6pm", "18 Uhr", "18.00 Uhr", "18h", "6 o'clock", "**18:00**"]),
+        ("von 14 bis 18 Uhr", ["14:00–18:00", "2–6 pm", "from 2 pm to 6 pm", "14h00", "下午2点"]),
+        ("Mo–Fr 10–18", ["10 am to 6 pm", "10:00"]),
+        ("9.30am to noon", ["9:30", "09:30", "12:00", "12 pm", "9h30"]),
+        ("until midnight", ["24:00", "0 Uhr", "12 am"]),
+        ('{"start": "2027-01-08T19:30:00+01:00"}', ["7:30 pm", "19.30 Uhr", "on 08.01.2027 at 19:30"]),
+        ("Can we come at 7?", ["7 pm", "19:00"]),
+        ("12,50 €", ["€12.50", "12.5 euros", "EUR 12.50", "12,50\xa0Euro", "**12.50** euros"]),
+        ("1.234,50 EUR", ["€1,234.50", "1 234,50 €"]),
+        ("two euros an hour", ["€2", "2,00 €", "zwei Euro", "2,- €", "a 2-euro fee"]),
+        ("0,50 €", ["50 cents"]),
+        ("10–15 €", ["€10 to €15", "between 10 and 15 euros"]),
+        ('{"title": "Jazz", "price": 12.0}', ["12 euros", "$12"]),
+        ('{"price": "12 \\u20ac"}', ["12 euros"]),
+        ("| Course | Fee (€) |\n| Yoga | 85 |", ["85 €"]),
+        ("Tel. +49 (0)30 123 456-78", ["030 12345678", "+49 30 12345678", "0049-30-123456-78", "(030) 123 456 78"]),
+        ("10115 Berlin, 030/1234567 030/7654321", ["+49 30 1234567", "030 765 43 21"]),
+        ("(212) 555-0123", ["212-555-0123", "+1 212 555 0123"]),
+        ("[Write](mailto:Desk@Example.org)", ["desk@example.org.", "<desk@example.org>", "example.org"]),
+        ("desk [at] example.org", ["desk@example.org"]),
+        ("(https://www.x.org/a_b/c?d=1)", ["[here](https://x.org/a_b/c?d=1#top).", "www.x.org", "http://x.org/a_b/"]),
+    ],
+)
+def test_another_spelling_of_a_given_value_is_not_invented(source, spellings):
+    assert [text for text in spellings if unsupported(f"It is {text} here", [source])] == []
+    assert [text for text in spellings if not unsupported(f"It is {text} here", ["Nothing."])] == []
+
+
+@pytest.mark.parametrize(
+    ("source", "fact"),
+    [
+        ("112 euros", "12 euros"),
+        ("12.50 euros", "12 euros"),
+        ("12 euros", "$12"),
+        ("40 spaces at 12 Depot Lane", "40 euros"),
+        ("at 10:30 on 2027-01-30", "30 euros"),
+        ("from 9:00 to 23:00", "9 pm"),
+        ("until 6 am", "18:00"),
+        ("until 18:00", "18:30"),
+        ("18 euros", "18 Uhr"),
+        ("030 1234567", "030 1234568"),
+        ("030 1234567", "+49 40 1234567"),
+        ("desk@example.org", "info@example.org"),
+        ("https://example.org/hours", "https://example.org/hours/winter"),
+        ("https://example.org/hours", "example.com"),
+    ],
+)
+def test_a_value_that_is_only_similar_is_invented(source, fact):
+    assert unsupported(f"Try {fact}.", [source]) == [fact]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "On 08.01.2027, 2027-01-08 or 01/08/2027.",
+        "Take tram 4 or bus 27, up to 24 hours or 24h before. It has 1,200,000 books and 40 spaces.",
+        "Booking 4711-2027-08, postal code 01067, version 1.12.3, notes.md, a score of 3:2.",
+        "Am 1. am Abend, z.B. in Raum 2.10. Sie zahlen in Euro. The 2 amps are ours.",
+    ],
+)
+def test_other_numbers_are_no_such_facts(text):
+    assert unsupported(text, []) == []
+
+
+PIECES = [
+    "1",
+    "09",
+    "18",
+    "030",
+    ":",
+    ".",
+    ",",
+    "-",
+    " ",
+    "\n",
+    "€",
+    "$",
+    " Uhr",
+    "pm",
+    "h",
+    "+",
+    "a@b",
+    ".org",
+    "www.",
+]
+
+
+@settings(max_examples=500, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.sampled_from([*PIECES, "\\u20", "\ud800", "٣", "²", "ſix euros"]), max_size=14).map("".join))
+def test_an_answer_that_quotes_its_source_invents_nothing(text):
+    assert unsupported(text, [text]) == []
