@@ -83,7 +83,9 @@ export class Conversations {
     const { signal } = this.#chat.session;
     let current = store.get("current");
     const { conversations, offline } = await this.#fetchList(identity, current);
-    if (signal.aborted || current !== store.get("current")) return void this.refresh();
+    visitor.followOtherTabs();
+    if (this.signal.aborted) return;
+    if (signal.aborted || current !== store.get("current")) return this.#refresh(); // the list may be outdated
 
     const listed = conversations.filter(({ title }) => title !== null);
     const isLooking = this.#isOpen && !document.hidden;
@@ -177,7 +179,7 @@ export class Conversations {
     try {
       await visitor.identify();
       const isOutdated = this.#wantsLatest || visitor.user === undefined || this.#chat.session.id !== visitor.store.get("current");
-      const problem = isOutdated && ((await this.refresh()) || (await this.#nextRefresh));
+      const problem = isOutdated && (await this.refresh());
       if (problem) throw problem;
       if (departures !== visitor.departures) return false;
       if (!visitor.hasAgreed) return view.composer.restore(text, file) ?? false;

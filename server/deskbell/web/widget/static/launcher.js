@@ -47,6 +47,7 @@
 
   let { identity } = script.dataset;
   const context = { base, files, theme, look, frame, button, panelSheet, emit, inline, identity, preview, loadedAt: Date.now(), remount };
+  const replaced = new Set();
   let failures = 0;
   let panel;
   // Browsers remember a failed import, so another try needs another address.
@@ -96,7 +97,12 @@
   function adapt() {
     const tags = all("script[src]").filter(({ src, dataset }) => src === script.src && dataset.theme === script.dataset.theme);
     const named = tags.findLast((tag) => tag.dataset.identity)?.dataset.identity;
-    if (tags[0] && named !== identity) api.identify((identity = named));
+    if (tags[0] && named !== identity) {
+      replaced.add(identity);
+      api.identify((identity = named));
+      // A token that comes back is from a router's copy of an earlier page, and signs nobody in.
+      if (named && replaced.has(named)) context.identifiedAt = 0;
+    }
 
     const codes = Object.keys(look.words);
     const parts = (tag, count) => `${tag?.toLowerCase().split(/[-_]/, count)}`;

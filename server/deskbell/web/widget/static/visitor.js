@@ -68,7 +68,8 @@ export class Visitor {
     this.#hasThrown = false;
     if (context.identity !== identity) return this.identify();
     const named = userOf(this.#jwt);
-    if (this.#named !== undefined && named !== this.#named) context.identifiedAt = Math.max(Date.now(), context.identifiedAt + 1);
+    const hasChanged = this.#named !== undefined && named !== this.#named;
+    if (hasChanged) context.identifiedAt &&= Math.max(Date.now(), context.identifiedAt + 1);
     this.#named = named;
     this.#announce();
     this.followOtherTabs();
