@@ -71,14 +71,14 @@ class HostSite:
         self.origin = f"http://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
 
-    def embed(self, server_url, theme="default", *, attributes="", body="", css=""):
+    def embed(self, server_url, theme="default", *, attributes="", body="", css="", language="en"):
         """The address of a new page with the widget, under the strictest policy that it supports."""
-        html = f"""<!doctype html><html lang="en"><meta charset="utf-8"><title>Host</title>
+        html = f"""<!doctype html><html lang="{language}"><meta charset="utf-8"><title>Host</title>
             <meta name="viewport" content="width=device-width, initial-scale=1">
             <style nonce="host">{css}</style><main><h1>A website</h1>{body}</main>
             <script src="{server_url}/widget.js" data-theme="{theme}" {attributes} async></script>"""
         policy = (
-            f"default-src 'none'; script-src {server_url}; connect-src {server_url}; img-src {server_url}; "
+            f"default-src 'none'; script-src {server_url}/; connect-src {server_url}/; img-src {server_url}/; "
             "style-src 'nonce-host'; require-trusted-types-for 'script'; trusted-types 'none'"
         )
         path = f"/page-{len(self._pages)}"

@@ -52,7 +52,7 @@ class Widget:
         self.page, self.site, self.host = page, site, host
         self.was_open = False  # then it opens by itself on the next page, and a click would close it
         self.launcher = page.locator(".launcher")
-        self.field = page.locator("textarea")
+        self.field = page.locator(".composer textarea")
         self.answers = page.locator(".bot .text")
         self.questions = page.locator(".visitor p")
         self.alert = page.get_by_role("alert")

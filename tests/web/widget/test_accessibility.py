@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from deskbell.service.chat import handovers
 from tests.doubles.model import Call, Reply
 from tests.support.browser import PHONE, axe_violations
 from tests.web.widget.conftest import signed
@@ -59,6 +60,38 @@ def test_axe_finds_nothing_on_the_servers_own_pages(desk, new_widget, scheme):
         expect(widget.field).to_be_visible()
         assert axe_violations(widget.page) == []
     widget.ask("Hi")
+
+
+@pytest.mark.parametrize(("scheme", "device"), [("light", {}), ("dark", PHONE)])
+def test_axe_finds_nothing_in_consent_the_list_and_the_launchers_dot(desk, new_widget, model, scheme, device):
+    desk.amend(widget={"consent": True}).start()
+    widget = new_widget(color_scheme=scheme, reduced_motion="reduce", **device).visit()
+
+    def check(state):
+        expect(widget.page.locator(state).first).to_be_visible()
+        assert axe_violations(widget.page) == []
+
+    widget.launcher.click()
+    check(".consent")
+    widget.button("Agree and chat").click()
+    widget.ask("A long first question " * 9)
+    first = desk.inside.store.conversations.get(widget.conversation_id())
+    widget.button("New conversation").click()
+    model.script(BOOKING)
+    widget.send("Book")
+    expect(widget.button("Approve")).to_be_visible()
+    widget.send("yes")
+    check(".alert .problem")
+    handovers.reply(desk.inside, first, "Hello")
+    check(".history[data-news]")
+    widget.button("Earlier conversations").click()
+    check(".menu b")
+    widget.close()
+    check(".launcher[data-news]")
+    widget.open().another_tab().visit_as("ann")
+    check(".alert :text('another tab')")
+    widget.page.goto(f"{desk.url}/chat/nope")
+    check("h1")
 
 
 def test_a_booking_by_keyboard_alone(widget, model):

@@ -1,0 +1,187 @@
+"""The widget among routers, modal dialogs, tag managers and proxies."""
+
+import re
+import shutil
+import subprocess
+
+import httpx2
+import pytest
+from playwright.sync_api import expect
+
+from tests.docs.manual import ROOT, page
+from tests.support.browser import PHONE
+from tests.support.site import ADMIN_PASSWORD, free_port, kill_tree
+from tests.support.waiting import wait_for
+from tests.support.website import Website
+from tests.web.widget.conftest import signed
+
+VIEWPORT = '<meta name="viewport" content="width=device-width, initial-scale=1">'
+
+
+def from_npm(name):
+    path = ROOT / "node_modules" / name
+    if not path.exists():
+        pytest.skip(f"{name} is not installed: run `npm ci`")
+    return path.read_text("utf-8")
+
+
+@pytest.fixture
+def website(widget):
+    with Website() as website:
+        widget.site.amend(origins=[website.url])
+        yield website
+
+
+@pytest.fixture
+def turbo():
+    """A page's head with Turbo in it."""
+    source = (
+        from_npm("@hotwired/turbo/dist/turbo.es2017-umd.js")
+        .replace("<script", "<\\script")
+        .replace("</script", "<\\/script")
+    )
+    return f"{VIEWPORT}<script>{source}</script>"
+
+
+def tag(widget, attributes=""):
+    return f'<script src="{widget.site.url}/widget.js" data-theme="default" {attributes} async></script>'
+
+
+def html(body, head=VIEWPORT):
+    return f'<!doctype html><html lang="en"><head><meta charset="utf-8">{head}</head><body>{body}</body></html>'
+
+
+@pytest.mark.parametrize("place", ["head", "body"])
+def test_turbo_leaves_one_working_widget(widget, website, turbo, place):
+    head, body = (turbo + tag(widget), "") if place == "head" else (turbo, tag(widget))
+    website.put("/two", html(f"<h1>Two</h1>{body}", head))
+    widget.page.goto(website.put("/one", html(f'<h1>One</h1><a href="/two">On</a>{body}', head)))
+    widget.open().ask("First")
+    widget.page.evaluate("window.isSamePage = true")
+    for count, heading in enumerate(["Two", "One"], 2):
+        widget.page.get_by_role("link", name="On").click() if heading == "Two" else widget.page.go_back()
+        expect(widget.page.locator("h1")).to_have_text(heading)
+        assert widget.page.evaluate("deskbell.send('More')")
+        widget.wait_for_answers(count)
+        expect(widget.answers.last).to_be_in_viewport()
+        expect(widget.page.locator("deskbell-chat")).to_have_count(1)
+    assert widget.page.evaluate("isSamePage")
+
+
+def test_a_logout_through_turbo_is_noticed(widget, website, turbo):
+    website.put("/out", html(f"<h1>Out</h1>{tag(widget)}", turbo))
+    own_tag = tag(widget, f'data-identity="{signed("ann")}"')
+    widget.page.goto(website.put("/in", html(f'<h1>In</h1><a href="/out">Log out</a>{own_tag}', turbo)))
+    widget.open().ask("Secret")
+    widget.page.get_by_role("link", name="Log out").click()
+    expect(widget.questions).to_have_count(0)
+    widget.ask("Anonymous")
+    widget.page.go_back()  # to Turbo's copy of the page, with the old tag in it
+    expect(widget.page.locator("h1")).to_have_text("In")
+    widget.ask("Still anonymous")
+    expect(widget.questions).to_have_text(["Anonymous", "Still anonymous"])
+    assert len(widget.site.inside.store.conversations.of_visitor("ann")) == 1
+
+
+@pytest.mark.parametrize("attributes", ["", 'data-inline="#here"'])
+def test_a_tag_given_twice_and_a_router_that_runs_no_script_leave_one_widget(widget, website, attributes):
+    body = '<div id="here" style="height: 500px"></div>'
+    widget.page.goto(website.put("/", html(body + tag(widget, attributes) * 2)))
+    widget.page.evaluate("deskbell.send('First')")
+    widget.wait_for_answers()
+    widget.page.evaluate("body => document.body.innerHTML = body", body)
+    widget.ask("Second")
+    expect(widget.page.locator("deskbell-chat")).to_have_count(1)
+
+
+def test_a_tag_manager_names_the_theme_in_the_address(widget, website, add_theme):
+    add_theme("shop", title="The shop", origins=[website.url])
+    widget.page.goto(website.put("/", html("")))
+    widget.page.add_script_tag(url=f"{widget.site.url}/widget.js?theme=shop")
+    expect(widget.open().page.locator("h2")).to_have_text("The shop")
+
+
+def test_typing_reaches_the_chat_beside_a_bootstrap_modal(widget, website):
+    css, script = (from_npm(f"bootstrap/dist/{name}") for name in ("css/bootstrap.css", "js/bootstrap.bundle.js"))
+    modal = '<div class="modal" tabindex="-1"><div class="modal-dialog"><div class="modal-content"><input></div></div></div>'
+    widget.page.goto(website.put("/", html(f"<style>{css}</style>{modal}<script>{script}</script>{tag(widget)}")))
+    widget.page.evaluate("new bootstrap.Modal('.modal').show()")
+    widget.open().page.keyboard.type("Hi\n")
+    expect(widget.questions).to_have_text(["Hi"])
+    widget.page.keyboard.press("Escape")
+    expect(widget.page.locator(".modal input")).to_be_visible()
+    expect(widget.page.locator(".modal input")).to_have_value("")
+
+
+def test_the_chat_works_while_a_modal_dialog_is_open_and_after(widget, website):
+    widget.page.goto(website.put("/", html(f'<dialog id="own"><input></dialog>{tag(widget)}')))
+    widget.page.evaluate("own.showModal()")
+    widget.open().page.keyboard.type("Hi\n")
+    widget.wait_for_answers()
+    widget.page.keyboard.press("Escape")
+    expect(widget.field).to_be_hidden()
+    assert widget.page.evaluate("own.open")
+    widget.page.evaluate("own.close()")
+    widget.launcher.click()
+    widget.ask("Again")
+
+
+def test_it_has_its_size_on_a_phone_without_a_viewport_tag(widget, new_widget, website):
+    def sizes_on_screen(head):
+        phone = new_widget(**PHONE)
+        phone.page.goto(website.put(f"/{len(head)}", html(tag(widget), head)))
+        measure = "node => ['width', 'height'].map((side) => node.getBoundingClientRect()[side] * visualViewport.scale)"
+        launcher = phone.launcher.evaluate(measure)
+        phone.page.evaluate("deskbell.open()")
+        return [*launcher, *phone.page.locator(".panel").evaluate(measure), *phone.field.evaluate(measure)]
+
+    assert sizes_on_screen("") == pytest.approx(sizes_on_screen(VIEWPORT), abs=3)
+
+
+def test_a_mistyped_address_or_theme_is_named(widget):
+    assert widget.page.goto(f"{widget.site.url}/chat/nope").status == 404
+    expect(widget.page.locator("h1")).to_have_text("There is no bot named “nope”")
+    widget.page.goto(f"{widget.site.url}/chat/default/")
+    expect(widget.field).to_be_visible()
+    widget.visit("defualt").launcher.click()
+    expect(widget.alert).to_contain_text("data-theme")
+
+
+@pytest.mark.parametrize("named_by", ["header", "setting"])
+def test_everything_works_under_a_path_behind_nginx(desk, new_widget, tmp_path, request, named_by):
+    nginx = shutil.which("nginx") or shutil.which("/usr/sbin/nginx") or pytest.skip("nginx is not installed")
+    port = free_port()
+    url = f"http://127.0.0.1:{port}/bot"
+    documented = re.search("```text\n(location /bot/.*?)```", page("docs/deploy.md"), re.DOTALL)[1]
+    if named_by == "setting":
+        documented = re.sub(".*X-Forwarded-Prefix.*", "", documented)
+        desk.set(DESKBELL_PUBLIC_URL=url)
+    rest = (ROOT / "deploy/nginx.conf").read_text().partition("proxy_pass http://deskbell;")[2]
+    folders = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    (tmp_path / "nginx.conf").write_text(f"""daemon off; master_process off; pid nginx.pid; events {{}}
+        http {{ access_log off; {folders} upstream deskbell {{ server 127.0.0.1:{desk.port}; }}
+        server {{ listen 127.0.0.1:{port}; {documented}{rest} }}""")
+    desk.start()
+    proxy = subprocess.Popen([nginx, "-e", "stderr", "-p", tmp_path, "-c", "nginx.conf"])
+    request.addfinalizer(lambda: kill_tree(proxy))
+    wait_for((tmp_path / "nginx.pid").exists)
+    widget, failed = new_widget(), []
+    widget.page.on("response", lambda response: response.status >= 400 and failed.append(response.url))
+
+    widget.page.goto(widget.host.embed(url))
+    widget.open().ask("From a page")
+    widget.page.goto(f"{url}/chat/default/")
+    widget.ask("From the full page")
+    widget.page.goto(f"{url}/")
+    expect(widget.page.locator("pre")).to_contain_text(f"{url}/widget.js")
+    widget.page.goto(f"{url}/admin")
+    widget.page.get_by_label("Password").fill(ADMIN_PASSWORD)
+    widget.page.keyboard.press("Enter")
+    expect(widget.page).to_have_url(f"{url}/admin")
+    for address in widget.page.locator("nav a").evaluate_all("links => links.map((link) => link.href)"):
+        assert widget.page.goto(address).url.startswith(f"{url}/admin")
+    widget.page.goto(f"{url}/admin/settings")
+    widget.ask("From the preview")
+    assert [address for address in failed if not address.endswith("/favicon.ico")] == []
+    forged = httpx2.get(f"{desk.url}/admin", headers={"X-Forwarded-Prefix": "//elsewhere.test"}, trust_env=False)
+    assert forged.headers["Location"] == "/admin/login"
