@@ -12,6 +12,8 @@ RUN pip install --no-cache-dir --requirement requirements.txt --editable '.[know
     && install --directory --owner deskbell --mode 700 var
 
 USER deskbell
+# So that the embedding model is downloaded once, not for every new container.
+ENV XDG_CACHE_HOME=/app/var/cache
 VOLUME /app/var
 EXPOSE 8000
 HEALTHCHECK --start-period=30s CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/healthz')"]

@@ -7,15 +7,18 @@ from deskbell.errors import Fault
 @click.command()
 def check() -> None:
     """List every fault in themes, functions and settings. Works offline; exits 1 on an error."""
+    from deskbell.local_model import former_default_note
     from deskbell.service.operations.check import find_faults, overridden_keys
 
     site = open_site()
-    faults = find_faults(site)
+    faults, choice = find_faults(site), site.settings.local_model
     show_faults(faults)
     for name, keys in overridden_keys(site).items():
         click.echo(f"note: themes/{name}: what editors have published serves in place of its {', '.join(keys)}.")
     if site.embedder.is_off:
         click.echo("note: DESKBELL_EMBEDDING_MODEL is off, so the site search compares words only, not meanings.")
+    if any(map(site.uses_local_model, site.serving_themes())) and (note := former_default_note(choice)):
+        click.echo(f"note: {note}")
     errors = sum(fault.severity == "error" for fault in faults)
     click.echo(f"Themes: {len(site.themes.names())}. Errors: {errors}. Warnings: {len(faults) - errors}.")
     if errors:

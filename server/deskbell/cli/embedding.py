@@ -13,8 +13,8 @@ if TYPE_CHECKING:
 LINE_SECONDS = 30  # between lines of progress in a log
 
 
-def embed_passages(site: "Site", theme: Theme) -> None:
-    """End when every passage has its vector, or say why search is by words only."""
+def embed_passages(site: "Site", theme: Theme, to_the_end: bool = True) -> None:
+    """End when every passage has its vector, or else after a few seconds. If the model fails, say why."""
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
@@ -24,7 +24,8 @@ def embed_passages(site: "Site", theme: Theme) -> None:
     embedding, line_at = Embedding(site), time.monotonic() + LINE_SECONDS
     columns, is_hidden = (*Progress.get_default_columns(), MofNCompleteColumn()), not sys.stderr.isatty()
     try:
-        if not embedding.take_turn(theme):  # first without the bar, which a download's lines would break
+        # First without the bar, which a download's lines would break.
+        if not (embedding.take_turn(theme) and to_the_end):
             return
         with Progress(*columns, console=Console(stderr=True), transient=True, disable=is_hidden) as bar:
             task, has_more = bar.add_task("Meaning"), True

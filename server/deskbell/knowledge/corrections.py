@@ -13,7 +13,7 @@ MOST = 2
 # Cosines. A correction is worth the model's look if it is related, and hardly further off than the best page.
 RELATED = 0.78
 HARDLY_FURTHER = 0.04
-NEAR_ENOUGH = 0.86  # however near the best page is
+NEAR_ENOUGH = 0.84  # however near the best page is
 MUCH_NEARER = 0.07
 MOST_WORDS = 0.6  # the share of the query's words that does, even if the best page has more
 

@@ -3,7 +3,8 @@
 widget.json   the widget's words
 tools.json    the built-in tools' labels, each with its description for editors
 search.json   function words, which say nothing of what a question is about (published stop lists will not do: they
-              hold "open" and "help"), and question words, which tell "When is it?" from "Where is it?"
+              hold "open" and "help"), and question words, which tell "When is it?" from "Where is it?"; and the
+              letters by which a text in it is known
 answers.json  how an answer admits to not knowing, spells out numbers and hours, and more (patterns)
 mail.json     the mail to editors
 formats.json  the language's name, and how the backend writes dates and numbers; the backend offers those that have it

@@ -1,4 +1,4 @@
-"""Guesses the language of a short text from its function words."""
+"""Guesses the language of a short text from its function words and special letters."""
 
 import functools
 import re
@@ -9,10 +9,14 @@ LONGEST_SAMPLE = 2000
 
 
 def guess_language(text: str, default: str) -> str:
-    """Name the language with the most function words in the text. In a tie, `default` comes first."""
-    words = re.findall(r"[\u4e00-\u9fff]|[^\W\d]+", text[:LONGEST_SAMPLE].lower())
-    codes = (code_of(default), *having("search"))
-    return max(codes, key=lambda code: sum(word in _function_words(code) for word in words))
+    """Name the language with the most signs in the text. In a tie, `default` comes first."""
+    words = re.findall(r"[\u4e00-\u9fff]|[¿¡]|[^\W\d]+", text[:LONGEST_SAMPLE].lower())
+
+    def signs(code: str) -> int:
+        letters = set(texts(code, "search").get("letters", ""))
+        return sum(word in _function_words(code) or not letters.isdisjoint(word) for word in words)
+
+    return max((code_of(default), *having("search")), key=signs)
 
 
 @functools.lru_cache

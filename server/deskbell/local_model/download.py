@@ -28,13 +28,20 @@ def prepare(choice: str | None, report: Callable[[str], None]) -> Path:
         return _checked(path.absolute())
     model = _cached(repo)
     if not model.exists():
-        if not choice and _cached(FORMER_DEFAULT).exists():
-            report(
-                f"The demo model is now {DEFAULT_MODEL}. To keep the one that you have and download nothing, "
-                f"stop and put DESKBELL_LOCAL_MODEL={FORMER_DEFAULT} in .env."
-            )
+        if note := former_default_note(choice):
+            report(note)
         _fetch(repo, model, report)
     return model
+
+
+def former_default_note(choice: str | None) -> str:
+    """Tell a site that has only the former default how to keep it."""
+    if choice or _cached(DEFAULT_MODEL).exists() or not _cached(FORMER_DEFAULT).exists():
+        return ""
+    return (
+        f"The demo model is now {DEFAULT_MODEL}. To keep the one that you have and download nothing, "
+        f"put DESKBELL_LOCAL_MODEL={FORMER_DEFAULT} in .env and start again."
+    )
 
 
 def _cached(repo: str) -> Path:

@@ -27,6 +27,7 @@ def invented_facts(site: Site, run: Run) -> list[str]:
         return []
     try:
         theme = site.theme(conversation.theme, run.options.overrides, run.options.edits)
+        theme = theme.in_language(conversation.language)
     except Refused:
         return []
     history = site.store.conversations.messages(conversation.id, file_data=True)

@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 TURN_SECONDS = 5  # then new corrections, new pages and other themes get theirs
 BATCH = 8
 QUESTIONS_A_TURN = 100
+_background = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,17 @@ def coverage(site: Site, theme: Theme) -> Coverage:
     except NoEmbedding as error:
         return Coverage(0, 0, problem or str(error))
     return Coverage(len(wanted & stored), len(wanted), problem)
+
+
+def embed_in_background(site: Site) -> None:
+    """Do a consumer's work, on a machine that may have none."""
+    if not _background.locked():
+        threading.Thread(target=_keep_up_alone, args=[site], daemon=True).start()
+
+
+def _keep_up_alone(site: Site) -> None:
+    with _background:
+        Embedding(site).keep_up(stopping=threading.Event())
 
 
 class Embedding:

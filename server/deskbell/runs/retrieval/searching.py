@@ -10,7 +10,7 @@ from deskbell.knowledge.index import LONGEST_QUERY, Index, NotIndexed
 from deskbell.knowledge.meaning.embedder import NoEmbedding, embed
 from deskbell.knowledge.meaning.fusion import fused
 from deskbell.knowledge.meaning.vectors import Vectors
-from deskbell.records.knowledge import Correction, Hit
+from deskbell.records.knowledge import Correction, Hit, question_key
 from deskbell.records.theme import Theme
 from deskbell.site import Site
 
@@ -26,6 +26,8 @@ def search(site: Site, theme: Theme, query: str, visitors_words: str = "") -> li
 
     Corrections are also compared with the visitor's own words, so that one holds however the model rewords them.
     """
+    if visitors_words and question_key(query) == question_key(visitors_words):
+        query = visitors_words  # a model drops the question mark, which the embedding model heeds
     wordings = list(dict.fromkeys(text[:LONGEST_QUERY] for text in (query, visitors_words or query)))
     index, corrections = site.library(theme).index, site.store.knowledge.corrections(theme.name)
     pages, cosines = search_by_words(site, theme, query), dict[str, float]()

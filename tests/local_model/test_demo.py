@@ -1,0 +1,30 @@
+"""A few of the questions in examples/experiments/own-words.json, put to the real demo model."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from deskbell import DeskbellError, local_model
+from tests.support.meaning import with_meaning
+from tests.support.site import SiteUnderTest
+
+EXPERIMENT = Path(__file__).parents[2] / "examples/experiments/own-words.json"
+CASES = ("de-6", "en-uncovered-2")
+
+
+@pytest.mark.timeout(1200)
+def test_the_demo_model_answers_in_german_from_its_source_and_admits_a_gap(tmp_path):
+    try:
+        local_model.prepare(None, print)
+    except DeskbellError as error:
+        pytest.skip(f"The model cannot be had: {error}")
+    experiment = json.loads(EXPERIMENT.read_bytes())
+    experiment["cases"] = [case for case in experiment["cases"] if case["name"] in CASES]
+    assert len(experiment["cases"]) == len(CASES)
+    (tmp_path / "few.json").write_text(json.dumps(experiment))
+    site = with_meaning(SiteUnderTest(tmp_path / "starter"))
+    assert site.run("init", site.directory).returncode == 0
+    result = site.run("experiment", tmp_path / "few.json")
+    site.close()
+    assert result.returncode == 0, result.stdout + result.stderr
