@@ -21,6 +21,7 @@ from referencing.jsonschema import DRAFT202012
 from deskbell.errors import DeskbellError
 from deskbell.records import Json
 from deskbell.records.theme import Tool
+from deskbell.tools import patterns
 from deskbell.tools.values import Calendar, typed_value
 
 MAX_CHARACTERS = 100_000
@@ -41,7 +42,10 @@ class InvalidArguments(DeskbellError):
 def parse_arguments(tool: Tool, raw: str | None) -> Json:
     try:
         arguments = _decode(raw or "")
-        _validate(json.dumps(tool.parameters), arguments)
+        patterns.start_clock()
+        if "patternProperties" in (schema := json.dumps(tool.parameters)):
+            schema = json.dumps(patterns.with_keys_matched(tool.parameters, arguments))
+        _validate(schema, arguments)
     except ValueError as problem:
         message = f"Invalid arguments for {tool.name}: {problem}. Nothing was run. Correct them and call again."
         raise InvalidArguments(message.encode(errors="backslashreplace").decode()) from None
@@ -155,9 +159,7 @@ def _has_format(text: str, name: str) -> bool:
 
 
 def _pattern(_: Validator, pattern: str, value: object, schema: Json) -> Iterator[ValidationError]:
-    # Python's `$` also matches before a final line break; JSON Schema's does not.
-    exact = re.sub(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\$", lambda m: r"\Z" if m[0] == "$" else m[0], pattern)
-    if isinstance(value, str) and not re.search(exact, value):
+    if isinstance(value, str) and not patterns.matches(pattern, value):
         yield ValidationError(f"{value!r} does not match {pattern!r}")
 
 

@@ -1,6 +1,7 @@
 """Parser tokens to nodes. A node is a string, or {tag, children} with perhaps href, start or align."""
 
 import re
+import time
 
 from markdown_it.token import Token
 
@@ -10,6 +11,10 @@ from deskbell.web.markdown.parser import parse
 Node = str | Json
 
 MAX_CHARACTERS = 100_000  # longer text is shown as it is
+# Parsing costs by the mark, not by the character. A full answer with a long table has about half of these.
+MAX_MARKS = 3000
+MARKS = "|*_`[]<>&\\~@#\n\r"
+SLOW_MARKS = 600
 MAX_INLINE_DEPTH = 8
 SAFE_LINK = re.compile(r"https?://[^/]|mailto:|tel:|/(?!/)", re.IGNORECASE)
 CITATION_MARK = re.compile(r" ?【[^【】†]{0,20}†[^【】]{0,200}】")  # as OpenAI's file search leaves them
@@ -17,9 +22,21 @@ CELL_BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)  # a table cell has no other
 
 
 def render(text: str) -> list[Node]:
-    if len(text) > MAX_CHARACTERS:
+    if len(text) > MAX_CHARACTERS or (marks := count_marks(text)) > MAX_MARKS:
         return [_element("pre", [text])]
+    if marks > SLOW_MARKS:
+        time.sleep(0.001)  # a transcript may have hundreds of these, and other streams get a turn between them
     return to_nodes(parse(text))
+
+
+def count_marks(text: str) -> int:
+    """Count what can become a node. A table's short rows are filled up, so each counts as its widest."""
+    cells = columns = 0
+    if "|" in text:
+        for line in text.splitlines():
+            columns = max(columns, line.count("|")) if line.strip() else 0
+            cells += columns - line.count("|")
+    return cells + sum(map(text.count, MARKS)) + text.count("://") * 5
 
 
 def to_nodes(tokens: list[Token]) -> list[Node]:

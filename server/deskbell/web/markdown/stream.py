@@ -4,7 +4,7 @@ import re
 
 from markdown_it.token import Token
 
-from deskbell.web.markdown.nodes import MAX_CHARACTERS, Node, render, to_nodes
+from deskbell.web.markdown.nodes import MAX_CHARACTERS, MAX_MARKS, SLOW_MARKS, Node, count_marks, render, to_nodes
 from deskbell.web.markdown.parser import parse
 from deskbell.web.markdown.patches import Patch, append_text, difference
 
@@ -17,6 +17,7 @@ NEWLINE = re.compile(r"\r\n?|\n")
 # The last words of such a block may therefore arrive only with the finished answer.
 LONG_BLOCK = 2000
 LONG_BLOCK_GROWTH = 1.03
+DENSE_BLOCK_GROWTH = 1.2  # for one with many marks, such as a table
 
 
 class MarkdownStream:
@@ -33,7 +34,7 @@ class MarkdownStream:
         if self._ends_in_prose and not MARKUP.search(delta):
             return self._extend_prose(self._source[len(before.rstrip(" ")) :].rstrip(" "))
         self._ends_in_prose = False
-        if LONG_BLOCK < len(self._source) < self._parsed_length * LONG_BLOCK_GROWTH:
+        if len(self._source) < self._parse_again_at:
             return {}
         return self._parse_again()
 
@@ -47,7 +48,8 @@ class MarkdownStream:
         self._closed_source = ""
         self._source = ""  # the text after them
         self._nodes: list[Node] = []  # and its nodes
-        self._parsed_length = 0
+        self._closed_marks = 0
+        self._parse_again_at = 0.0
         self._ends_in_prose = False
 
     def _extend_prose(self, words: str) -> Patch:
@@ -61,11 +63,13 @@ class MarkdownStream:
     def _parse_again(self) -> Patch:
         # A link definition reaches into every other block, so with one about, none is closed.
         has_definition = "]:" in self._source
-        if has_definition or len(self._source) > MAX_CHARACTERS:
+        marks = self._closed_marks + count_marks(self._source)
+        if has_definition or len(self._source) > MAX_CHARACTERS or marks > MAX_MARKS:
             whole = self._closed_source + self._source
             shown = [] if self._closed_count else self._nodes
             self._clear()
-            self._source, self._nodes, self._parsed_length = whole, render(whole), len(whole)
+            self._source, self._nodes = whole, render(whole)
+            self._plan_next_parse()
             return difference(shown, self._nodes)
 
         tokens = parse(self._source)
@@ -75,8 +79,15 @@ class MarkdownStream:
         self._nodes = nodes
         self._ends_in_prose = _ends_in_prose(self._source, tokens)
         self._close_finished_blocks(tokens)
-        self._parsed_length = len(self._source)
+        self._plan_next_parse()
         return patch
+
+    def _plan_next_parse(self) -> None:
+        length = len(self._source)
+        if count_marks(self._source) > SLOW_MARKS:
+            self._parse_again_at = length * DENSE_BLOCK_GROWTH
+        else:
+            self._parse_again_at = length * LONG_BLOCK_GROWTH if length > LONG_BLOCK else 0
 
     def _close_finished_blocks(self, tokens: list[Token]) -> None:
         """Close all before the last block that follows a blank line and has a whole first line."""
@@ -90,6 +101,7 @@ class MarkdownStream:
                 count = len(to_nodes(tokens[:index]))
                 self._closed_count += count
                 self._closed_source += self._source[:cut]
+                self._closed_marks += count_marks(self._source[:cut])
                 self._source, self._nodes = self._source[cut:], self._nodes[count:]
                 return
 
