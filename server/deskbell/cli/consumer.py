@@ -4,8 +4,11 @@ import time
 import click
 
 from deskbell.cli.gunicorn_hooks import settle_garbage_collector
+from deskbell.cli.heartbeat import Heartbeat
 from deskbell.cli.terminal import open_site
 from deskbell.logs import configure_server_logging
+
+LEAST_PATIENCE_SECONDS = 10
 
 
 @click.command()
@@ -28,6 +31,7 @@ def consumer(queues: tuple[str, ...]) -> None:
     signals: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda number, _: signals.append(number))
+    heartbeat = Heartbeat(max(2 * site.settings.lease_seconds, LEAST_PATIENCE_SECONDS))
     running = Consumer(site)
     running.warm_up()
     settle_garbage_collector()
@@ -35,5 +39,6 @@ def consumer(queues: tuple[str, ...]) -> None:
     while not signals:
         for queue in queues or site.named_queues():
             running.serve(queue)
+        heartbeat.beat()
         time.sleep(0.25)
     running.stop()

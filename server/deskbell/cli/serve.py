@@ -17,7 +17,7 @@ CONNECTIONS = 8192
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--port", default=8000, show_default=True, type=click.IntRange(0, 65535))
 def serve(host: str, port: int) -> None:
-    """Run the web server and the consumer together, and restart either if it dies."""
+    """Run the web server and the consumer together, and restart either if it dies or freezes."""
     directory = Path(click.get_current_context().obj or ".").resolve()
     # Ours, not gunicorn's: while the web process restarts, visitors wait instead of being refused.
     listener = _listen(host, port)
@@ -38,7 +38,10 @@ def serve(host: str, port: int) -> None:
         *("--graceful-timeout=1", "--no-control-socket", "--log-level=warning"),
         "--config=python:deskbell.cli.gunicorn_hooks",
     ]
-    children = [Child("web", web, (listener.fileno(),)), Child("consumer", [*python, "deskbell", "consumer"])]
+    children = [
+        Child("web", web, (listener.fileno(),)),
+        Child("consumer", [*python, "deskbell", "consumer"], beats=True),
+    ]
     supervise(children, {"DESKBELL_SITE": str(directory)})
 
 

@@ -12,6 +12,8 @@ from collections.abc import Mapping, Sequence
 
 import click
 
+from deskbell.cli import heartbeat
+
 LONGEST_PAUSE_SECONDS = 10
 HEALTHY_SECONDS = 10
 OPEN_FILES = 16384
@@ -19,14 +21,18 @@ PR_SET_PDEATHSIG = 1
 
 
 class Child:
-    def __init__(self, name: str, command: Sequence[str], descriptors: Sequence[int] = ()) -> None:
+    def __init__(self, name: str, command: Sequence[str], descriptors: Sequence[int] = (), beats: bool = False) -> None:
         self._name = name
         self._command = command
-        self._descriptors = descriptors
+        self._watchdog = heartbeat.Watchdog() if beats else None
+        self._descriptors = [*descriptors, *([self._watchdog.descriptor] if self._watchdog else [])]
         self._process: subprocess.Popen[bytes] | None = None
         self._start_at = self._pause = 0.0
 
     def keep_running(self, environment: Mapping[str, str]) -> None:
+        if self._watchdog and self.is_running() and self._watchdog.is_overdue():
+            click.echo(f"The {self._name} process has stopped responding.", err=True)
+            self.kill()
         if self._process and not self.is_running():
             # One that keeps dying young is given longer and longer pauses.
             died_young = time.monotonic() - self._start_at < HEALTHY_SECONDS
@@ -36,6 +42,9 @@ class Child:
             self._process, self._start_at = None, time.monotonic() + self._pause
         if self._process is None and time.monotonic() >= self._start_at:
             self._start_at = time.monotonic()
+            if self._watchdog:
+                self._watchdog.restart()
+                environment = {**environment, heartbeat.VARIABLE: str(self._watchdog.descriptor)}
             self._process = subprocess.Popen(
                 self._command,
                 env={**os.environ, **environment},

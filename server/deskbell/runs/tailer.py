@@ -71,7 +71,6 @@ class Tailer:
         poll_at = needed_at = time.monotonic()
         with contextlib.closing(listener):
             while True:
-                rung = due = listener.wait(POLL_SECONDS)
                 now = time.monotonic()
                 with self._lock:
                     if self._followers:
@@ -79,21 +78,27 @@ class Tailer:
                     elif now > needed_at + LINGER_SECONDS:
                         self._is_tailing = False
                         return
-                    if now >= poll_at:
-                        poll_at, due = now + POLL_SECONDS, set(self._followers)
-                    waiting = {run_id: list(self._followers[run_id]) for run_id in due & self._followers.keys()}
-                cursors = {run_id: min(f.seen for f in followers) for run_id, followers in waiting.items()}
                 try:
-                    found = self._store.events.after(cursors)
-                    for run_id, events in found.items():
-                        self._deliver(events, waiting[run_id])
-                    # A ring with nothing to read may be an erasure, which takes its own `done` with it.
-                    for run_id in (rung & waiting.keys()) - found.keys():
-                        if self._store.runs.get(run_id) is None:
-                            for follower in waiting[run_id]:
-                                follower.inbox.put([])
-                except StoreUnavailable as error:
-                    log.error("%s", error)
+                    rung = listener.wait(POLL_SECONDS)
+                    if is_poll_due := time.monotonic() >= poll_at:
+                        poll_at = time.monotonic() + POLL_SECONDS
+                    self._read(rung, is_poll_due)
+                except Exception as error:  # every stream of this process depends on this loop
+                    log.error("Events could not be read. %s", error, exc_info=not isinstance(error, StoreUnavailable))
+                    time.sleep(POLL_SECONDS / 10)
+
+    def _read(self, rung: set[str], is_poll_due: bool) -> None:
+        with self._lock:
+            due = self._followers.keys() if is_poll_due else rung & self._followers.keys()
+            waiting = {run_id: list(self._followers[run_id]) for run_id in due}
+        found = self._store.events.after({run_id: min(f.seen for f in waiting[run_id]) for run_id in waiting})
+        for run_id, events in found.items():
+            self._deliver(events, waiting[run_id])
+        # A ring with nothing to read may be an erasure, which takes its own `done` with it.
+        for run_id in (rung & waiting.keys()) - found.keys():
+            if self._store.runs.get(run_id) is None:
+                for follower in waiting[run_id]:
+                    follower.inbox.put([])
 
     def _deliver(self, events: list[Event], followers: list[_Follower]) -> None:
         with self._lock:

@@ -6,11 +6,12 @@ from pathlib import Path
 from flask import Flask, Response, jsonify
 
 from deskbell import themes
-from deskbell.errors import StoreUnavailable
 from deskbell.logs import configure_server_logging
 from deskbell.service.operations import serving
+from deskbell.service.operations.health import health
 from deskbell.site import Site
 from deskbell.web import admin, api, metrics, origins, problems, sources, visitors, widget
+from deskbell.web.slow_clients import with_body_timeout
 
 
 def create_app(site: Site | Path | str | None = None) -> Flask:
@@ -19,7 +20,8 @@ def create_app(site: Site | Path | str | None = None) -> Flask:
     configure_server_logging(site.settings.log_format)
     app = Flask(__name__, static_folder=None)
     serving.announce(site, app)
-    proxied = visitors.behind_proxies(app.wsgi_app, site.settings.trusted_proxies, site.settings.public_url)
+    timed = with_body_timeout(app.wsgi_app)
+    proxied = visitors.behind_proxies(timed, site.settings.trusted_proxies, site.settings.public_url)
     app.wsgi_app = origins.quick_preflights(proxied, site)  # type: ignore[assignment]
     problems.register(app)
     app.register_blueprint(api.blueprint(site))
@@ -29,12 +31,9 @@ def create_app(site: Site | Path | str | None = None) -> Flask:
     metrics.register(app, site)
 
     @app.get("/healthz")
-    def health() -> tuple[Response, int]:
-        try:
-            unserved = site.named_queues() - site.store.consumers.served_queues()
-        except StoreUnavailable:
-            return jsonify(database=False, consumer=False), 503
-        return jsonify(database=True, consumer=not unserved), 503 if unserved else 200
+    def healthz() -> tuple[Response, int]:
+        found = health(site)
+        return jsonify(found._asdict()), 200 if all(found) else 503
 
     @app.get("/conf.schema.json")
     def conf_schema() -> Response:

@@ -1,0 +1,38 @@
+"""Lets the supervisor tell a frozen child from a busy one."""
+
+import contextlib
+import os
+import time
+
+VARIABLE = "DESKBELL_SUPERVISOR_PIPE"
+STARTING_SECONDS = 300
+
+
+class Heartbeat:
+    """The child's end. It does nothing in a process that has no supervisor."""
+
+    def __init__(self, patience: int) -> None:
+        self._descriptor, self._patience = os.environ.pop(VARIABLE, None), patience
+
+    def beat(self) -> None:
+        if self._descriptor:
+            with contextlib.suppress(OSError):  # the supervisor is behind, or gone
+                os.write(int(self._descriptor), b"%d " % self._patience)
+
+
+class Watchdog:
+    """The supervisor's end. Each beat says how long to wait for the next."""
+
+    def __init__(self) -> None:
+        self._beats, self.descriptor = os.pipe()
+        for descriptor in (self._beats, self.descriptor):
+            os.set_blocking(descriptor, False)
+        self.restart()
+
+    def restart(self) -> None:
+        self._due_at = time.monotonic() + STARTING_SECONDS
+
+    def is_overdue(self) -> bool:
+        with contextlib.suppress(BlockingIOError):
+            self._due_at = time.monotonic() + int(os.read(self._beats, 1 << 20).split()[-1])
+        return time.monotonic() > self._due_at
