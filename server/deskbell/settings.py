@@ -14,6 +14,7 @@ from deskbell.errors import DeskbellError, Fault
 
 NAMES = (
     *("OPENAI_API_KEY", "OPENAI_BASE_URL", "GPT_ASSISTANT_ID", "QUEUE_NAME", "MAX_RETRIES"),
+    *("OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "DESKBELL_API"),
     *("DESKBELL_SITE", "DESKBELL_MODEL", "DESKBELL_LOCAL_MODEL", "DESKBELL_DATABASE_URL", "DESKBELL_TRUSTED_PROXIES"),
     *("DESKBELL_LEASE_SECONDS", "DESKBELL_STALL_SECONDS", "DESKBELL_HEARTBEAT_SECONDS", "DESKBELL_CONFIRM_SECONDS"),
     *("DESKBELL_ADMIN_PASSWORD", "DESKBELL_SECRET_KEY", "DESKBELL_IDENTITY_SECRET", "DESKBELL_METRICS_TOKEN"),
@@ -117,6 +118,16 @@ class Settings:
     @property
     def api_key(self) -> str | None:
         return self.key("OPENAI_API_KEY")
+
+    @property
+    def openai_account(self) -> dict[str, str]:
+        """The headers that name the organisation and the project."""
+        names = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
+        return {header: value for header, name in names.items() if (value := self.key(name))}
+
+    @property
+    def api(self) -> str:
+        return (self.get("DESKBELL_API") or "responses").lower()
 
     @property
     def base_url(self) -> str | None:

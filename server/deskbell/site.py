@@ -10,12 +10,14 @@ from deskbell import local_model
 from deskbell.errors import DeskbellError, Fault, Refused
 from deskbell.knowledge.library import Library, has_sources
 from deskbell.knowledge.meaning.embedder import Embedder
+from deskbell.model_servers import ModelServers
+from deskbell.providers import apis
 from deskbell.providers.endpoint import Endpoint, hosted_endpoint, is_hosted
-from deskbell.providers.prices import UNKNOWN_PRICES, theme_tariff
+from deskbell.providers.prices import UNKNOWN_PRICES, Tariff, tariff
 from deskbell.queues import Queues
 from deskbell.records import Json
 from deskbell.records.theme import Theme
-from deskbell.settings import Settings
+from deskbell.settings import BadSetting, Settings
 from deskbell.store import Store
 from deskbell.themes import Themes, parse_theme
 from deskbell.tools.finder import Functions
@@ -47,7 +49,11 @@ class Site:
                 "or name another with DESKBELL_SITE."
             ) from None
         self.settings = Settings.load(self.directory)
-        self.themes = Themes(self.directory, self.var_dir)
+        if self.settings.api not in apis.NAMES:
+            fix = f"Use one of {', '.join(apis.NAMES)}."
+            raise BadSetting("DESKBELL_API", f'"{self.settings.api}" is no API.', fix)
+        self.themes = Themes(self.directory, self.var_dir, self.settings.api)
+        self.servers = ModelServers()
         self.functions = Functions(self.directory)
         self.local_model = local_model.LocalModel(self.var_dir, self.settings.local_model)
         self.embedder = Embedder(self.directory, self.var_dir, self.settings.embedding_model)
@@ -76,7 +82,7 @@ class Site:
             theme = self.themes.get(name, values | (overrides or {}))
             theme = replace(theme, version=published.version, is_offline=published.is_offline, switches=switches)
             return replace(theme, tools=theme.switched(theme.tools)) if switches else theme
-        bare, faults = parse_theme("", overrides or {}, "the given options")
+        bare, faults = parse_theme("", {"api": self.settings.api} | (overrides or {}), "the given options")
         if bare is None:
             raise Refused("theme_unavailable", " ".join(map(str, faults)))
         return bare
@@ -125,6 +131,10 @@ class Site:
         address = self.local_model.address()
         return Endpoint(address.base_url, address.api_key, address.model, is_local=True)
 
+    def tariff(self, theme: Theme) -> Tariff:
+        endpoint = self.endpoint(theme)
+        return tariff(endpoint, theme, is_own_model=not theme.prices and self.servers.own_model(endpoint) is not None)
+
     def settings_faults(self) -> list[Fault]:
         if problems := self.settings.faults():
             return problems
@@ -137,7 +147,7 @@ class Site:
                     Fault(".env", theme.api_key_env or "", f'The theme "{theme.name}" has no model.', str(error))
                 )
                 continue
-            if endpoint.model and not self.uses_local_model(theme) and not theme_tariff(endpoint, theme).is_known:
+            if endpoint.model and not self.uses_local_model(theme) and not self.tariff(theme).is_known:
                 problem = (
                     f'The price of "{endpoint.model}" is unknown, so the daily cap counts it at '
                     f"${UNKNOWN_PRICES.input} for a million input tokens and ${UNKNOWN_PRICES.output} for output."

@@ -8,6 +8,7 @@ import pytest
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 
+from deskbell import ask
 from deskbell.consumer import mail
 from deskbell.runs.built_in import handover
 from deskbell.settings import Mail, Settings
@@ -173,3 +174,18 @@ def test_only_loopback_goes_without_tls():
 )
 def test_a_wrong_setting_is_named(name, value, blamed):
     assert [fault.place for fault in Settings(GOOD | {f"DESKBELL_{name}": value}).faults()] == [f"DESKBELL_{blamed}"]
+
+
+def test_the_owner_hears_once_at_four_fifths_and_once_at_the_cap(site, model, mailbox):
+    mailbox.open()
+    site.amend(prices={"input": 1, "output": 1}).start_consumer()
+    for usd in (None, 4.1, 4.2):
+        site.inside.store.database.execute("UPDATE spending SET usd = ?", usd or 0)
+        ask("Hi", site=site.directory).wait(30)
+    site.inside.store.database.execute("UPDATE spending SET usd = 5")
+    site.start(consumer=False)
+    assert {site.visitor().ask("Hi")["code"] for _ in range(2)} == {"cap_reached"}
+    wait_for(lambda: not chores(site))
+    near, reached = sorted(mailbox.mails, key=lambda mail: mail["Subject"])
+    assert "Four fifths" in near["Subject"] and "turned away" in reached["Subject"]
+    assert "$5.00 of $5" in reached.get_content() and "https://chat.museum.test/admin/" in reached.get_content()

@@ -10,7 +10,7 @@ import pytest
 from deskbell.experiments.models import Models
 from deskbell.experiments.plan import load_plan
 from deskbell.providers.endpoint import Endpoint
-from deskbell.providers.faults import status_fault
+from deskbell.providers.faults import server_fault
 from tests.doubles.model import Reply
 from tests.support.waiting import wait_for
 
@@ -90,7 +90,7 @@ def test_a_refusal_is_recorded_in_the_servers_words_without_the_key(lab, model):
     recorded = json.loads((lab.folder() / "run-1.failed-1.response.json").read_text())
     assert (recorded["status"], recorded["error"]["code"]) == (400, "unsupported_value")
     assert "ai_config" not in recorded["error"]["message"]
-    fault = status_fault(Endpoint(model.url, "sk-secret", "m"), 401, {"seen": ["Bearer sk-secret", 1]}, {})
+    fault = server_fault(Endpoint(model.url, "sk-secret", "m"), {"seen": ["Bearer sk-secret", 1]}, 401)
     assert fault.body == {"seen": ["Bearer [key]", 1]}
 
 

@@ -114,10 +114,11 @@ def test_a_curable_fault_repeats_neither_text_nor_calls(desk, model, fault):
     assert len(desk.ledger) == 1
 
 
-def test_a_stall_is_tried_again(desk, model, hold):
-    model.script(Reply("Never", hold=hold, hold_after=-1), Reply("Whole."))
+def test_a_stall_is_tried_again(desk, model, hold, api):
+    stalled = Reply("Never", hold=hold, hold_after=-1 if api == "assistants" else 1)
+    model.script(stalled, Reply("Whole."))
     assert desk.visitor(DESKBELL_STALL_SECONDS=1).ask("Hi")["text"] == "Whole."
-    assert "silent for 1 seconds" in desk.site.log
+    assert f"silent for {10 if api == 'assistants' else 1} seconds" in desk.site.log
 
 
 def test_a_visitor_is_not_kept_waiting_for_a_long_retry_after(desk, model):

@@ -12,11 +12,12 @@ from deskbell.providers.endpoint import OPENAI_URL, Endpoint
 from deskbell.providers.prices import tariff
 from deskbell.providers.step import usage_from
 from deskbell.records.run import Usage
+from deskbell.records.theme import Theme
 from deskbell.store.spending import Account
 from tests.doubles.model import Call, Reply
 from tests.support.waiting import wait_for
 
-NOTICE = "The assistant has reached its limit for today. Please come back tomorrow."
+NOTICE = "The assistant has reached its limit for now. Please come back later."
 SHORT = {"max_output_tokens": 200}
 
 
@@ -29,15 +30,15 @@ def spent(site, theme="default"):
 
 
 @pytest.mark.parametrize("unit", ["daily_tokens", "daily_usd"])
-def test_200_chats_at_once_never_pass_a_nearly_spent_cap(site, model, unit):
+def test_200_chats_at_once_never_pass_the_cap(site, model, unit):
     """Cut streams, missing usage and long answers, on two consumers. A token costs a dollar."""
     kinds = [{}, {"usage": False}, {"fault": "cut"}]
     model.respond = lambda request: Reply("word " * 190, first_delay=0.2, **kinds[len(model.requests) % 3])
-    limits = {"daily_tokens": 10**9, "daily_usd": 10**9, unit: 100_000}
+    limits = {"daily_tokens": 10**9, "daily_usd": 10**9, unit: 20_000}
     site.theme(params=SHORT, prices={"input": 10**6, "output": 10**6}, limits=limits).serve()
     site.spawn("deskbell", "consumer")
     site.visitor().ask("Hi")
-    site.inside.store.database.execute("UPDATE spending SET usd = 90000, tokens = 90000 WHERE payer = ''")
+    site.inside.store.database.execute("UPDATE spending SET usd = 10000, tokens = 10000 WHERE payer = ''")
     before = sum(model.tokens)
     with ThreadPoolExecutor(200) as visitors:
         endings = list(visitors.map(lambda number: from_address(site, number).ask("語" * 100), range(200)))
@@ -46,13 +47,14 @@ def test_200_chats_at_once_never_pass_a_nearly_spent_cap(site, model, unit):
     assert 'The daily cap of "default" is reached' in site.log
 
 
-def test_one_address_gets_a_fifth(site, model):
+def test_one_address_is_answered_until_it_has_spent_a_fifth(site, model):
     model.respond = lambda request: Reply("word " * 190)
     site.theme(params=SHORT, limits={"daily_tokens": 10_000}).start()
     while (done := from_address(site, 1).ask("Hi"))["status"] == "completed":
         pass
     assert done["code"] == "cap_reached"
-    assert 1000 < sum(model.tokens) <= 2000
+    last = model.requests[-1]
+    assert sum(model.tokens) - last.billed_input - last.billed_output < 2000 <= sum(model.tokens)
     assert from_address(site, 2).ask("Hi")["status"] == "completed"
 
 
@@ -66,30 +68,20 @@ def test_a_request_is_settled_at_what_it_used_and_a_refused_one_at_nothing(site,
     assert day["usd"] == pytest.approx(run.cost_usd) == (inputs * 2 + outputs * 10) / 1e6
 
 
-def test_a_stopped_stream_keeps_its_reservation(site, model, hold):
-    model.script(Reply("Never", hold=hold))
-    visitor = site.theme().start().visitor()
-    visitor.send("Hi")
-    wait_for(lambda: model.requests)
-    visitor.cancel()
-    wait_for(lambda: spent(site)["reserved_tokens"] == 0)
-    assert spent(site)["tokens"] > 4096
-
-
 def test_a_chat_waits_for_room_that_is_only_reserved(site, model, hold):
-    model.script(*[Reply("First", hold=hold)] * 5)
-    site.theme(limits={"daily_tokens": 25_000}).start()
+    model.script(*[Reply("First", hold=hold)] * 3)
+    site.theme(limits={"daily_tokens": 23_000}).start()
     visitors = [from_address(site, number) for number in range(6)]
     for visitor in visitors:
         visitor.send("Hi")
-    wait_for(lambda: len(model.requests) == 5)
+    wait_for(lambda: len(model.requests) >= 3)
     hold.set()
     assert {visitor.finish()["status"] for visitor in visitors} == {"completed"}
 
 
 def test_the_cap_in_a_tool_loop_keeps_the_call_and_its_output(desk, model):
     model.script(Reply("Working.", calls=[Call("work")], usage=False))
-    desk.site.amend(limits={"daily_tokens": 40_000})
+    desk.site.amend(limits={"daily_tokens": 5_500})
     visitor = desk.visitor()
     done = visitor.ask("Work")
     assert (done["code"], done["text"], len(desk.ledger)) == ("cap_reached", "Working.", 1)
@@ -115,14 +107,14 @@ def test_yesterdays_spending_does_not_count(site):
 
 
 def test_listed_prices_and_their_worst_case():
-    luna = tariff(Endpoint(OPENAI_URL, None, "gpt-6-luna"))
+    luna = tariff(Endpoint(OPENAI_URL, None, "gpt-6-luna"), Theme(""))
     assert luna.cost(Usage(100_000, 10_000, cached_tokens=50_000)) == pytest.approx(0.005 + 0.0005 + 0.005)
     dearest = Usage(900_000, 10_000, cache_write_tokens=900_000, service_tier="priority")
     assert luna.worst_cost(dearest) == pytest.approx(luna.cost(dearest))
 
 
 def test_an_answer_is_charged_at_the_tier_that_served_it():
-    listed = tariff(Endpoint(OPENAI_URL, None, "gpt-5"))
+    listed = tariff(Endpoint(OPENAI_URL, None, "gpt-5"), Theme(""))
     usual, priority = (
         listed.cost(usage_from({"usage": {"in": 1000, "out": 1000}, "service_tier": tier}, "in", "out"))
         for tier in ("default", "priority")
@@ -133,7 +125,7 @@ def test_an_answer_is_charged_at_the_tier_that_served_it():
 def test_a_price_that_changes_with_the_time_is_looked_up_again(monkeypatch):
     endpoint = Endpoint(OPENAI_URL, None, "gpt-5")
     monkeypatch.setattr(prices, "time", SimpleNamespace(time=iter([0, 59, 60]).__next__))
-    first, same_minute, next_minute = (tariff(endpoint) for _ in range(3))
+    first, same_minute, next_minute = (tariff(endpoint, Theme("")) for _ in range(3))
     assert first is same_minute is not next_minute
 
 
@@ -166,7 +158,7 @@ def test_a_pdf_reserves_by_its_pages_and_one_too_long_does_not_block_the_convers
 
 def test_check_warns_of_a_cap_that_no_first_message_fits(site):
     assert "No visitor" not in site.theme(model="unpriced").run("check").stdout
-    assert "No visitor can be answered" in site.amend(params={"max_output_tokens": 32_000}).run("check").stdout
+    assert "No visitor can be answered" in site.amend(params={"max_output_tokens": 128_000}).run("check").stdout
 
 
 @pytest.mark.parametrize("limit", [-1, "500"])

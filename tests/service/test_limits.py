@@ -44,6 +44,8 @@ def test_a_conversation_is_limited_across_addresses(site):
         ("", ["[2001:db8::1]:5001"], ["2001:db8::1"], True),
         ("0", ["192.0.2.1"], ["192.0.2.2"], True),
         ("", ["2001:db8::1"], ["2001:db8::2"], True),
+        ("", ["2001:db8:0:101::1"], ["2001:db8:0:1ff::1"], True),
+        ("", ["2001:db8:0:101::1"], ["2001:db8:0:201::1"], False),
     ],
 )
 def test_visitors_are_told_apart_behind_proxies(site, proxies, first, second, is_same):
@@ -71,7 +73,7 @@ def test_a_full_queue_and_a_full_conversation_refuse(site, monkeypatch):
 
 def test_open_streams_are_limited_and_freed(site, model, hold):
     model.script(Reply("Late", hold=hold))
-    visitor = site.theme().start().visitor()
+    visitor = site.theme(limits={"messages_per_minute": 20}).start().visitor()
     path = f"/api/v1/runs/{visitor.send('Hi')}/events"
     with ExitStack() as streams:
         for _ in range(STREAMS_PER_ADDRESS):

@@ -10,6 +10,12 @@ def __getattr__(name: str) -> Any:
     if name != "huey":
         raise AttributeError(name)
     from deskbell.consumer.stock_huey import create_huey
+    from deskbell.errors import DeskbellError
     from deskbell.site import Site
 
-    return create_huey(Site())
+    try:
+        site = Site()
+        site.settings.check()  # later, Huey would only log the error and stay up
+        return create_huey(site)
+    except DeskbellError as error:
+        raise SystemExit(f"Error: {error}") from None

@@ -10,14 +10,15 @@ from deskbell.records.run import Chore
 from deskbell.runs import parsers
 from deskbell.runs.grounding import invented
 from deskbell.runs.job import Engine
-from deskbell.runs.model import assistants
+from deskbell.runs.model import providers
 from deskbell.service.editing import trials
 from deskbell.store.chores import CHORES_BELL
 
 log = logging.getLogger(__name__)
 KINDS: dict[str, Callable[[Engine, Chore], None]] = {
     "continue_trial": trials.continue_trial,
-    "delete_remote": assistants.delete_remote,
+    "delete_remote": providers.delete_remote,
+    "mail_cap": mail.mail_cap,
     "mail_handover": mail.mail_handover,
     "mark_invented_facts": lambda engine, chore: invented.mark(engine.site, chore.run_id),
     "report_waiting": parsers.report_waiting,

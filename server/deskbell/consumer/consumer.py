@@ -17,8 +17,9 @@ from deskbell.consumer.chores import ChoreWorker
 from deskbell.errors import StoreUnavailable
 from deskbell.knowledge.indexers import WATCH_SECONDS, Indexers
 from deskbell.providers.step import Interrupted
-from deskbell.providers.wire import Lines
 from deskbell.runs import loop
+from deskbell.runs.cap.limit import SpendingLimit
+from deskbell.runs.cap.sizes import Sizes
 from deskbell.runs.job import Engine
 from deskbell.runs.lease import Leases
 from deskbell.runs.retrieval.embedding import Embedding
@@ -42,7 +43,7 @@ CHORE_GRACE_SECONDS = 10
 
 
 class Consumer:
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, limit: SpendingLimit | None = None) -> None:
         self.site = site
         self.queues: list[str] = []
         self._id = secrets.token_hex(8)
@@ -51,7 +52,8 @@ class Consumer:
         self._stopped = threading.Event()
         hosts = Hosts(site.directory, site.settings.environment)
         indexers = Indexers(site.directory, site.library)
-        self._engine = Engine(site, hosts, Lines(), TextWriter(site.store), indexers, self._draining)
+        writer = TextWriter(site.store)
+        self._engine = Engine(site, self._id, hosts, Sizes(hosts), writer, indexers, self._draining, limit)
         self._chores = ChoreWorker(self._engine, self._leases.seconds)
         self._on_ring(CONTROL_BELL, lambda run_ids: self._leases.interrupt_lost(run_ids or None))
         self._on_ring(CHORES_BELL, lambda _: self._start_chores())
@@ -62,7 +64,7 @@ class Consumer:
     def warm_up(self) -> None:
         for fault in self.site.settings.misplaced():
             log.warning("%s", fault)
-        warmup.warm_up(self.site, self._engine.lines)
+        warmup.warm_up(self.site)
 
     def keep_house(self) -> None:
         """For a consumer that is there to stay: see to retention and the search indexes, now and from now on."""
@@ -89,11 +91,11 @@ class Consumer:
         queue.on_run = on_run
         queue.on_hour = self._request_daily_index
         self.queues.append(name)
+        self._stay_alive()  # before its first run, whose reservation would otherwise look like a lost consumer's
         if own_worker:
             _spawn(lambda: queue.consume(self._draining))
             if name in self.site.named_queues():
                 _spawn(lambda: queue.schedule(self._draining))
-        self._stay_alive()
 
     def stop(self, grace: float = GRACE_SECONDS) -> None:
         """Give answers a moment to finish, hand the rest back, and let every running function end."""
@@ -146,6 +148,7 @@ class Consumer:
     def _reap(self) -> None:
         if self.queues and not self._draining.is_set():
             reaper.reap(self.site, self.queues)
+            self.site.store.spending.write_off_orphans()
 
     def _on_ring(self, bell: str, action: Callable[[set[str]], None]) -> None:
         """And at every tick, with nothing rung, in case a ring was lost."""

@@ -9,6 +9,7 @@ from deskbell.errors import DeskbellError
 from deskbell.records import Json
 from deskbell.records.conversation import Call
 from deskbell.records.run import Event, Run
+from deskbell.runs.cap.limit import SpendingLimit
 from deskbell.runs.tailer import Tailer
 from deskbell.service.chat import control
 from deskbell.service.chat.calls import start_call
@@ -20,9 +21,9 @@ Confirm = Callable[[Json], bool]
 class InlineConsumer:
     """Serves a queue of its own, so it neither takes the server's runs nor leaves it any."""
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, queue: str) -> None:
         self.site = site
-        self.queue = f"inline-{secrets.token_hex(4)}"
+        self.queue = queue
         self._tailer = Tailer(site.store)
 
     def events(self, run: Run, confirm: Confirm | None = None) -> Iterator[Event]:
@@ -49,8 +50,11 @@ class InlineConsumer:
 
 
 @contextmanager
-def inline_consumer(site: Site, at_once: int | None = None) -> Iterator[InlineConsumer]:
-    inline, consumer = InlineConsumer(site), Consumer(site)
+def inline_consumer(
+    site: Site, at_once: int | None = None, queue: str = "", limit: SpendingLimit | None = None
+) -> Iterator[InlineConsumer]:
+    """Naming the queue of an earlier command takes over the runs that it left."""
+    inline, consumer = InlineConsumer(site, queue or f"inline-{secrets.token_hex(4)}"), Consumer(site, limit)
     try:
         consumer.serve(inline.queue, at_once)
         yield inline

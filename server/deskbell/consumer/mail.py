@@ -1,4 +1,4 @@
-"""The mail that tells editors of a visitor who asks for a person."""
+"""Mails to the staff: a visitor asks for a person, or the daily cap is running out."""
 
 import logging
 import re
@@ -10,7 +10,7 @@ from email.utils import formatdate
 
 from deskbell import languages
 from deskbell.errors import DeskbellError
-from deskbell.records.handover import Handover
+from deskbell.records import Json
 from deskbell.records.run import Chore
 from deskbell.runs.built_in.handover import mail_later
 from deskbell.runs.job import Engine
@@ -24,43 +24,58 @@ IMPLICIT_TLS_PORT = 465
 
 def mail_handover(engine: Engine, chore: Chore) -> None:
     site = engine.site
-    handover, mail = site.store.handovers.get(chore.details["conversation_id"]), site.settings.mail
+    handover = site.store.handovers.get(chore.details["conversation_id"])
     if handover is None or handover.state != "waiting":
         return  # erased, or an editor was quicker
-    if mail is None:
-        raise DeskbellError("This consumer has no mail server. Give it the same DESKBELL_SMTP_HOST as the others.")
     if chore.details.get("needs_turn"):
         with site.store.transaction():
             mail_later(site, handover.conversation_id)
             site.store.chores.remove(chore.id)
         return
-    try:
-        _send(mail, _compose(site, mail, handover))
-    except OSError as error:  # smtplib's and ssl's errors are among these
-        raise DeskbellError(
-            f"{mail.host}, port {mail.port}, did not take the mail: {error}. Check the DESKBELL_SMTP_ settings. "
-            "The request is in the inbox."
-        ) from None
+    wording = _wording(site, handover.theme)
+    link = f"{site.settings.public_url or ''}/admin/conversations/{handover.conversation_id}"
+    text = wording["body"].format(link=link, reason=_one_line(handover.reason), contact=_one_line(handover.contact))
+    key = f"{handover.conversation_id}.{handover.created_at * 1000:.0f}"
+    _deliver(site, key, wording["subject"].format(theme=handover.theme), text, reply_to=handover.contact)
 
 
-def _compose(site: Site, mail: Mail, handover: Handover) -> EmailMessage:
+def mail_cap(engine: Engine, chore: Chore) -> None:
+    site, (name, level, day) = engine.site, (chore.details[key] for key in ("theme", "level", "day"))
+    limits, spent = site.theme_or_default(name).limits, site.store.spending.by_day(name, day).get(day)
+    if spent is None:
+        return  # a restore has come between
+    wording = _wording(site, name)
+    values = {"theme": name or "ask()", "day": day, "link": f"{site.settings.public_url or ''}/admin/"}
+    figures = {"usd": spent.settled.usd, "tokens": spent.settled.tokens, **vars(limits)}
+    subject, text = (wording[f"{level}_{part}"].format(**values, **figures) for part in ("subject", "body"))
+    _deliver(site, f"{level}.{day}.{name.encode().hex()}", subject, text)
+
+
+def _wording(site: Site, theme: str) -> Json:
+    return languages.texts(languages.own_or_english(site.theme_or_default(theme).language, "mail"), "mail")
+
+
+def _deliver(site: Site, key: str, subject: str, text: str, reply_to: str = "") -> None:
     """No free text stands in a header: a theme's name and a plain address cannot break out of one."""
-    language = site.theme_or_default(handover.theme).language
-    wording = languages.texts(languages.own_or_english(language, "mail"), "mail")
+    if (mail := site.settings.mail) is None:
+        raise DeskbellError("This consumer has no mail server. Give it the same DESKBELL_SMTP_HOST as the others.")
     message = EmailMessage()
-    message["Subject"] = wording["subject"].format(theme=handover.theme)
+    message["Subject"] = subject
     message["From"] = mail.sender
     message["To"] = ", ".join(mail.recipients)
     message["Date"] = formatdate(usegmt=True)
-    # The same on every try, so that a mailbox can drop a repeat.
-    message["Message-ID"] = f"<{handover.conversation_id}.{handover.created_at * 1000:.0f}@{mail.domain}>"
+    message["Message-ID"] = f"<{key}@{mail.domain}>"  # the same on every try, so that a mailbox can drop a repeat
     message["Auto-Submitted"] = "auto-generated"
-    if re.fullmatch(MAIL_ADDRESS, handover.contact):
-        message["Reply-To"] = handover.contact
-    link = f"{site.settings.public_url or ''}/admin/conversations/{handover.conversation_id}"
-    text = wording["body"].format(link=link, reason=_one_line(handover.reason), contact=_one_line(handover.contact))
+    if re.fullmatch(MAIL_ADDRESS, reply_to):
+        message["Reply-To"] = reply_to
     message.set_content(text, cte="quoted-printable")
-    return message
+    try:
+        _send(mail, message)
+    except OSError as error:  # smtplib's and ssl's errors are among these
+        raise DeskbellError(
+            f"{mail.host}, port {mail.port}, did not take the mail: {error}. Check the DESKBELL_SMTP_ settings. "
+            "The backend shows what the mail would have said."
+        ) from None
 
 
 def _one_line(text: str) -> str:

@@ -5,9 +5,7 @@ import threading
 
 from deskbell.errors import DeskbellError
 from deskbell.providers import apis
-from deskbell.providers.prices import theme_tariff
 from deskbell.providers.step import Interrupt
-from deskbell.providers.wire import Lines, Wire
 from deskbell.records.conversation import Message
 from deskbell.records.theme import Theme
 from deskbell.runs import built_in
@@ -15,20 +13,23 @@ from deskbell.runs.model.prompt import build_prompt
 from deskbell.site import Site
 
 
-def warm_up(site: Site, lines: Lines) -> None:
+def warm_up(site: Site) -> None:
     for theme in site.serving_themes() or [site.theme("")]:
         with contextlib.suppress(DeskbellError):  # a visitor's run would report it
             if not site.uses_local_model(theme):
-                theme_tariff(endpoint := site.endpoint(theme), theme)
-                _ = endpoint.base_url.startswith("https:") and lines.transport.tls
+                endpoint = site.endpoint(theme)
+                site.tariff(theme)
+                sdk = site.servers.pool.sdk(endpoint.base_url)  # which imports each API on first use
+                _ = (sdk.responses if theme.api == "responses" else sdk.chat.completions).with_streaming_response
             elif theme.name == (site.themes.default_name() or ""):
-                threading.Thread(target=_fill_prompt_cache, args=[site, theme, lines], daemon=True).start()
+                threading.Thread(target=_fill_prompt_cache, args=[site, theme], daemon=True).start()
 
 
-def _fill_prompt_cache(site: Site, theme: Theme, lines: Lines) -> None:
+def _fill_prompt_cache(site: Site, theme: Theme) -> None:
     """The local model takes half a minute to read the tools, and then remembers them."""
     declared = built_in.all_tools(site, theme)
     tools = [tool for tool in declared.values() if tool.enabled and not tool.requires_identity]
     prompt = build_prompt(theme, tools, [Message("visitor", "Hello")], may_call=True, is_local=True)
     with contextlib.suppress(DeskbellError):
-        apis.provider(theme.api, Wire(lines, site.endpoint(theme), Interrupt(), 300)).step(prompt, lambda _: None)
+        client = site.servers.client(site.endpoint(theme), Interrupt(), 300)
+        apis.provider(theme.api)(client).step(prompt, lambda _: None)

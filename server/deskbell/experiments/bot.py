@@ -1,35 +1,28 @@
 """A theme as the target: each case is a conversation with the real bot, in which nothing is really booked."""
 
-import re
-import time
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from deskbell.consumer.inline import InlineConsumer
-from deskbell.consumer.reaper import reap
 from deskbell.experiments.brakes import Brakes, TrialFailed
 from deskbell.experiments.fields import Experiment, ModelChoice, Variant, refuse, unknown
 from deskbell.experiments.folder import Exchange, Folder, Step
 from deskbell.experiments.plan import Plan, Trial
-from deskbell.experiments.prompts import Model, in_own_terms, seen_call
+from deskbell.experiments.prompts import Model, seen_call
 from deskbell.experiments.text import as_text, fill
 from deskbell.providers.step import Interrupt, Interrupted
 from deskbell.records import Json
 from deskbell.records.conversation import Conversation, Message
-from deskbell.records.run import Run, RunOptions, Usage
+from deskbell.records.run import Run, RunOptions
 from deskbell.records.theme import Theme
 from deskbell.runs import built_in
-from deskbell.runs.calls.rehearsal import outputs_left
 from deskbell.runs.grounding.report import report
 from deskbell.service.archive.erasure import erase_conversation
-from deskbell.service.chat import control
-from deskbell.service.chat.conversations import open_conversation, start_run
+from deskbell.service.chat import control, rehearsals
+from deskbell.service.chat.conversations import open_conversation
 from deskbell.service.operations.check import theme_faults
 from deskbell.site import Site
 from deskbell.themes import parse_theme
-
-LARGE_TURN = Usage(60_000, 12_000)  # the least to set aside for a message, while the limit allows it
 
 
 def model_keys(choice: ModelChoice) -> Json:
@@ -81,14 +74,14 @@ def _check_keys(plan: Plan, field: str, keys: Json) -> None:
 
 
 @dataclass(frozen=True)
-class Talker:
+class BotPlayer:
     """One worker's conversations."""
 
     experiment: Experiment
     folder: Folder
     brakes: Brakes
-    consumer: InlineConsumer
     interrupt: Interrupt
+    consumer: InlineConsumer
 
     def play(self, trial: Trial, model: Model) -> Iterator[Exchange]:
         """A conversation that is stopped between two messages stays in the database, for a resume to go on with."""
@@ -98,70 +91,41 @@ class Talker:
         if conversation is None and not all(map(self.folder.paid_for, steps)):
             conversation, _ = open_conversation(site, str(self.experiment.theme), "experiment", trial.case.visitor)
             self.folder.note_conversation(trial.id, conversation.id)
-        called: Counter[str] = Counter()
-        for step, turn in zip(steps, trial.turns, strict=True):
+        for number, step in enumerate(steps):
             if (exchange := self.folder.paid_for(step)) is None:
                 assert conversation
-                exchange = self._say(conversation, step, trial, model, fill(turn.message, trial.values), called)
-            called.update(call["name"] for call in exchange.calls)
+                exchange = self._say(conversation, number, step, trial, model)
             yield exchange
         if conversation:
             erase_conversation(site, conversation.id)
 
-    def _say(
-        self, conversation: Conversation, step: Step, trial: Trial, model: Model, text: str, called: Counter[str]
-    ) -> Exchange:
+    def _say(self, conversation: Conversation, number: int, step: Step, trial: Trial, model: Model) -> Exchange:
+        self.brakes.check()
         experiment, site = self.experiment, self.consumer.site
-        share = max(model.tariff.worst_cost(LARGE_TURN), experiment.max_usd / experiment.concurrency / 4)
-        with self.brakes.spending(share, at_least=0) as usd:
-            options = RunOptions(
-                overrides=overrides_of(trial.variant),
-                attended=False,
-                max_retries=experiment.max_retries,
-                max_usd=usd,
-                really_run=experiment.really_run,
-                fixed_outputs={name: _rest(given, called[name]) for name, given in trial.case.tool_outputs.items()},
-            )
-            # Under the same client id, a resume finds the run that a crash left.
-            message = Message("visitor", text)
-            run = start_run(site, conversation, message, options, self.consumer.queue, step.name or "turn")
-            run = self._finished(run)
-            exchange = self._record(step, run, text)
-        if not exchange.error:
-            self.brakes.note_answer(model.asker)
+        text = fill(trial.turns[number].message, trial.values)
+        outputs = {tool: _texts(given) for tool, given in trial.case.tool_outputs.items()}
+        options = RunOptions(
+            overrides_of(trial.variant), max_retries=experiment.max_retries, really_run=experiment.really_run
+        )
+        started = rehearsals.ask(site, conversation, number, text, outputs, options, self.consumer.queue)
+        with self.interrupt.by(lambda: control.cancel(site, started.id)):
+            list(self.consumer.events(started))
+        if (run := site.store.runs.get(started.id)) is None:
+            raise TrialFailed("The conversation was erased while it ran.")
+        if not (exchange := self._record(step, run, text)).error:
+            self.brakes.working.add(model.asker)
             return exchange
         erase_conversation(site, conversation.id)
-        if run.error_code == "cap_reached" and usd < share:
-            self.brakes.stop_at_limit("the next request could pass it")
-        if run.status == "cancelled" or (run.error_code == "cap_reached" and usd < share):
+        if run.error_code == "cap_reached":
+            self.brakes.stop(run.failure)
+        if run.status == "cancelled" or run.error_code == "cap_reached":
             raise Interrupted
-        if refusal := re.match(r"The model's server answered (4\d\d)|Cannot reach", exchange.error):
-            self.brakes.note_refusal(model.asker, int(refusal[1] or 0), f"{model.asker}: {exchange.error}")
-        raise TrialFailed(exchange.error)
-
-    def _finished(self, run: Run) -> Run:
-        site = self.consumer.site
-        with self.interrupt.by(lambda: control.cancel(site, run.id)):
-            if run.queue != self.consumer.queue:
-                self._take_over(run)
-            for _ in self.consumer.events(run):
-                pass
-        ended = site.store.runs.get(run.id)
-        if ended is None:
-            raise TrialFailed("The conversation was erased while it ran.")
-        return ended
-
-    def _take_over(self, run: Run) -> None:
-        """Its queue died with the process that started it."""
-        site = self.consumer.site
-        while (current := site.store.runs.get(run.id)) and current.status == "running":
-            reap(site, [run.queue])
-            time.sleep(0.2)
-        site.queues.send(self.consumer.queue, run.id)
+        raise self.brakes.fail(model.asker, run.fault) if run.fault else TrialFailed(exchange.error)
 
     def _record(self, step: Step, run: Run, text: str) -> Exchange:
         history = self.consumer.site.store.conversations.messages(run.conversation_id)
         own = [message for message in history if message.run_id == run.id and message.role == "bot"]
+        failure = run.fault.explain(self.brakes.terms) if run.fault else run.failure
         exchange = Exchange(
             text,
             run.text,
@@ -170,7 +134,7 @@ class Talker:
             run.input_tokens,
             run.output_tokens,
             run.cost_usd,
-            error="" if run.status == "completed" else in_own_terms(run.failure, self.experiment),
+            error="" if run.status == "completed" else failure,
             grounding=report(self.consumer.site, run),
         )
         said = [_plain(message) for message in history[: len(history) - len(own)]]
@@ -181,9 +145,8 @@ class Talker:
         return exchange
 
 
-def _rest(given: object, used: int) -> list[str]:
-    outputs = [as_text(output) for output in (given if isinstance(given, list) and given else [given])]
-    return outputs_left(outputs, used)
+def _texts(given: object) -> list[str]:
+    return [as_text(output) for output in (given if isinstance(given, list) and given else [given])]
 
 
 def _calls(message: Message) -> list[Json]:

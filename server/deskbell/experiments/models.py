@@ -12,8 +12,9 @@ from deskbell.experiments.bot import model_keys, variant_themes
 from deskbell.experiments.fields import ModelChoice, refuse
 from deskbell.experiments.plan import KEY_FILE_SETTING, Plan
 from deskbell.experiments.prompts import Model
+from deskbell.model_servers import ModelServers
 from deskbell.providers.endpoint import Endpoint, hosted_endpoint, is_hosted
-from deskbell.providers.prices import theme_tariff
+from deskbell.providers.prices import UNKNOWN_PRICES, tariff
 from deskbell.records.theme import Theme
 from deskbell.settings import Settings
 from deskbell.site import NO_MODEL, WAYS_TO_A_MODEL, Site
@@ -30,6 +31,7 @@ class Models:
         key = {setting: plan.api_key} if plan.api_key else {}
         self.settings = Settings({**Settings.load(directory).environment, **key})
         self.settings.check()
+        self.servers = ModelServers()
         self.site = self._open_site(directory) if plan.experiment.theme else None
         self.themes = variant_themes(plan, self.site) if self.site else list(map(self._bare, plan.variants))
         self._grader = self._grading_theme() if any(check.kind == "rubric" for check in plan.checks) else None
@@ -48,15 +50,14 @@ class Models:
             variants[str(variant.name)] = self._model(asker, theme, variant)
         grader = self._model("The grader", self._grader, plan.grader) if self._grader else None
         models = filter(None, [*variants.values(), grader])
-        for name, high in {it.endpoint.model: it.tariff.highest for it in models if not it.tariff.is_known}.items():
-            assumed = f"${high.input:g} in and ${high.output:g} out per million tokens"
+        for name in {model.endpoint.model: None for model in models if not model.tariff.is_known}:
+            assumed = f"${UNKNOWN_PRICES.input:g} in and ${UNKNOWN_PRICES.output:g} out per million tokens"
             self._note(f'No price is known for "{name}", so costs assume {assumed}. Set "prices" to correct that.')
-        max_usd = plan.experiment.max_usd
         for model in filter(None, [grader, *(() if self.site else variants.values())]):
-            if (highest := model.highest_cost("")) > model.cost_to_allow("", max_usd):
+            if not model.tariff.is_known and not model.output_limit:
                 self._note(
-                    f"{model.asker}: without an output limit, one answer could cost ${highest:.2f}. So requests go one "
-                    f'at a time, and the last could pass ${max_usd:g}. Set "max_completion_tokens" in "ai_config".'
+                    f"{model.asker}: without an output limit, requests go one at a time, and the last could pass "
+                    f'${plan.experiment.max_usd:g}. Set "max_completion_tokens" in "ai_config".'
                 )
         return variants, grader
 
@@ -83,8 +84,8 @@ class Models:
 
     def _model(self, asker: str, theme: Theme, choice: ModelChoice) -> Model:
         endpoint = hosted_endpoint(theme, self.settings) if is_hosted(theme, self.settings) else self._local_endpoint()
-        tariff = theme_tariff(endpoint, replace(theme, params=theme.params | choice.ai_config))
-        return Model(asker, endpoint, tariff, choice.ai_config)
+        priced, is_own = replace(theme, params=theme.params | choice.ai_config), self.servers.own_model(endpoint)
+        return Model(asker, endpoint, tariff(endpoint, priced, is_own is not None), choice.ai_config)
 
     def _local_endpoint(self) -> Endpoint:
         if self._local is None:

@@ -7,24 +7,26 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
+from deskbell.errors import Refused
 from deskbell.experiments.brakes import Brakes, TrialFailed
 from deskbell.experiments.fields import Experiment
 from deskbell.experiments.folder import Exchange, Folder, Step
 from deskbell.experiments.plan import Trial
 from deskbell.experiments.text import fill, json_in
-from deskbell.providers.apis.chat import PATH, read_reply
+from deskbell.model_servers import ModelServers
+from deskbell.providers.apis.chat import Chat
 from deskbell.providers.endpoint import Endpoint
-from deskbell.providers.faults import ModelFault, backoff
+from deskbell.providers.faults import ModelFault
 from deskbell.providers.prices import Tariff
 from deskbell.providers.step import Interrupt, Interrupted
-from deskbell.providers.wire import Lines, Wire
 from deskbell.records import Json
 from deskbell.records.run import Usage
+from deskbell.runs.cap.limit import SpendingLimit
+from deskbell.runs.cap.payment import Payment
+from deskbell.runs.model.retries import with_retries
 from deskbell.themes.report import quote
 
-# Where ai_config has no output limit:
-LONGEST_ANSWER_TOKENS = 128_000
-LONG_ANSWER_TOKENS = 4096
+LONGEST_ANSWER_TOKENS = 128_000  # where ai_config has no output limit
 LONGEST_PAUSE_SECONDS = 120
 
 
@@ -35,31 +37,22 @@ class Model:
     tariff: Tariff
     ai_config: Json
 
+    @property
+    def output_limit(self) -> int:
+        """To some servers, a limit of -1 means none."""
+        return max(self.ai_config.get("max_completion_tokens") or self.ai_config.get("max_tokens") or 0, 0)
+
     def request(self, prompt: str) -> Json:
         messages = [*(self.ai_config.get("messages") or ()), {"role": "user", "content": prompt}]
         return {"model": self.endpoint.model, **self.ai_config, "messages": messages}
 
-    def highest_cost(self, prompt: str, tokens_if_unlimited: int = LONGEST_ANSWER_TOKENS) -> float:
-        """A token is at least a byte. To some servers, a limit of -1 means none."""
-        config = self.ai_config
-        limit = config.get("max_completion_tokens") or config.get("max_tokens") or 0
-        longest = min(tokens_if_unlimited, self.tariff.context_tokens or tokens_if_unlimited)
-        output = (limit if limit > 0 else longest) * max(config.get("n") or 1, 1)
-        return self.tariff.worst_cost(Usage(_size(self.request(prompt)), output))
-
-    def cost_to_allow(self, prompt: str, max_usd: float) -> float:
-        """The highest cost, unless a price that is only assumed would keep a small experiment from running."""
-        if self.tariff.is_known:
-            return self.highest_cost(prompt)
-        return min(self.highest_cost(prompt), max(self.highest_cost(prompt, LONG_ANSWER_TOKENS), max_usd / 2))
-
-
-def in_own_terms(advice: str, experiment: Experiment) -> str:
-    """The providers' advice is worded for a theme."""
-    advice = advice.replace('"model" in the configuration, or DESKBELL_MODEL', '"model" in "ai_config"')
-    if experiment.api_key_file:
-        advice = advice.replace("Check OPENAI_API_KEY", f"Check the key in {experiment.api_key_file}")
-    return advice if experiment.theme else advice.replace('"params"', '"ai_config"')
+    def most(self, request: Json, max_usd: float) -> Usage:
+        """A token is at least a byte. A price that is only assumed must not keep a small experiment from running."""
+        longest = min(LONGEST_ANSWER_TOKENS, self.tariff.context_tokens or LONGEST_ANSWER_TOKENS)
+        if not self.tariff.is_known:
+            longest = min(longest, max(4096, int(max_usd / 2 / self.tariff.worst_cost(Usage(0, 1)))))
+        size = len(json.dumps(request, ensure_ascii=False).encode(errors="replace"))
+        return Usage(size, (self.output_limit or longest) * max(self.ai_config.get("n") or 1, 1))
 
 
 def json_fields(answer: str, is_cut_off: bool) -> Json:
@@ -77,8 +70,9 @@ class Prompter:
     experiment: Experiment
     folder: Folder
     brakes: Brakes
-    lines: Lines
     interrupt: Interrupt
+    servers: ModelServers
+    limit: SpendingLimit
 
     def play(self, trial: Trial, model: Model) -> Iterator[Exchange]:
         values, depth = trial.values, self.experiment.run_depth
@@ -90,70 +84,53 @@ class Prompter:
                 values |= json_fields(exchange.text, exchange.is_cut_off)
 
     def ask(self, step: Step, model: Model, prompt: str) -> Exchange:
-        attempts = itertools.count()
-        while True:
-            try:
-                exchange = self.folder.paid_for(step) or self._attempt(step, model, prompt)
-            except ModelFault as fault:
-                self._retry_or_give_up(model, fault, next(attempts))
-            else:
-                self.brakes.note_answer(model.asker)
-                return exchange
+        tries = itertools.count(1)
 
-    def _retry_or_give_up(self, model: Model, fault: ModelFault, retries: int) -> None:
-        if fault.curable and retries < self.experiment.max_retries and fault.retry_after <= LONGEST_PAUSE_SECONDS:
-            return self.brakes.sleep(max(fault.retry_after, backoff(retries)))
-        message = in_own_terms(str(fault), self.experiment)
-        is_unreachable = not fault.billable and not fault.status
-        if not fault.curable or is_unreachable or fault.retry_after > LONGEST_PAUSE_SECONDS:
-            self.brakes.note_refusal(model.asker, fault.status, f"{model.asker}: {message}")
-        raise TrialFailed(f"{message} Gave up after {retries + 1} tries." if retries else message)
+        def count(fault: ModelFault) -> None:
+            if fault.retry_after > LONGEST_PAUSE_SECONDS:
+                raise ModelFault("other", f"{fault} It asks for a pause of {fault.retry_after:.0f} seconds.", 429)
+            if (made := next(tries)) > self.experiment.max_retries:
+                raise fault.noting(f"Gave up after {made} tries.") if made > 1 else fault
 
-    def _attempt(self, step: Step, model: Model, prompt: str) -> Exchange:
-        request = model.request(prompt)
-        allowed = model.cost_to_allow(prompt, self.experiment.max_usd)
-        response: Json = {}
-        with self.brakes.spending(model.highest_cost(prompt), at_least=allowed):
-            started = time.monotonic()
-            try:
-                response = self._send(model.endpoint, request)
-                exchange = _read(model, prompt, response, (time.monotonic() - started) * 1000)
-            except (ModelFault, Interrupted) as fault:
-                error = in_own_terms(str(fault), self.experiment) or "Stopped before the answer came."
-                if isinstance(fault, ModelFault) and fault.status:
-                    response = {"status": fault.status, "error": fault.body}
-                response = response or {"error": {"message": error}}
-                cost = allowed if getattr(fault, "billable", True) else 0
-                self.folder.record(step, request, response, Exchange(prompt, cost_usd=cost, error=error))
-                raise
-            self.folder.record(step, request, response, exchange)
+        try:
+            exchange = self.folder.paid_for(step) or with_retries(
+                lambda: self._attempt(step, model, prompt), count, lambda _, seconds: self.brakes.stopped.wait(seconds)
+            )
+        except ModelFault as fault:
+            raise self.brakes.fail(model.asker, fault.details) from None
+        except Refused as refusal:
+            self.brakes.stop(str(refusal))
+            raise Interrupted from None
+        self.brakes.working.add(model.asker)
         return exchange
 
-    def _send(self, endpoint: Endpoint, request: Json) -> Json:
-        wire = Wire(self.lines, endpoint, self.interrupt, self.experiment.timeout_seconds)
-        if request.get("stream"):
-            return {"chunks": list(wire.stream(PATH, request))}
-        return wire.send("post", PATH, json=request)
+    def _attempt(self, step: Step, model: Model, prompt: str) -> Exchange:
+        request, chunks, times = model.request(prompt), list[Json](), list[float]()
+        chat = Chat(self.servers.client(model.endpoint, self.interrupt, self.experiment.timeout_seconds))
+        payment = Payment(self.limit, model.tariff, model.most(request, self.experiment.max_usd))
 
+        def send() -> Iterator[Json]:
+            self.brakes.check()
+            times.append(time.monotonic())
+            for chunk in chat.send(request):
+                chunks.append(chunk)
+                yield chunk
 
-def _size(value: object) -> int:
-    return len(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
-
-
-def _read(model: Model, prompt: str, response: Json, latency_ms: float) -> Exchange:
-    is_answer = response.keys() & {"chunks", "choices", "error"}
-    try:
-        step = read_reply(model.endpoint, response.get("chunks", [response]), lambda _: None) if is_answer else None
-    except (TypeError, AttributeError):
-        step = None
-    if not step:
-        raise ModelFault("The model's server sent something other than an answer. Check the base URL.")
-    requested = [seen_call(call.name, call.arguments, "requested", "") for call in step.calls]
-    if usage := step.usage:
-        tokens, cost = (usage.input_tokens, usage.output_tokens), model.tariff.cost(usage)
-    else:  # its reasoning is unseen
-        tokens, cost = (0, 0), model.highest_cost(prompt, LONG_ANSWER_TOKENS + _size([step.text, requested]))
-    return Exchange(prompt, step.text, requested, latency_ms, *tokens, cost, is_cut_off=step.ending == "cut_off")
+        try:
+            answer = payment.make(lambda: chat.read(send(), lambda _: None), chat.client.meter)
+        except (ModelFault, Interrupted) as end:
+            fault = end if isinstance(end, ModelFault) else ModelFault("other", "Stopped before the answer came.")
+            error, status = fault.details.explain(self.brakes.terms), fault.details.status
+            response = {"status": status, "error": fault.body} if status else {"error": {"message": error}}
+            if fault is end or chat.client.meter.is_sent:
+                self.folder.record(step, request, response, Exchange(prompt, cost_usd=payment.charge.usd, error=error))
+            raise
+        calls = [seen_call(call.name, call.arguments, "requested", "") for call in answer.calls]
+        usage, is_cut_off = answer.usage or Usage(0, 0), answer.ending == "cut_off"
+        figures = (time.monotonic() - times[0]) * 1000, usage.input_tokens, usage.output_tokens, payment.charge.usd
+        exchange = Exchange(prompt, answer.text, calls, *figures, is_cut_off)
+        self.folder.record(step, request, {"chunks": chunks} if request.get("stream") else chunks[0], exchange)
+        return exchange
 
 
 def seen_call(name: str, arguments: str, state: str, output: str) -> Json:

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing, suppress
 
 from deskbell.consumer.inline import inline_consumer
-from deskbell.experiments.bot import Talker
+from deskbell.experiments.bot import BotPlayer
 from deskbell.experiments.brakes import Brakes, TrialFailed
 from deskbell.experiments.checks import Check, Observed
 from deskbell.experiments.folder import Exchange, Folder, Result, Step, Verdict, folder_to_resume, new_folder
@@ -17,8 +17,8 @@ from deskbell.experiments.models import Models
 from deskbell.experiments.plan import Plan, Trial
 from deskbell.experiments.prompts import Prompter, json_fields
 from deskbell.experiments.text import as_text, fill
-from deskbell.providers.step import Interrupted
-from deskbell.providers.wire import Lines
+from deskbell.providers.step import Interrupt, Interrupted
+from deskbell.runs.cap.limit import SpendingLimit
 
 
 class Runner:
@@ -30,12 +30,14 @@ class Runner:
         used = filter(None, [*self.variants.values(), self.grader])
         keys = filter(None, {models.settings.api_key, *(model.endpoint.api_key for model in used)})
         self.folder = cleanup.enter_context(closing(Folder(path, experiment.experiment_name, list(keys))))
-        self.brakes = Brakes(self.folder, experiment.max_usd)
+        self.brakes = Brakes(experiment)
         self.done = {name for name, result in self.folder.results.items() if not result.error}
         self._waiting = (trial for trial in plan.trials() if trial.id not in self.done)
-        self._lock, self._lines = threading.Lock(), Lines()
-        site = models.site
-        self._consumer = cleanup.enter_context(inline_consumer(site, experiment.concurrency)) if site else None
+        self._lock, self._servers = threading.Lock(), models.servers
+        self._limit = SpendingLimit(experiment.max_usd, self.folder.spent_usd)
+        queue = f"experiment-{hashlib.sha256(bytes(path.resolve())).hexdigest()[:16]}"  # the same on a resume
+        consumer = models.site and inline_consumer(models.site, experiment.concurrency, queue, self._limit)
+        self._consumer = consumer and cleanup.enter_context(consumer)
 
     def run(self, on_result: Callable[[], None], note: Callable[[str], None]) -> None:
         count = self.plan.experiment.concurrency
@@ -50,7 +52,8 @@ class Runner:
                 note("Waiting for the answers under way, which are paid for. Press Ctrl-C again to drop them.")
                 with suppress(KeyboardInterrupt):
                     wait(workers)
-                self.brakes.cut()
+                for interrupt in self.brakes.interrupts:
+                    interrupt.fire()
         for worker in workers:
             worker.result()
 
@@ -67,9 +70,10 @@ class Runner:
         return hashlib.sha256(json.dumps(parts, default=vars).encode()).hexdigest()
 
     def _work(self, on_result: Callable[[], None]) -> None:
-        shared, interrupt = (self.plan.experiment, self.folder, self.brakes), self.brakes.new_interrupt()
-        prompter = Prompter(*shared, self._lines, interrupt)
-        target = Talker(*shared, self._consumer, interrupt) if self._consumer else prompter
+        self.brakes.interrupts.append(interrupt := Interrupt())
+        shared = self.plan.experiment, self.folder, self.brakes, interrupt
+        prompter = Prompter(*shared, self._servers, self._limit)
+        target = BotPlayer(*shared, self._consumer) if self._consumer else prompter
         try:
             with suppress(Interrupted):
                 while trial := self._next_trial():

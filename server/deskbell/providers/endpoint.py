@@ -22,6 +22,17 @@ class Endpoint:
     model: str  # empty for an assistant that keeps its own
     is_local: bool = False
     assistant_id: str | None = None
+    account_headers: tuple[tuple[str, str], ...] = ()  # the organisation and project, for OpenAI alone
+
+    @property
+    def headers(self) -> dict[str, str]:
+        own = {"authorization": f"Bearer {self.api_key}"} if self.api_key else {}
+        own |= {"connection": "close"} if self.is_local else {}  # llama.cpp sometimes drops a reused connection
+        return own | dict(self.account_headers if self.is_openai else ())
+
+    @property
+    def host_and_port(self) -> str:
+        return urlsplit(self.base_url).netloc.rpartition("@")[2]
 
     @property
     def is_openai(self) -> bool:
@@ -45,7 +56,10 @@ def hosted_endpoint(theme: Theme, settings: Settings) -> Endpoint:
     else:
         api_key = settings.api_key if base_url == site_url else None
     if theme.api != "assistants":
-        return Endpoint(base_url, api_key, theme.model or settings.model or DEFAULT_MODEL)
+        model = theme.model or settings.model or DEFAULT_MODEL
+        # A theme's own key may belong to another account.
+        account = {} if theme.api_key_env else settings.openai_account
+        return Endpoint(base_url, api_key, model, account_headers=tuple(account.items()))
     endpoint = Endpoint(base_url, api_key, theme.model or "", assistant_id=theme.assistant_id or settings.assistant_id)
     if endpoint.is_openai:
         raise DeskbellError(ASSISTANTS_ARE_GONE)

@@ -11,38 +11,35 @@ from deskbell.records.theme import Prices, Theme
 
 UNKNOWN_PRICES = Prices(input=10, output=50)
 LISTED_TIERS = (None, "auto", "default", "flex")  # service tiers that cost no more than the list says
-ABOVE_EVERY_TIER = 10_000_000
+SIZE_STEP = 8000  # long requests have higher prices, which are looked up for sizes rounded up to this
 
 
 @dataclass(frozen=True)
 class Tariff:
-    highest: Prices
+    highest: Callable[[int, str], Prices]  # for a request of so many input tokens, on a service tier if it is known
     is_known: bool = True
     exact_cost: Callable[[Usage], float] | None = None  # with caching and tiers
     context_tokens: int | None = None  # no answer can be longer
 
     def worst_cost(self, usage: Usage) -> float:
-        return (usage.input_tokens * self.highest.input + usage.output_tokens * self.highest.output) / 1e6
+        prices = self.highest((usage.input_tokens // SIZE_STEP + 1) * SIZE_STEP, usage.service_tier)
+        return (usage.input_tokens * prices.input + usage.output_tokens * prices.output) / 1e6
 
     def cost(self, usage: Usage) -> float:
         return (self.exact_cost or self.worst_cost)(usage)
 
 
-UNKNOWN = Tariff(UNKNOWN_PRICES, is_known=False)
+UNKNOWN = Tariff(lambda *_: UNKNOWN_PRICES, is_known=False)
 
 
-def tariff(endpoint: Endpoint, own_prices: Prices | None = None) -> Tariff:
-    if endpoint.is_local:
-        return Tariff(Prices(0, 0))
-    if own_prices:
-        return Tariff(own_prices)
+def tariff(endpoint: Endpoint, theme: Theme, is_own_model: bool = False) -> Tariff:
+    if endpoint.is_local or theme.prices or is_own_model:
+        prices = (None if endpoint.is_local else theme.prices) or Prices(0, 0)
+        return Tariff(lambda *_: prices)
+    if theme.params.get("service_tier") not in LISTED_TIERS:
+        return UNKNOWN
     minute = int(time.time() // 60)
     return _listed(endpoint.model, endpoint.base_url, minute) or _listed(endpoint.model, None, minute) or UNKNOWN
-
-
-def theme_tariff(endpoint: Endpoint, theme: Theme) -> Tariff:
-    is_dearer = theme.params.get("service_tier") not in LISTED_TIERS
-    return UNKNOWN if is_dearer and not theme.prices else tariff(endpoint, theme.prices)
 
 
 @functools.lru_cache(maxsize=256)
@@ -65,12 +62,12 @@ def _listed(model: str, base_url: str | None, minute: int) -> Tariff | None:
         tier = {"service_tier": usage.service_tier} if usage.service_tier else None
         return float(found.model.calc_price(counts, found.provider, price_context=tier).total_price)
 
-    def dearest(tier: str) -> Prices:
-        many = ABOVE_EVERY_TIER
-        plain, cached = (cost(Usage(many, 0, 0, written, tier)) for written in (0, many))
-        return Prices(max(plain, cached) * 1e6 / many, (cost(Usage(many, many, 0, 0, tier)) - plain) * 1e6 / many)
+    @functools.cache
+    def highest(size: int, tier: str) -> Prices:
+        if not tier:  # an account can default to the priority tier
+            return max(highest(size, "default"), highest(size, "priority"), key=lambda prices: prices.output)
+        plain, cached = (cost(Usage(size, 0, 0, written, tier)) for written in (0, size))
+        return Prices(max(plain, cached) * 1e6 / size, (cost(Usage(size, size, 0, 0, tier)) - plain) * 1e6 / size)
 
-    highest = max(dearest(""), dearest("priority"), key=lambda prices: prices.output)  # an account can default to it
-    if not highest.output:  # listed, but with no price per token
-        return None
-    return Tariff(highest, True, cost, found.model.context_window)
+    # Some models are listed with no price per token.
+    return Tariff(highest, True, cost, found.model.context_window) if highest(SIZE_STEP, "").output else None

@@ -3,15 +3,19 @@
 import json
 import re
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from deskbell.records import Json
 from deskbell.records.conversation import Call, Message, new_id
-from deskbell.records.run import Usage
+from deskbell.records.run import Charge, Usage
 from deskbell.records.theme import Tool
+
+if TYPE_CHECKING:  # the SDK takes half a second to import, and only the consumer needs it
+    from deskbell.providers.client import ModelClient
 
 
 @dataclass(frozen=True)
@@ -34,23 +38,49 @@ class Step:
     usage: Usage | None = None
 
 
-class Provider(Protocol):
-    def step(self, prompt: Prompt, on_text: Callable[[str], None]) -> Step:
-        """Raises ModelFault or Interrupted."""
+@dataclass(frozen=True)
+class Preset:
+    """What the server itself adds to each request of a run."""
+
+    tools: Sequence[Json] = ()
+    model: str = ""
+    tokens: int = 0  # at most
 
 
-class Keeper(Protocol):
-    """What the engine does for a provider whose work outlives a request."""
+class RunContext(Protocol):
+    """What a run does for a provider whose work outlives a request."""
 
-    notes: Json  # kept with the run
+    state: Json  # as it was last saved
 
-    def note(self, **notes: Any) -> None: ...
+    def save(self, state: Json) -> None: ...
 
-    def delete_later(self, litter: Json, instead_of: int | None = None) -> int:
-        """Have `Remote.delete` called with this once the run has ended."""
+    def delete_later(self, remote: Json, instead_of: int | None = None) -> int:
+        """Have the provider's `delete` called with this once the run has ended."""
 
     def pause(self, polls: int) -> None:
         """Wait before the next poll, or raise if there have been too many."""
+
+
+class Provider(ABC):
+    """One API. Its methods raise ModelFault or Interrupted."""
+
+    def __init__(self, client: "ModelClient", run: RunContext | None = None) -> None:
+        self.client, self.endpoint, self.run = client, client.endpoint, run
+        # What a server attaches to a step is for one model on that server; any other gets the neutral form.
+        self.signature = f"{type(self).__name__.lower()} {self.endpoint.base_url} {self.endpoint.model}"
+
+    @abstractmethod
+    def step(self, prompt: Prompt, on_text: Callable[[str], None]) -> Step: ...
+
+    def preset(self) -> Preset:
+        return Preset()
+
+    def refund(self, booked: Charge, is_reported: bool) -> Charge:
+        """Given what this step was booked at, say how much of that was booked before, for earlier steps."""
+        return Charge()
+
+    def delete(self, remote_object: Json) -> None:
+        raise NotImplementedError
 
 
 class Interrupted(Exception):
@@ -110,17 +140,18 @@ def replayed_call(call: Call) -> Json:
 
 
 def usage_from(reply: Json, input_key: str, output_key: str) -> Usage | None:
-    reported = reply.get("usage")
-    if not isinstance(reported, dict):
+    """Read the usage, unless it is missing or implausible."""
+    if not isinstance(reported := reply.get("usage"), dict):
         return None
-    counts = reported.get(input_key), reported.get(output_key)
-    if not (isinstance(counts[0], int) and isinstance(counts[1], int) and counts[0] > 0 <= counts[1]):
+    counts = (reported.get(f"{input_key}_details") or {}) | (reported.get(f"{output_key}_details") or {}) | reported
+    keys = (input_key, output_key, "total_tokens", "reasoning_tokens", "cached_tokens", "cache_write_tokens")
+    given, written, total, reasoning, *cache = (max(n, 0) if isinstance(n, int) else 0 for n in map(counts.get, keys))
+    if not given or not isinstance(counts.get(output_key), int):
         return None
-    details = reported.get(f"{input_key}_details") or {}
-    parts = [details.get(key) or 0 for key in ("cached_tokens", "cache_write_tokens")]
-    is_plausible = all(isinstance(part, int) and part >= 0 for part in parts) and sum(parts) <= counts[0]
-    cached, written = parts if is_plausible else (0, 0)
-    return Usage(counts[0], counts[1], cached, written, str(reply.get("service_tier") or ""))
+    cached, cache_written = cache if sum(cache) <= given else (0, 0)
+    # Gemini counts its thinking in the total alone.
+    output, tier = max(written, total - given), str(reply.get("service_tier") or "")
+    return Usage(given, output, cached, cache_written, tier, reasoning + output - written)
 
 
 def function_schema(tool: Tool) -> Json:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from deskbell.records import Json
+from deskbell.records.model_fault import FaultDetails
 
 Ending = Literal["completed", "incomplete", "failed", "cancelled"]
 Status = Literal["queued", "running", "awaiting"] | Ending
@@ -18,7 +19,6 @@ class RunOptions:
     attended: bool = True  # somebody is there to answer a confirmation
     call_only: bool = False  # the run is one given call, with no model
     max_retries: int | None = None
-    max_usd: float | None = None  # a limit of the run's own, in place of the daily caps
     really_run: list[str] | None = None  # makes it a rehearsal, in which only these and read_only tools run
     fixed_outputs: dict[str, list[str]] = field(default_factory=dict)  # by tool, for its calls in turn
     parser: Json | None = None  # as `programs.parser.pack` packs it
@@ -38,11 +38,14 @@ class Run:
     text: str  # the answer of the finished steps; once the run has ended, all of it
     error_code: str | None
     error: str | None  # the cause, for the operator
+    fault: FaultDetails | None  # if the cause is the model's server
+    links: list[Json]  # offered in place of an answer
     result: Any
-    notes: Json  # a provider's, on what it has started elsewhere
+    provider_state: Json  # on what the provider has started elsewhere; only it reads this
     hook_error: str | None
     payer: str | None  # stands for the visitor's address until the run ends
     cost_usd: float
+    cost_is_bound: bool  # some request reported no usage, so these figures are the most that it can have cost
     input_tokens: int
     output_tokens: int
     rating: Literal["up", "down"] | None
@@ -82,6 +85,7 @@ class Usage:
     cached_tokens: int = 0  # these two are parts of the input
     cache_write_tokens: int = 0
     service_tier: str = ""  # as the reply names it: an account can choose one that the request does not
+    reasoning_tokens: int = 0  # a part of the output
 
 
 @dataclass(frozen=True)
@@ -89,6 +93,7 @@ class Charge:
     usd: float = 0
     input_tokens: int = 0
     output_tokens: int = 0
+    is_bound: bool = False  # the most that it can have been
 
     @property
     def tokens(self) -> int:

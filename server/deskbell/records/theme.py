@@ -30,7 +30,7 @@ class Tool:
 class Limits:
     daily_usd: float = 5
     daily_tokens: int = 5_000_000
-    messages_per_minute: int = 20
+    messages_per_minute: int = 120
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,7 @@ class Theme:
     api: str = "responses"
     model: str | None = None
     params: Json = field(default_factory=dict)
+    context_tokens: int | None = None
     base_url: str | None = None
     api_key_env: str | None = None
     assistant_id: str | None = None

@@ -5,17 +5,17 @@ import threading
 from dataclasses import dataclass, field
 
 from deskbell.knowledge.indexers import Indexers
-from deskbell.providers.wire import Lines, Wire
+from deskbell.providers.endpoint import Endpoint
 from deskbell.records.conversation import Conversation
 from deskbell.records.run import Run
 from deskbell.records.theme import Theme, Tool
+from deskbell.runs.cap.limit import SpendingLimit
+from deskbell.runs.cap.sizes import Sizes
 from deskbell.runs.lease import Lease
+from deskbell.runs.model.known_model import KnownModel
 from deskbell.runs.writer import TextWriter
 from deskbell.site import Site
 from deskbell.tools.host import Hosts
-
-# Programs can wait for a model that thinks long, and the local model reads slowly.
-SLOW_STALL_FACTOR = 10
 
 
 @dataclass(frozen=True)
@@ -23,11 +23,17 @@ class Engine:
     """What all of a consumer's runs share."""
 
     site: Site
+    consumer_id: str
     hosts: Hosts
-    lines: Lines
+    sizes: Sizes
     writer: TextWriter
     indexers: Indexers
     draining: threading.Event  # the consumer is shutting down, and starts nothing new
+    limit: SpendingLimit | None = None  # in place of the daily caps
+    _models: dict[tuple[str, str], KnownModel] = field(default_factory=dict)
+
+    def model(self, endpoint: Endpoint) -> KnownModel:
+        return self._models.setdefault((endpoint.base_url, endpoint.model), KnownModel())
 
 
 @dataclass(frozen=True)
@@ -38,17 +44,10 @@ class Job:
     conversation: Conversation
     theme: Theme
     tools: dict[str, Tool]  # those the model is offered
-    pdf_tokens: dict[str, int] = field(default_factory=dict)  # by hash, so that each is read once
 
     @property
     def site(self) -> Site:
         return self.engine.site
-
-    def wire(self) -> Wire:
-        endpoint = self.site.endpoint(self.theme)
-        can_wait = endpoint.is_local or not self.conversation.has_person_waiting
-        stall_seconds = self.site.settings.stall_seconds * (SLOW_STALL_FACTOR if can_wait else 1)
-        return Wire(self.engine.lines, endpoint, self.lease.interrupt, stall_seconds)
 
     def log(self, level: int, message: str) -> None:
         logging.getLogger("deskbell.runs").log(level, "%s: %s", self.run.id, message, extra={"run_id": self.run.id})

@@ -8,16 +8,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from deskbell.errors import DeskbellError, Refused, StoreUnavailable
+from deskbell.providers.faults import ModelFault
 from deskbell.providers.step import Interrupted, Step
 from deskbell.records.conversation import Message
 from deskbell.records.run import Run
 from deskbell.runs import parsers, transitions
 from deskbell.runs.calls import offer, pipeline
+from deskbell.runs.cap.daily import CapReached
+from deskbell.runs.cap.links import matching_pages
 from deskbell.runs.grounding import sources
 from deskbell.runs.job import Engine, Job
 from deskbell.runs.lease import Lease
-from deskbell.runs.model import steps
 from deskbell.runs.model.answer import Answer
+from deskbell.runs.model.steps import ModelStep
 
 log = logging.getLogger(__name__)
 TOOL_STEPS = 8
@@ -28,7 +31,11 @@ def work(engine: Engine, lease: Lease, run: Run) -> None:
     try:
         job = _job(engine, lease, run)
         parsers.require_importable(job)
-        _turns(job)
+        try:
+            _turns(job)
+        except CapReached:
+            engine.site.store.runs.set_links(run.id, matching_pages(job))
+            raise
     except Interrupted:
         with lease.held() as current:  # raises again if the run is no longer ours to hand back
             transitions.requeue(engine.site, current)
@@ -37,9 +44,18 @@ def work(engine: Engine, lease: Lease, run: Run) -> None:
     except Exception as error:
         if not isinstance(error, DeskbellError):
             log.exception("%s met an unexpected error.", run.id, extra={"run_id": run.id})
-        code = error.code if isinstance(error, Refused) else "model_failed"
-        with lease.held() as current:
-            transitions.abort(engine.site, current, "failed", code, str(error) or type(error).__name__)
+        _fail(engine, lease, error)
+
+
+def _fail(engine: Engine, lease: Lease, error: Exception) -> None:
+    runs, code = engine.site.store.runs, error.code if isinstance(error, Refused) else "model_failed"
+    with lease.held() as run:
+        if isinstance(error, ModelFault):
+            runs.set_fault(run.id, error.details)
+            code = "refused" if error.kind == "filtered" else code
+        if code == "file_too_large" or (code in ("cap_reached", "conversation_full") and not run.input_tokens):
+            runs.drop_file(run)  # no model has read it, so keeping it would only fill the disk
+        transitions.abort(engine.site, run, "failed", code, str(error) or type(error).__name__)
 
 
 def _job(engine: Engine, lease: Lease, run: Run) -> Job:
@@ -83,7 +99,7 @@ def _turns(job: Job) -> None:
 def _model_step(job: Job, history: Sequence[Message], may_call: bool) -> bool:
     """Whether the run goes on."""
     answer = Answer(job, history)
-    step = steps.ask_model(job, history, may_call, answer)
+    step = ModelStep(job, history, may_call, answer).take()
     with answer.committing(step) as run:
         # An answer is stored before it is parsed, so a crash in the parser does not buy it again.
         # It is also stored before its sources are sought, so the visitor does not wait for its last words.

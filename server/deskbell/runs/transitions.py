@@ -21,7 +21,9 @@ VISITOR_ERRORS = {
     "model_failed": "The assistant could not answer just now. Please try again.",
     "refused": "The assistant cannot help with that. Please try asking in another way.",
     "interrupted": "The answer was interrupted. Please try again.",
-    "cap_reached": "The assistant has reached its limit for today. Please come back tomorrow.",
+    "cap_reached": "The assistant has reached its limit for now. Please come back later.",
+    "conversation_full": "This conversation has grown too long. Please start a new one.",
+    "busy": "The assistant is very busy. Please try again in a moment.",
     "offline": "The assistant is switched off at the moment. Please try again later.",
     "file_too_large": "That file is too much for the assistant to read. Please send a part of it.",
     "parser_failed": "The answer could not be processed.",
@@ -93,7 +95,7 @@ def _end(
     site.store.runs.end(run.id, status, text, result, code, cause, _count(site, conversation, run, status))
     site.store.chores.release(run.id)
     ending = {"status": status, "text": text, **visitor_error(code)}
-    if shown := sources.settle(site, run, used):
+    if shown := sources.settle(site, run, used) + run.links:
         ending["sources"] = shown
     site.store.events.add(run.id, "done", ending)
     if conversation and conversation.source != "program" and invented.may_have_facts(text):

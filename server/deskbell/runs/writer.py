@@ -19,6 +19,7 @@ class TextWriter:
         self._store = store
         self._unwritten: dict[Lease, str] = {}
         self._urgent: set[Lease] = set()
+        self._lost: set[Lease] = set()  # their text has a gap, so no more of it is written
         self._lock = threading.Lock()
         self._committing = threading.Lock()
         self._wake = threading.Event()
@@ -32,10 +33,12 @@ class TextWriter:
         if urgent or was_idle:
             self._wake.set()
 
-    def take_back(self, lease: Lease) -> str:
-        """The text not yet written. Nothing more of this run's is on its way to the log afterwards."""
+    def take_back(self, lease: Lease) -> str | None:
+        """Give back the text not yet written, or None if some was lost. Nothing more of it reaches the log."""
         with self._committing:
-            return self._take([lease]).get(lease, "")
+            text, is_lost = self._take([lease]).get(lease, ""), lease in self._lost
+            self._lost.discard(lease)
+            return None if is_lost else text
 
     def serve(self, stop: threading.Event) -> None:
         group_at = 0.0
@@ -57,12 +60,10 @@ class TextWriter:
 
     def _commit(self, leases: Iterable[Lease]) -> None:
         with self._committing:
-            if not (texts := self._take(leases)):
+            if not (texts := {lease: text for lease, text in self._take(leases).items() if lease not in self._lost}):
                 return
             try:
                 self._store.events.add_texts({(lease.run_id, lease.epoch): text for lease, text in texts.items()})
-            except StoreUnavailable as error:
-                # Whether the commit happened is unknown, so these runs are handed back and repeat their step.
-                log.error("%s", error)
-                for lease in texts:
-                    lease.interrupt.fire()
+            except Exception as error:  # each of these steps writes its whole text when it ends
+                log.error("Text could not be streamed. %s", error, exc_info=not isinstance(error, StoreUnavailable))
+                self._lost.update(texts)

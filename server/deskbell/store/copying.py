@@ -16,7 +16,7 @@ BATCH_ROWS = 1000
 BATCH_BYTES = 4 << 20
 # Visitors may hold event ids from after the backup, and would overlook new events with lower ones.
 ID_GAP = 1_000_000_000
-FILLED_BY_STARTING = ("consumers", "index_requests", "rates", "site_values")
+FILLED_BY_STARTING = ("consumers", "index_requests", "rates", "reservations", "site_values")
 SQLITE_HEADER = b"SQLite format 3\0"
 LOCK_WAIT_SECONDS = 30
 SqliteError = sqlite3.DatabaseError
@@ -75,11 +75,13 @@ def keeping_guards(database: Database) -> Iterator[None]:
     logins = database.query("SELECT key, value FROM site_values WHERE substr(key, 1, 6) = 'admin_'")
     spending = database.query("SELECT theme, payer, day, usd, tokens FROM spending")
     yield
+    database.execute("DELETE FROM reservations")
+    database.execute("UPDATE spending SET reserved_usd = 0, reserved_tokens = 0")
     for row in logins:
         Values(database).set(row["key"], row["value"])
     database.execute_many(
         "INSERT INTO spending (theme, payer, day, usd, tokens) VALUES (?, ?, ?, ?, ?) ON CONFLICT (payer, theme, day) "
-        "DO UPDATE SET usd = excluded.usd, tokens = excluded.tokens, reserved_usd = 0, reserved_tokens = 0 "
+        "DO UPDATE SET usd = excluded.usd, tokens = excluded.tokens "
         "WHERE excluded.tokens > spending.tokens OR excluded.usd > spending.usd",
         [list(row.values()) for row in spending],
     )

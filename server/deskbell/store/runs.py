@@ -7,9 +7,11 @@ An ended run has one until its events are compacted.
 
 import json
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from deskbell.records import Json
+from deskbell.records.model_fault import FaultDetails
 from deskbell.records.run import Charge, Ending, Run, RunOptions
 from deskbell.store.database import Database, Row, marks
 from deskbell.store.statistics import Statistics
@@ -143,11 +145,11 @@ class Runs:
             run_id,
         )
 
-    def charge(self, run_id: str, charge: Charge) -> None:
+    def charge(self, run_id: str, charge: Charge, is_bound: bool = False) -> None:
         self._db.execute(
             "UPDATE runs SET cost_usd = cost_usd + ?, input_tokens = input_tokens + ?, "
-            "output_tokens = output_tokens + ? WHERE id = ?",
-            *(charge.usd, charge.input_tokens, charge.output_tokens),
+            "output_tokens = output_tokens + ?, cost_is_bound = cost_is_bound | ? WHERE id = ?",
+            *(charge.usd, charge.input_tokens, charge.output_tokens, int(is_bound)),
             run_id,
         )
 
@@ -159,8 +161,19 @@ class Runs:
     def set_version(self, run_id: str, version: int) -> None:
         self._db.execute("UPDATE runs SET version = ? WHERE id = ?", version, run_id)
 
-    def set_notes(self, run_id: str, notes: Json) -> None:
-        self._db.execute("UPDATE runs SET notes = ? WHERE id = ?", json.dumps(notes), run_id)
+    def set_provider_state(self, run_id: str, state: Json) -> None:
+        self._db.execute("UPDATE runs SET notes = ? WHERE id = ?", json.dumps(state), run_id)
+
+    def set_fault(self, run_id: str, fault: FaultDetails) -> None:
+        self._db.execute("UPDATE runs SET fault = ? WHERE id = ?", json.dumps(asdict(fault)), run_id)
+
+    def set_links(self, run_id: str, links: list[Json]) -> None:
+        self._db.execute("UPDATE runs SET links = ? WHERE id = ?", json.dumps(links), run_id)
+
+    def drop_file(self, run: Run) -> None:
+        """Keep only the name of the file that came with the run's message."""
+        sql = "UPDATE messages SET file_data = NULL WHERE conversation_id = ? AND run_id = ? AND file_type IS NOT NULL"
+        self._db.execute(sql, run.conversation_id, run.id)
 
     def record_hook_error(self, run_id: str, error: str) -> None:
         self._db.execute("UPDATE runs SET hook_error = coalesce(hook_error, ?) WHERE id = ?", error, run_id)
@@ -199,8 +212,11 @@ class Runs:
 
 
 def _run(row: Row) -> Run:
+    row["provider_state"] = json.loads(row["notes"])
     values = {name: row[name] for name in Run.__dataclass_fields__}
-    values["options"] = RunOptions(**json.loads(row["options"]))
+    options = json.loads(row["options"])  # format 1 stored more of them
+    values["options"] = RunOptions(**{name: options[name] for name in options.keys() & RunOptions.__dataclass_fields__})
+    values["links"] = json.loads(row["links"] or "[]")
+    values["fault"] = row["fault"] and FaultDetails(**json.loads(row["fault"]))
     values["result"] = json.loads(row["result"] or "null")
-    values["notes"] = json.loads(row["notes"])
     return Run(**values)

@@ -18,6 +18,18 @@ class Values:
             value,
         )
 
+    def change(self, key: str, value: str) -> bool:
+        """Set it, and say whether it was different. Of several writers, only the first hears yes."""
+        return (
+            self._db.execute(
+                "INSERT INTO site_values VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value "
+                "WHERE site_values.value <> excluded.value",
+                key,
+                value,
+            )
+            > 0
+        )
+
     def set_default(self, key: str, value: str) -> str:
         """The stored value; the first writer wins."""
         self._db.execute("INSERT INTO site_values VALUES (?, ?) ON CONFLICT (key) DO NOTHING", key, value)

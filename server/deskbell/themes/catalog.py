@@ -54,7 +54,8 @@ class _Serving:
 
 
 class Themes:
-    def __init__(self, site_dir: Path, var_dir: Path) -> None:
+    def __init__(self, site_dir: Path, var_dir: Path, default_api: str = "responses") -> None:
+        self._defaults = {"api": default_api}
         self._site_dir = site_dir
         self._copies = var_dir / "last-good-themes"
         self._readings: dict[str, _Reading] = {}
@@ -148,7 +149,7 @@ class Themes:
         if others:
             report.error("", f"The theme has a second file, {others[0]}.", "Keep only one of the two.")
         chatbot = (None if content is None else read_chatbot(content, report)) or {}
-        draft = draft_theme(name, chatbot, report, self._site_dir / "themes" / name)
+        draft = draft_theme(name, self._defaults | chatbot, report, self._site_dir / "themes" / name)
         return _Reading(stamps, settled, content, report, chatbot, draft)
 
     def _serve(self, name: str) -> _Serving:
@@ -179,7 +180,7 @@ class Themes:
     def _kept_copy(self, name: str) -> tuple[Json, Theme | None]:
         with suppress(OSError):
             if (kept := read_chatbot((self._copies / f"{name}.json").read_bytes(), Report(""))) is not None:
-                return kept, parse_theme(name, kept, "", self._site_dir / "themes" / name)[0]
+                return kept, parse_theme(name, self._defaults | kept, "", self._site_dir / "themes" / name)[0]
         return {}, None
 
     def _keep_copy(self, name: str, reading: _Reading) -> None:
@@ -198,7 +199,7 @@ class Themes:
         key = json.dumps(overrides, default=repr)
         with suppress(KeyError):
             return serving.variants[key]
-        chatbot = dict(serving.chatbot)
+        chatbot = self._defaults | serving.chatbot
         for setting, value in copy.deepcopy(overrides).items():
             chatbot = override(chatbot, setting, value)
         theme, faults = parse_theme(name, chatbot, serving.report.file, self._site_dir / "themes" / name)

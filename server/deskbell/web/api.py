@@ -11,7 +11,7 @@ from deskbell.records.conversation import Conversation, Source
 from deskbell.records.run import RunOptions
 from deskbell.records.theme import Theme
 from deskbell.service.archive import erasure
-from deskbell.service.chat import consent, control, conversations, history, identity, limits
+from deskbell.service.chat import consent, control, conversations, handovers, history, identity, limits
 from deskbell.site import Site
 from deskbell.web import access, origins, widget
 from deskbell.web.bodies import optional, optional_count, read_agreement, read_body, read_message, read_tokens, required
@@ -21,6 +21,7 @@ from deskbell.web.visitors import address_key
 from deskbell.web.widget.assets import compress
 
 COMMENT_CHARACTERS = 2000
+CONTACT_CHARACTERS = 200
 
 
 def blueprint(site: Site) -> Blueprint:
@@ -153,6 +154,13 @@ def add_routes(api: Blueprint, site: Site, audience: Audience) -> None:
             site, conversation, message, options, client_id=client_id, payer=payer, language=language
         )
         return {"run_id": run.id}, 202
+
+    @api.post("/conversations/<conversation_id>/handover")
+    def ask_for_staff(conversation_id: str) -> ResponseReturnValue:
+        conversation = own(conversation_id)
+        contact = optional(read_body(), "contact", str, CONTACT_CHARACTERS) or ""
+        handovers.ask_for_staff(site, conversation, contact.strip(), address_key(site))
+        return "", 204
 
     @api.get("/runs/<run_id>/events")
     def read_events(run_id: str) -> ResponseReturnValue:

@@ -61,6 +61,6 @@ def _answer(run: Run, calls: list[Call]) -> Json:
         "rating": run.rating,
         "tools": [{"call_id": call.id, "label": call.label, "state": call.state} for call in calls],
         "cards": [card for call in calls for card in call.shown.get("cards", ())],
-        "sources": [source for call in calls for source in call.shown.get("sources", ())],
+        "sources": [source for call in calls for source in call.shown.get("sources", ())] + run.links,
         **visitor_error(run.error_code),
     }

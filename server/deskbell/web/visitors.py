@@ -49,8 +49,8 @@ def behind_proxies(app: WSGIApplication, trusted: int | None, public_url: str | 
 def address_key(site: Site) -> str:
     """Stands for the visitor's address, which is never stored."""
     address = _address(request.remote_addr)
-    # One IPv6 connection commands a whole /64.
-    packed = address.packed[:8] if address else b""
+    # One IPv6 subscriber commonly gets a whole /56.
+    packed = address.packed[:7] if address else b""
     return hmac.new(site.secret_key.encode(), b"address" + packed, "sha256").hexdigest()[:24]
 
 

@@ -66,8 +66,10 @@ def envelope(step, kind, choices):
     return {**head, "model": step.body["model"], "choices": choices}
 
 
-def usage(prompt, completion):
-    return {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": prompt + completion}
+def usage(prompt, completion, hidden=0):
+    counts = {"prompt_tokens": prompt, "completion_tokens": completion + hidden}
+    details = {"completion_tokens_details": {"reasoning_tokens": hidden}} if hidden else {}
+    return counts | {"total_tokens": sum(counts.values())} | details
 
 
 def finish_reason(reply):
@@ -84,7 +86,7 @@ def whole(step):
     if reply.calls:
         message["tool_calls"] = [step.tool_call(index) for index in range(len(reply.calls))]
     choice = {"index": 0, "message": message, "finish_reason": finish_reason(reply), "logprobs": None}
-    counted = {"usage": usage(step.input_tokens, reply.output_tokens)} if reply.usage else {}
+    counted = {"usage": usage(step.input_tokens, reply.output_tokens, reply.hidden)} if reply.usage else {}
     return envelope(step, "chat.completion", [choice]) | counted
 
 
@@ -103,7 +105,7 @@ def events(step):
         yield Piece(chunk(tool_calls=[{"index": index, "function": {"arguments": piece}}]))
     yield chunk(finish_reason(reply))
     if reply.usage and (step.body.get("stream_options") or {}).get("include_usage"):
-        yield chunk() | {"choices": [], "usage": usage(step.input_tokens, reply.output_tokens)}
+        yield chunk() | {"choices": [], "usage": usage(step.input_tokens, reply.output_tokens, reply.hidden)}
 
 
 def failure(step):

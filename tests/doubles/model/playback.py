@@ -4,7 +4,7 @@ import asyncio
 
 from . import http
 from .rules import Refusal
-from .script import FAILURE, STREAM_FAULTS, Piece
+from .script import FAILURE, HIDDEN_TOKEN_SECONDS, STREAM_FAULTS, Piece
 
 PAGE = b"<!doctype html><html><title>Sign in</title><body>Sign in to use this network.</body></html>"
 
@@ -26,6 +26,9 @@ async def paced(step, events):
             await released(reply.hold)
         if pause := reply.first_delay if is_first else reply.delay * is_piece:
             await asyncio.sleep(pause)
+        while is_first and step.billed_hidden < reply.hidden:
+            await asyncio.sleep(HIDDEN_TOKEN_SECONDS)
+            step.billed_hidden += 1
         step.billed_output += is_piece
         yield event
         if is_piece and step.billed_output == hold_after:
@@ -41,7 +44,7 @@ async def think(step):
 async def answered_outright(step, transport):
     """Send what a reply puts in place of any API's answer, if anything. Otherwise the bill starts."""
     reply = step.reply
-    instead = reply.status or reply.fault == "html"
+    instead = reply.status or reply.fault in ("html", "drop")
     step.billed_input = 0 if instead else step.input_tokens
     if instead or reply.hold_after < 0:
         await released(reply.hold)
@@ -51,11 +54,14 @@ async def answered_outright(step, transport):
         text = f"Scripted error {reply.status}: {reply.error_code or http.REASONS.get(reply.status)}."
         error = Refusal(text, code=reply.error_code, status=reply.status)
         headers = {} if reply.retry_after is None else {"Retry-After": reply.retry_after}
-        transport.write(http.message(error.body, reply.status, headers))
+        transport.write(http.message(reply.captured or error.body, reply.status, headers))
+    elif reply.fault == "drop":
+        transport.close()
     elif instead:
         transport.write(http.message(PAGE, headers={"Content-Type": "text/html"}))
     elif reply.captured is not None:
-        transport.write(http.message(reply.captured, headers={"Content-Type": "text/event-stream"}))
+        transport.write(http.STREAM_HEAD + http.chunk(reply.captured))
+        transport.close() if reply.fault == "cut" else transport.write(http.STREAM_END)
     return bool(instead) or reply.captured is not None
 
 
@@ -97,7 +103,7 @@ async def send_whole(api, step, transport, verify):
 
 async def play(api, step, transport, verify):
     """Answer one request to Responses or Chat Completions."""
-    if step.reply.fault not in (None, "html", *STREAM_FAULTS):
+    if step.reply.fault not in (None, "html", "drop", *STREAM_FAULTS):
         raise ValueError(f"Only Assistants has the fault {step.reply.fault!r}")
     if not await answered_outright(step, transport):
         await (stream if step.body.get("stream") else send_whole)(api, step, transport, verify)

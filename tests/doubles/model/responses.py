@@ -152,9 +152,9 @@ def whole(step):
         response["usage"] = {
             "input_tokens": step.input_tokens,
             "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
-            "output_tokens": reply.output_tokens,
-            "output_tokens_details": {"reasoning_tokens": 0},
-            "total_tokens": step.input_tokens + reply.output_tokens,
+            "output_tokens": reply.output_tokens + reply.hidden,
+            "output_tokens_details": {"reasoning_tokens": reply.hidden},
+            "total_tokens": step.input_tokens + reply.output_tokens + reply.hidden,
         }
     return response
 

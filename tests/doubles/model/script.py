@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 
 MISSING = object()
+HIDDEN_TOKEN_SECONDS = 0.005
 STREAM_FAULTS = ("cut", "silent_end", "error_event", "failed")
 RUN_FAULTS = ("expired", "cancelled", "lost_reply")
 FAILURE = "The server had an error while processing your request."
@@ -52,12 +53,15 @@ class Reply:
 
     `hold` silences the reply after `hold_after` pieces (-1: before the headers) until it is set.
     `fault` strikes after the last piece. On Assistants the stream faults all fail the run, and
-    "lost_reply" starts the run but drops the connection that asked for it.
+    "lost_reply" starts the run but drops the connection that asked for it. "drop" closes the connection unanswered.
+    `hidden` tokens are reasoned before the first piece: they take time and are billed, and are never sent.
+    `captured` is played as the stream or, with a `status`, as the error.
     """
 
     text: str | list[str] = ""
     calls: list[Call] = field(default_factory=list)
     reasoning: bool = False
+    hidden: int = 0
     refusal: bool = False
     incomplete: bool = False
     usage: bool = True
@@ -73,7 +77,7 @@ class Reply:
     captured: bytes | None = None
 
     def __post_init__(self):
-        if self.fault not in (None, "html", *STREAM_FAULTS, *RUN_FAULTS):
+        if self.fault not in (None, "html", "drop", *STREAM_FAULTS, *RUN_FAULTS):
             raise ValueError(f"Unknown fault {self.fault!r}")
 
     @classmethod
@@ -121,6 +125,7 @@ class Step:
     disconnected: bool = False  # on Assistants: the run was cancelled, or its thread deleted, mid-step
     billed_input: int = 0
     billed_output: int = 0
+    billed_hidden: int = 0
 
     def call_id(self, index):
         return self.reply.calls[index].id or f"call_{self.id}_{index}"

@@ -26,6 +26,7 @@ class ScriptedModel:
         self.api_key, self.port = api_key, port
         self.respond = lambda request: Reply("Hello.")
         self.requests, self.violations, self.refused = [], [], []
+        self.listings = {"/v1/models": {"object": "list", "data": [MODEL]}}
         self._replies = deque()
         self._spec = spec.from_environment()
         self._assistants = Assistants(self._begin, self._admit, self._verify)
@@ -42,7 +43,7 @@ class ScriptedModel:
     @property
     def tokens(self):
         steps = list(self.requests)
-        return sum(step.billed_input for step in steps), sum(step.billed_output for step in steps)
+        return sum(step.billed_input for step in steps), sum(step.billed_output + step.billed_hidden for step in steps)
 
     def __enter__(self):
         self._loop, self._transports = asyncio.new_event_loop(), set()
@@ -102,8 +103,8 @@ class ScriptedModel:
             raise Refusal("Incorrect API key provided.", code="invalid_api_key", status=401, violation=False)
         if request.method == "POST" and request.path in STEP_APIS:
             await self._step(STEP_APIS[request.path], request, transport)
-        elif request.path == "/v1/models":
-            transport.write(http.message({"object": "list", "data": [MODEL]}))
+        elif request.path in self.listings:
+            transport.write(http.message(self.listings[request.path]))
         elif request.path.startswith("/v1/models/"):
             transport.write(http.message(MODEL | {"id": request.path.removeprefix("/v1/models/")}))
         else:

@@ -55,16 +55,36 @@ def test_a_message_past_the_rate_limit_is_kept_and_can_be_sent_later(widget):
 def test_the_cap_is_announced_in_the_themes_language_and_offers_no_retry(widget, model):
     widget.site.amend(language="de", limits={"daily_tokens": 10})
     widget.visit().open().ask("Hallo")
-    expect(widget.page.get_by_role("status")).to_contain_text("morgen")
+    expect(widget.page.get_by_role("status")).to_contain_text("später")
     for _ in ("as streamed", "as restored"):
-        expect(widget.page.locator(".bot .problem")).to_contain_text("morgen")
+        expect(widget.page.locator(".bot .problem")).to_contain_text("später")
         expect(widget.page.locator(".retry")).to_have_count(0)
         widget.reload()
     assert not model.requests
 
 
+def test_at_the_cap_a_visitor_gets_links_and_can_ask_for_a_person(widget, model):
+    site = widget.site.amend(handover=True, limits={"daily_tokens": 10})
+    site.write(
+        "themes/default/knowledge/hours.md", "---\nurl: https://x.test/hours\n---\n# Opening hours\n\nFrom nine."
+    )
+    site.write("themes/default/knowledge/private.md", "# Opening hours of the staff room\n\nFrom eight.")
+    assert site.run("index").returncode == 0
+    widget.visit().open().ask("Opening hours?")
+    for _ in ("as streamed", "as restored"):
+        expect(widget.page.locator(".sources a")).to_have_attribute("href", "https://x.test/hours")
+        expect(widget.page.locator(".sources")).not_to_contain_text("staff room")
+        widget.reload()
+    widget.page.get_by_label("Email or phone").fill("visitor@x.test")
+    widget.button("Ask a person").click()
+    expect(widget.page.locator(".handover")).to_contain_text("The team has been asked")
+    expect(widget.button("Ask a person")).to_have_count(0)
+    (request,) = site.inside.store.handovers.page("waiting", (0, ""), 5)
+    assert (request.reason, request.contact, model.requests) == ("Opening hours?", "visitor@x.test", [])
+
+
 def test_a_booking_that_the_cap_leaves_unanswered_is_said_to_be_done(desk, new_widget, model):
-    desk.amend(limits={"daily_tokens": 40_000}).start()
+    desk.amend(limits={"daily_tokens": 5_500}).start()
     model.script(Reply(calls=[Call("book_seat", {"seats": 2})], usage=False))
     widget = new_widget().visit().open()
     widget.send("Book two")

@@ -1,20 +1,11 @@
 """OpenAI's Responses API, with nothing stored there: each request replays the history."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 
-from deskbell.providers.faults import ModelFault, reported_fault
-from deskbell.providers.step import (
-    Keeper,
-    Prompt,
-    Provider,
-    Step,
-    function_schema,
-    replayed_call,
-    requested_call,
-    usage_from,
-)
-from deskbell.providers.wire import Wire
+from deskbell.providers.faults import ModelFault, server_fault
+from deskbell.providers.step import Prompt, Provider, Step, function_schema, replayed_call, requested_call, usage_from
 from deskbell.records import Json
 from deskbell.records.conversation import Call, Message
 from deskbell.records.files import PDF
@@ -22,44 +13,34 @@ from deskbell.records.files import PDF
 TEXT_EVENTS = ("response.output_text.delta", "response.refusal.delta")
 
 
-def provider(wire: Wire, keeper: Keeper | None) -> Provider:
-    return Responses(wire)
-
-
-class Responses:
-    def __init__(self, wire: Wire) -> None:
-        self._wire = wire
-        # Reasoning is encrypted for one model on one server; any other gets the neutral form.
-        self._signature = f"responses {wire.endpoint.base_url} {wire.endpoint.model}"
-
+class Responses(Provider):
     def step(self, prompt: Prompt, on_text: Callable[[str], None]) -> Step:
         pieces: list[str] = []
         items: list[Json] = []
-        response, received = None, 0
-        new_paragraph = False
-        for event in self._wire.stream("/responses", self._request(prompt)):
-            kind = event.get("type")
-            received += len(str(event.get("delta", "")).encode(errors="replace"))
-            if kind in TEXT_EVENTS and event.get("delta"):
-                pieces.append("\n\n" * new_paragraph + event["delta"])
-                new_paragraph = False
-                on_text(pieces[-1])
-            elif kind == "response.output_item.done":
-                items.append(event["item"])
-                new_paragraph = bool(pieces)
-            elif kind in ("response.completed", "response.incomplete"):
-                response = event["response"]
-            elif kind == "response.failed":
-                raise reported_fault(self._wire.endpoint, event["response"].get("error"), received)
-            elif kind == "error" or event.get("error"):
-                raise reported_fault(self._wire.endpoint, event.get("error") or event, received)
-        if response is None:
-            raise ModelFault("The model's stream ended before its answer did.", curable=True)
-        return self._finished(prompt, response, items or response.get("output") or [], "".join(pieces))
+        separator, meter = "", self.client.meter
+        meter.is_start_announced = True
+        with closing(self.client.replies(lambda sdk: sdk.responses, self._request(prompt))) as events:
+            for event in events:
+                kind = event.get("type")
+                meter.note_start(is_answering=kind == "response.output_item.added")
+                meter.count(event.get("delta"))
+                if kind in TEXT_EVENTS and event.get("delta"):
+                    pieces.append(separator + event["delta"])
+                    separator = ""
+                    on_text(pieces[-1])
+                elif kind == "response.output_item.done":
+                    items.append(event["item"])
+                    separator = "\n\n" if pieces else ""
+                elif kind in ("response.completed", "response.incomplete"):
+                    response = event["response"]
+                    return self._finished(prompt, response, items or response.get("output") or [], "".join(pieces))
+                elif kind in ("response.failed", "error"):
+                    raise server_fault(self.endpoint, event.get("response", event))
+        raise ModelFault("broken", "The model's stream ended before its answer did.")
 
     def _request(self, prompt: Prompt) -> Json:
         request: Json = {
-            "model": self._wire.endpoint.model,
+            "model": self.endpoint.model,
             "instructions": prompt.instructions,
             "input": [item for message in prompt.messages for item in self._items(message)],
             "max_output_tokens": prompt.max_output_tokens,
@@ -77,7 +58,7 @@ class Responses:
         if message.role == "visitor":
             yield {"type": "message", "role": "user", "content": _user_content(message)}
             return
-        if message.native and message.native.get("signature") == self._signature:
+        if message.native and message.native.get("signature") == self.signature:
             yield from _replayed(message.native["items"], message.calls)
         else:
             # Another server's call ids need not be unique, or of a form that this one takes.
@@ -101,7 +82,10 @@ class Responses:
         for item in items:
             if item.get("type") == "function_call":
                 calls.append(requested_call(item.get("call_id"), item.get("name"), item.get("arguments"), calls))
-        return Step(text, calls, native={"signature": self._signature, "items": items}, usage=usage)
+        return Step(text, calls, native={"signature": self.signature, "items": items}, usage=usage)
+
+
+PROVIDER = Responses
 
 
 def _user_content(message: Message) -> str | list[Json]:

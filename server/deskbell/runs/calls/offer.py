@@ -3,7 +3,7 @@
 from deskbell.records.theme import Tool
 from deskbell.runs import built_in
 from deskbell.runs.job import Job
-from deskbell.runs.model.assistants import remote_tools
+from deskbell.runs.model.providers import preset
 from deskbell.runs.parsers import has_hook
 from deskbell.themes import parse_tools
 from deskbell.tools.finder import FunctionIndex
@@ -11,7 +11,8 @@ from deskbell.tools.finder import FunctionIndex
 
 def declared_tools(job: Job) -> dict[str, Tool]:
     """The theme comes last, so that nobody can declare its `confirm` away."""
-    tools = remote_tools(job) if job.theme.api == "assistants" and not job.run.options.call_only else {}
+    on_server = () if job.run.options.call_only else preset(job).tools
+    tools = parse_tools(on_server, "The model's server") if on_server else {}
     if parser := job.run.options.parser:
         tools |= parse_tools(parser["tools"], parser["class"])
     return tools | job.theme.tools | built_in.tools(job.site, job.theme)

@@ -22,8 +22,3 @@ def stand_in_output(job: Job, call: Call, tool: Tool) -> str | None:
 def skips_confirmation(job: Job) -> bool:
     """An unattended rehearsal runs only what its author chose, and that choice is the approval."""
     return job.run.options.really_run is not None and not job.run.options.attended
-
-
-def outputs_left(outputs: list[str], calls_so_far: int) -> list[str]:
-    """A case's outputs count through the whole conversation, a run's from its own first call."""
-    return outputs[calls_so_far:] or outputs[-1:]

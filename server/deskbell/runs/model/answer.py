@@ -1,14 +1,16 @@
 """The text of one model step, from its first token to its commit."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
 from deskbell.providers.step import Step
 from deskbell.records.conversation import Message
 from deskbell.records.run import Run
+from deskbell.runs import transitions
 from deskbell.runs.job import Job
+from deskbell.runs.model.markup import MarkupFilter
 
 
 class Answer:
@@ -17,20 +19,43 @@ class Answer:
         follows_text = any(m.text for m in history if m.run_id == job.run.id and m.role == "bot")
         self._separator = "\n\n" if follows_text else ""
         self._streaming_since: float | None = None
-        self._unwritten = ""
+        self._unwritten: str | None = ""  # None if the writer lost some of it
 
-    def stream(self, text: str) -> None:
-        if is_first := self._streaming_since is None:
-            self._streaming_since = time.monotonic()
-        self._job.engine.writer.write(self._job.lease, self._separator * is_first + text, urgent=is_first)
-
-    @contextmanager
-    def attempt(self) -> Iterator[None]:
+    def receive(self, request: Callable[[Callable[[str], None]], Step], markup: MarkupFilter) -> Step:
+        """Stream one attempt's text to the visitor, and give its step with only that text."""
+        writer, lease, is_streamed = self._job.engine.writer, self._job.lease, False
         self._streaming_since = None
+
+        def on_text(piece: str) -> None:
+            nonlocal is_streamed
+            is_streamed, before = True, len(markup.text)
+            shown = markup.feed(piece)
+            if len(markup.text) != before + len(shown):  # what came before was reasoning
+                writer.take_back(lease)
+                self.withdraw()
+            self._write(shown)
+
         try:
-            yield
+            step = request(on_text)
+            rest = ("" if is_streamed else markup.feed(step.text)) + markup.finish(step.ending == "whole")
+            if self._streaming_since:
+                self._write(rest)
+            return replace(step, text=markup.text)
         finally:
-            self._unwritten = self._job.engine.writer.take_back(self._job.lease)
+            self._unwritten = writer.take_back(lease)
+
+    def withdraw(self) -> None:
+        """Take back what the visitor has seen of this step."""
+        self._streaming_since = None
+        with self._job.lease.held() as run:
+            transitions.drop_unfinished_text(self._job.site, run)
+
+    def _write(self, text: str) -> None:
+        if not text:
+            return
+        if is_first := self._streaming_since is None:
+            self._streaming_since, text = time.monotonic(), self._separator + text
+        self._job.engine.writer.write(self._job.lease, text, urgent=is_first)
 
     @contextmanager
     def committing(self, step: Step) -> Iterator[Run]:
@@ -40,9 +65,10 @@ class Answer:
         calls = tuple(
             replace(call, label=tool.label if (tool := job.theme.tools.get(call.name)) else "") for call in step.calls
         )
-        job.lease.interrupt.check()  # the writer may have lost some of the text
         with job.lease.held() as run:
-            if rest := self._unwritten if self._streaming_since else text:
+            if self._unwritten is None:
+                store.events.add(run.id, "reset", {"text": run.text + text})
+            elif rest := self._unwritten if self._streaming_since else text:
                 store.events.add(run.id, "text", {"delta": rest})
             if step.text or calls:
                 message = Message("bot", step.text, calls=calls, native=step.native).in_run(run.id)

@@ -12,7 +12,8 @@ from deskbell.records.theme import Theme, Tool
 
 OUTPUT_TOKENS = 4096
 HISTORY_CHARACTERS = 100_000
-FILE_CHARACTERS = 10_000  # whatever its size, so that the questions that follow a file still have it
+# A file counts for little, so that the questions that follow it still have it. But each request sends it again.
+FILE_CHARACTERS, FILE_BYTES_PER_CHARACTER = 10_000, 250
 LOCAL_OUTPUT_TOKENS = 512
 # The rest of the local model's context goes to its template, the tools and the answer.
 LOCAL_HISTORY_CHARACTERS = local_model.CONTEXT_TOKENS
@@ -58,7 +59,7 @@ def _sign_in_note(theme: Theme) -> str:
 
 
 def _language_note(theme: Theme) -> str:
-    note = f'The user is on a page in the language "{theme.visitor_language}". Answer in it, unless they write in another.'
+    note = f'The user is on a page in the language "{theme.visitor_language}". Answer in it, unless they use another.'
     return note if len(theme.languages) > 1 else ""
 
 
@@ -79,7 +80,7 @@ def latest_turns(history: Sequence[Message], characters: int) -> Sequence[Messag
     for position in reversed(range(len(history))):
         message = history[position]
         characters -= len(message.text) + sum(len(call.arguments) + len(call.output) for call in message.calls)
-        characters -= FILE_CHARACTERS * bool(message.file)
+        characters -= max(FILE_CHARACTERS, len(message.file.data) // FILE_BYTES_PER_CHARACTER) if message.file else 0
         if characters < 0 and start is not None:
             break
         if message.role == "visitor":

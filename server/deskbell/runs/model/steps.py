@@ -1,48 +1,112 @@
 """One step of the model, on whichever API the theme speaks."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from deskbell.providers import apis
+from deskbell.errors import Refused
 from deskbell.providers.faults import ModelFault
-from deskbell.providers.step import Step
+from deskbell.providers.prices import tariff
+from deskbell.providers.step import Prompt, Step
 from deskbell.records.conversation import Message
-from deskbell.runs import transitions
+from deskbell.runs.cap.admission import Admission
+from deskbell.runs.cap.habits import Part
+from deskbell.runs.cap.payment import Payment
 from deskbell.runs.job import Job
-from deskbell.runs.model import cap, retries
+from deskbell.runs.model import context, providers, retries
 from deskbell.runs.model.answer import Answer
-from deskbell.runs.model.assistants import RunKeeper
+from deskbell.runs.model.history import turns, versions
+from deskbell.runs.model.markup import MarkupFilter, is_bare_call
 from deskbell.runs.model.prompt import build_prompt
 
-
-def ask_model(job: Job, history: Sequence[Message], may_call: bool, answer: Answer) -> Step:
-    try:
-        return _ask(job, history, may_call, answer)
-    except ModelFault as fault:
-        if not fault.may_be_the_content:
-            raise
-        # A message that the server refuses, such as a broken image, must not spoil all that follow it.
-        failed = {run.id for run in job.site.store.runs.in_conversation(job.conversation.id) if run.status == "failed"}
-        unanswered = failed - {message.run_id for message in history if message.role == "bot"}
-        kept = [message for message in history if message.run_id not in unanswered]
-        if len(kept) == len(history):
-            raise
-    with job.lease.held() as run:
-        transitions.drop_unfinished_text(job.site, run)
-    return _ask(job, kept, may_call, answer)
+EMPTY_RETRIES = 2
+SHRINK = 0.7  # of a request that was too long for a reason that the refusal does not give
 
 
-def _ask(job: Job, history: Sequence[Message], may_call: bool, answer: Answer) -> Step:
-    is_local = job.site.uses_local_model(job.theme)
-    whole = build_prompt(job.theme, list(job.tools.values()), history, may_call, is_local, job.conversation.visitor)
-    prompt, worst = cap.affordable(job, whole)
+class ModelStep:
+    def __init__(self, job: Job, history: Sequence[Message], may_call: bool, answer: Answer) -> None:
+        self._job, self._history, self._may_call, self._answer = job, history, may_call, answer
+        self._empty_replies = 0
+        endpoint, preset = job.site.endpoint(job.theme), providers.preset(job)
+        self._endpoint = replace(endpoint, model=endpoint.model or preset.model)
+        self._model = job.engine.model(self._endpoint)
+        own = job.site.servers.own_model(self._endpoint)
+        self._context_tokens = job.theme.context_tokens or (own and own.context_tokens) or self._model.context_tokens
+        prices = tariff(self._endpoint, job.theme, is_own_model=own is not None)
+        self._admission = Admission(job, prices, self._model.habits, preset, history)
 
-    def attempt() -> Step:
-        with answer.attempt():
-            provider = apis.provider(job.theme.api, job.wire(), RunKeeper(job))
-            return cap.paid(job, worst, lambda: provider.step(prompt, answer.stream))
+    def take(self) -> Step:
+        """Ask the model. If the server refuses the conversation, ask again with a plainer one."""
+        job = self._job
+        first_refusal = None
+        for messages in versions(self._history, lambda: job.site.store.runs.in_conversation(job.conversation.id)):
+            tools, is_local = list(job.tools.values()), self._endpoint.is_local
+            prompt = build_prompt(job.theme, tools, messages, self._may_call, is_local, job.conversation.visitor)
+            try:
+                step = self._ask_within_context(prompt)
+            except ModelFault as fault:
+                if not fault.details.may_be_the_conversation:
+                    raise
+                first_refusal = first_refusal or fault
+                self._answer.withdraw()
+                continue
+            if first_refusal:
+                job.log(logging.WARNING, f"Part of the conversation was left out. {first_refusal}")
+            return replace(step, calls=(), native=None, ending="cut_off") if step.calls and not self._may_call else step
+        assert first_refusal
+        if first_refusal.kind == "context" and turns(self._history)[-1][0].file:
+            raise Refused("file_too_large", str(first_refusal))
+        raise first_refusal
 
-    step = retries.persist(job, attempt)
-    if step.calls and not may_call:
-        return replace(step, calls=(), native=None, ending="cut_off")
-    return step
+    def _ask_within_context(self, whole: Prompt) -> Step:
+        size, refused = self._context_tokens, None
+        while True:
+            prompt = context.fit(whole, size) if size else whole
+            if refused and prompt.messages == refused[0].messages and prompt.max_output_tokens < 256:
+                raise refused[1]
+            try:
+                return self._ask(prompt)
+            except ModelFault as fault:
+                if fault.kind != "context":
+                    raise
+                refused, sent = (prompt, fault), context.estimate(prompt)
+                if fault.context_tokens:
+                    self._model.note_context(fault.context_tokens)
+                is_explained = fault.context_tokens and fault.context_tokens < min(sent, size or sent)
+                size = fault.context_tokens if is_explained else int(min(sent, size or sent) * SHRINK)
+                self._answer.withdraw()
+
+    def _ask(self, prompt: Prompt) -> Step:
+        prompt, parts = self._admission.affordable(prompt)
+        with self._admission.explaining(prompt):
+            return retries.in_run(self._job, lambda: self._attempt(prompt, parts))
+
+    def _attempt(self, prompt: Prompt, parts: list[Part]) -> Step:
+        admission, provider = self._admission, providers.provider_for(self._job)
+        budget, markup = admission.budget(), MarkupFilter(self._model.thinks_untagged)
+        payment = Payment(budget, admission.tariff, admission.most(prompt, parts), admission.habits)
+        step, meter = None, provider.client.meter
+        try:
+            step = payment.make(lambda: self._answer.receive(lambda show: provider.step(prompt, show), markup), meter)
+        finally:
+            refund = provider.refund(payment.charge, is_reported=bool(step and step.usage))
+            if refund.tokens:
+                budget.refund(refund)
+        if step.usage:
+            said = Message("bot", step.text, calls=tuple(step.calls), native=step.native)
+            reply = self._job.engine.sizes.of_message(parts, said)
+            admission.habits.learn(parts, reply, step.usage, meter, len(step.calls))
+        if step.ending == "whole":
+            self._model.thinks_untagged = markup.had_untagged
+        return step if step.calls or step.ending != "whole" else self._checked(step, markup)
+
+    def _checked(self, step: Step, markup: MarkupFilter) -> Step:
+        if markup.has_call or is_bare_call(step.text, self._job.tools):
+            self._answer.withdraw()
+            if not self._may_call:  # some servers stop parsing calls once they are told to make none
+                return replace(step, text="", native=None, ending="cut_off")
+            raise ModelFault("unparsed_calls", "The model wrote a tool call as text.")
+        if not step.text.strip() and self._empty_replies < EMPTY_RETRIES:
+            self._empty_replies += 1
+            raise ModelFault("broken", "The model ended without a word.")
+        return step

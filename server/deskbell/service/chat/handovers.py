@@ -1,9 +1,31 @@
-"""What an editor does with a visitor's conversation: take it over, reply, hand it back."""
+"""A person in the bot's place: a visitor asks for one, and an editor takes over, replies and hands back."""
 
 from deskbell.errors import Refused
 from deskbell.records.conversation import Conversation, Message
 from deskbell.runs import transitions
+from deskbell.runs.built_in.handover import mail_later
+from deskbell.service.chat import limits
 from deskbell.site import Site
+
+REASON_CHARACTERS = 500
+
+
+def ask_for_staff(site: Site, conversation: Conversation, contact: str, address: str) -> None:
+    """Put the conversation in the inbox without the model. The visitor's last message is the reason."""
+    store = site.store
+    if conversation.source != "visitor" or not site.theme(conversation.theme).handover:
+        raise Refused("not_found", "This chat has no staff to ask.")
+    with store.transaction():
+        store.conversations.touch(conversation.id)
+        questions = [it.text for it in store.conversations.messages(conversation.id) if it.role == "visitor"]
+        if not questions:
+            raise Refused("not_found", "This conversation has no message yet. Send one first.")
+        is_open = (earlier := store.handovers.get(conversation.id)) and earlier.state != "closed"
+        if not is_open:
+            limits.admit_request_for_staff(site, address)
+        reason = earlier.reason if earlier and is_open else questions[-1][:REASON_CHARACTERS]
+        if store.handovers.request(conversation.id, reason, contact):
+            mail_later(site, conversation.id)
 
 
 def take_over(site: Site, conversation: Conversation) -> None:

@@ -1,26 +1,20 @@
 """A saved test's trial: its questions, put to the bot one after the other as rehearsals."""
 
-from collections import Counter
-
 from deskbell.records import Json
-from deskbell.records.conversation import Conversation, Message
+from deskbell.records.conversation import Conversation
 from deskbell.records.run import Chore, RunOptions
 from deskbell.records.saved_test import Script
-from deskbell.runs.calls.rehearsal import outputs_left
 from deskbell.runs.job import Engine
-from deskbell.service.chat.conversations import start_run
+from deskbell.service.chat import rehearsals
 from deskbell.site import Site
 
 
 def ask(site: Site, trial: Conversation, script: Script, number: int, edits: Json | None, queue: str) -> None:
     """Inside a transaction that holds the trial's conversation."""
-    store = site.store
-    used = Counter(call.name for _, call in store.calls.in_conversation(trial.id))
-    outputs = {tool: outputs_left(given, used[tool]) for tool, given in script.tool_outputs.items()}
-    options = RunOptions(edits=edits, attended=False, really_run=[], fixed_outputs=outputs)
-    run = start_run(site, trial, Message("visitor", script.questions[number]), options, queue, str(number))
+    question, options = script.questions[number], RunOptions(edits=edits)
+    run = rehearsals.ask(site, trial, number, question, script.tool_outputs, options, queue)
     if number + 1 < len(script.questions):
-        store.chores.add("continue_trial", {"next": number + 1}, run.id, is_due=False)
+        site.store.chores.add("continue_trial", {"next": number + 1}, run.id, is_due=False)
 
 
 def continue_trial(engine: Engine, chore: Chore) -> None:

@@ -1,4 +1,4 @@
-"""Every fault in a site's themes, functions and settings. Works offline and runs none of the site's code."""
+"""Every fault in a site's themes, functions and settings. Needs no internet and runs none of the site's code."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -6,12 +6,10 @@ from dataclasses import replace
 
 from deskbell.errors import DeskbellError, Fault
 from deskbell.providers.endpoint import DEFAULT_MODEL, hosted_endpoint
-from deskbell.providers.prices import theme_tariff
 from deskbell.records.run import Usage
 from deskbell.runs import built_in
-from deskbell.runs.model.cap import ADDRESS_SHARE
+from deskbell.runs.cap.sizes import REQUEST_TOKENS
 from deskbell.runs.model.prompt import build_prompt
-from deskbell.runs.model.worst_case import REQUEST_TOKENS
 from deskbell.service.editing import edits
 from deskbell.site import Site
 from deskbell.themes.files import theme_file
@@ -112,10 +110,10 @@ def _cap_warnings(site: Site) -> Iterator[Fault]:
             if site.uses_local_model(theme):
                 continue
             least = Usage(REQUEST_TOKENS, build_prompt(theme, [], [], may_call=True, is_local=False).max_output_tokens)
-            usd = theme_tariff(site.endpoint(theme), theme).worst_cost(least) * ADDRESS_SHARE
-            tokens = (least.input_tokens + least.output_tokens) * ADDRESS_SHARE
+            usd = site.tariff(theme).worst_cost(least)
+            tokens = least.input_tokens + least.output_tokens
             if usd > theme.limits.daily_usd or tokens > theme.limits.daily_tokens:
-                problem = "No visitor can be answered: one request's worst case is more than a fifth of the daily cap."
+                problem = "No visitor can be answered: one request's worst case is more than the daily cap."
                 fix = f'Lower the output limit in "params", or allow well over ${usd:.2f} and {tokens:,} tokens.'
                 yield Fault(f"themes/{theme.name}", "chatbot.limits", problem, fix, "warning")
 

@@ -24,6 +24,7 @@ def describe(site: Site, theme: Theme) -> Json:
         "strings": strings,
         "look": look_of(theme),
         "attachments": bool(theme.widget.get("attachments")),
+        "handover": theme.handover,
         "consent": _describe_consent(theme),
         "offline": theme.is_offline,
         "demo": site.uses_local_model(theme),

@@ -1,113 +1,69 @@
 """What a run keeps on an Assistants server: one thread and its files, each noted down so that it gets deleted."""
 
 import secrets
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
-from urllib.parse import quote, urlencode
+from typing import TYPE_CHECKING
 
 from deskbell.providers.faults import ModelFault
-from deskbell.providers.step import Interrupt, Keeper
-from deskbell.providers.wire import Wire
+from deskbell.providers.step import Interrupt, RunContext
 from deskbell.records import Json
 from deskbell.records.conversation import Message
-from deskbell.records.files import PDF, File
+from deskbell.records.files import PDF
 
-BETA = {"OpenAI-Beta": "assistants=v2"}
-
-
-class Remote:
-    def __init__(self, wire: Wire) -> None:
-        self.wire = wire
-
-    def send(self, method: str, path: str, **request: Any) -> Json:
-        return self.wire.send(method, path, headers=BETA, **request)
-
-    def listed(self, path: str, **query: str) -> Iterator[Json]:
-        while True:
-            page = self.send("get", f"{path}?{urlencode({'limit': 100, **query})}")
-            yield from (items := page.get("data") or ())
-            if not (items and page.get("has_more")):
-                return
-            query["after"] = items[-1]["id"]
-
-    def assistant(self, assistant_id: str) -> Json:
-        try:
-            return self.send("get", f"/assistants/{quote(assistant_id, safe='')}")
-        except ModelFault as fault:
-            if fault.status != 404:
-                raise
-        raise ModelFault(f'The server has no assistant "{assistant_id}". Check the id and the base URL.')
-
-    def new_thread(self, keeper: Keeper) -> str:
-        """Empty, so that a crash before it is noted leaves nothing of the conversation behind."""
-        path = f"/threads/{self._create('/threads', json={})}"
-        keeper.delete_later({"path": path})
-        return path
-
-    def thread_messages(self, history: Sequence[Message], keeper: Keeper) -> list[Json]:
-        return [
-            self._question(message, keeper) if message.role == "visitor" else _answer(message) for message in history
-        ]
-
-    def delete(self, litter: Json) -> None:
-        if "file_named" in litter:
-            paths = [
-                f"/files/{file['id']}" for file in self.listed("/files") if file["filename"] == litter["file_named"]
-            ]
-        else:
-            paths = [litter["path"]]
-        for path in paths:
-            try:
-                if path.startswith("/threads/"):
-                    self._empty(path)
-                self.send("delete", path)
-            except ModelFault as fault:
-                if fault.status != 404:
-                    raise
-
-    def _empty(self, thread: str) -> None:
-        """A run goes on costing money, and an attachment's search index outlives its thread."""
-        for run in self.listed(f"{thread}/runs"):
-            if run.get("status") in ("queued", "in_progress", "requires_action"):
-                self.send("post", f"{thread}/runs/{run['id']}/cancel")
-        resources = self.send("get", thread).get("tool_resources") or {}
-        for store_id in (resources.get("file_search") or {}).get("vector_store_ids") or ():
-            self.delete({"path": f"/vector_stores/{store_id}"})
-
-    def _question(self, message: Message, keeper: Keeper) -> Json:
-        file = message.binary_file
-        if file is None:
-            return {"role": "user", "content": message.full_text}
-        file_id = self._upload(file, keeper)
-        if file.media_type == PDF:
-            attachment = {"file_id": file_id, "tools": [{"type": "file_search"}]}
-            return {"role": "user", "content": message.text, "attachments": [attachment]}
-        image = {"type": "image_file", "image_file": {"file_id": file_id}}
-        return {"role": "user", "content": [{"type": "text", "text": message.text}, image]}
-
-    def _upload(self, file: File, keeper: Keeper) -> str:
-        # Noted beforehand by a name of its own, in case the reply with its id never comes.
-        name = f"deskbell-{secrets.token_hex(8)}.{file.media_type.partition('/')[2]}"
-        by_name = keeper.delete_later({"file_named": name})
-        file_id = self._create(
-            "/files",
-            data={"purpose": "assistants" if file.media_type == PDF else "vision"},
-            files=[("file", (name, file.data, file.media_type))],
-        )
-        keeper.delete_later({"path": f"/files/{file_id}"}, instead_of=by_name)
-        return file_id
-
-    def _create(self, path: str, **request: Any) -> str:
-        """Not even Stop cuts this request: the id in its reply is needed for deleting."""
-        self.wire.interrupt.check()
-        created = Remote(replace(self.wire, interrupt=Interrupt())).send("post", path, **request).get("id")
-        if not isinstance(created, str):
-            raise ModelFault(f"The server's reply to POST {path} has no id. Check that it speaks the Assistants API.")
-        return created
+if TYPE_CHECKING:
+    from deskbell.providers.client import ModelClient
 
 
-def _answer(message: Message) -> Json:
-    """A thread takes no past calls, so they are told in words."""
-    calls = (f"[I called {call.name}({call.arguments}). It returned: {call.output}]" for call in message.calls)
-    return {"role": "assistant", "content": "\n".join([message.full_text, *calls]).strip()}
+def new_thread(client: "ModelClient", run: RunContext) -> str:
+    """Create it empty, so that a crash before it is noted leaves nothing of the conversation behind."""
+    with _unstoppable(client).request() as sdk:
+        thread = sdk.beta.threads.create().id
+        run.delete_later({"path": "/threads/" + thread})
+    return thread
+
+
+def thread_message(client: "ModelClient", run: RunContext, message: Message) -> Json:
+    if message.role != "visitor":  # a thread takes no past calls, so they are told in words
+        calls = (f"[I called {call.name}({call.arguments}). It returned: {call.output}]" for call in message.calls)
+        return {"role": "assistant", "content": "\n".join([message.full_text, *calls]).strip()}
+    if (file := message.binary_file) is None:
+        return {"role": "user", "content": message.full_text}
+    # Noted beforehand by a name of its own, in case the reply with its id never comes.
+    name, is_pdf = f"deskbell-{secrets.token_hex(8)}.{file.media_type.partition('/')[2]}", file.media_type == PDF
+    by_name = run.delete_later({"file_named": name})
+    with _unstoppable(client).request() as sdk:
+        upload = sdk.files.create(file=(name, file.data, file.media_type), purpose="assistants" if is_pdf else "vision")
+        run.delete_later({"path": "/files/" + upload.id}, instead_of=by_name)
+    if is_pdf:
+        attachment = {"file_id": upload.id, "tools": [{"type": "file_search"}]}
+        return {"role": "user", "content": message.text, "attachments": [attachment]}
+    image = {"type": "image_file", "image_file": {"file_id": upload.id}}
+    return {"role": "user", "content": [{"type": "text", "text": message.text}, image]}
+
+
+def _unstoppable(client: "ModelClient") -> "ModelClient":
+    """Not even Stop may cut a request that creates something: the id in its reply is needed for deleting."""
+    client.interrupt.check()
+    return replace(client, interrupt=Interrupt())
+
+
+def delete(client: "ModelClient", remote: Json) -> None:
+    kind, _, remote_id = remote.get("path", "").strip("/").partition("/")
+    try:
+        with client.request() as sdk:
+            if kind == "threads":  # a run goes on costing money, and an attachment's index outlives its thread
+                for run in sdk.beta.threads.runs.list(remote_id):
+                    if run.status in ("queued", "in_progress", "requires_action"):
+                        sdk.beta.threads.runs.cancel(run.id, thread_id=remote_id)
+                resources = sdk.beta.threads.retrieve(remote_id).tool_resources
+                for store_id in (resources and resources.file_search and resources.file_search.vector_store_ids) or ():
+                    delete(client, {"path": f"/vector_stores/{store_id}"})
+                sdk.beta.threads.delete(remote_id)
+            elif kind:
+                (sdk.files if kind == "files" else sdk.vector_stores).delete(remote_id)
+            else:
+                for file in [file for file in sdk.files.list() if file.filename == remote["file_named"]]:
+                    sdk.files.delete(file.id)
+    except ModelFault as fault:
+        if fault.details.status != 404:
+            raise

@@ -1,5 +1,6 @@
 // One answer: its tool steps, text, confirmations and, once it has ended, cards, sources and actions.
 import { actions } from "./actions.js";
+import { askStaff } from "./staff.js";
 import { confirmation } from "./confirmation.js";
 import { button, el, icon, link, unseen } from "./dom.js";
 import { applyPatch, show } from "./markdown.js";
@@ -75,7 +76,7 @@ export class Answer {
   }
 
   /** Takes a `done` event, or a message of the transcript, which brings its own steps, cards and sources. */
-  finish(ending, retry) {
+  finish(ending, retry, requestStaff) {
     const { status = "completed", text, blocks, code, rating } = ending;
     const { tools = [], cards = this.#cards, sources = this.#sources } = ending;
     const { strings } = this;
@@ -86,10 +87,15 @@ export class Answer {
     // With no answer to say so, the steps must: or a booking that was made looks as if it had failed.
     this.#failed = status === "failed";
     if (this.#failed) for (const word of this.#stepList.querySelectorAll(".unseen")) word.className = "";
+    const isAtCap = code === "cap_reached";
+    const links = sources.length && el("p", { class: "sources" }, unseen(strings.sources), distinct(sources).map(source));
     const parts = [
       cards.length && el("ul", { class: "cards" }, cards.map(card)),
-      sources.length && el("p", { class: "sources" }, unseen(strings.sources), distinct(sources).map(source)),
+      !isAtCap && links,
       this.outcome && el("p", { class: status === "failed" ? "problem" : "note" }, this.outcome),
+      isAtCap && links && el("p", { class: "note" }, strings.matching_pages),
+      isAtCap && links,
+      isAtCap && requestStaff && askStaff(this.view, requestStaff),
       status === "failed" && retry && this.view.mayRetry(code) && button(strings.retry, retry, "pill retry"),
       text && actions(this.view, text, rating, this.runId && ((body) => this.session.rate(this.runId, body))),
     ];

@@ -64,7 +64,7 @@ export class Chat {
       }
       draw(`${role} ${runId ?? replies++}`, () => {
         const answer = this.#addAnswer(runId, role);
-        answer.finish(message, message === messages.at(-1) && this.#retry());
+        answer.finish(message, ...(message === messages.at(-1) ? [this.#retry(), this.#requestStaff()] : []));
         if (!isFirst) view.announce(`${view.strings[role]}: ${answer.spoken()}`, true);
         return answer.element;
       });
@@ -119,7 +119,7 @@ export class Chat {
         this.#drawn.delete(`bot ${run.id}`);
         return answer.element.remove();
       }
-      answer.finish(data, this.#retry());
+      answer.finish(data, this.#retry(), this.#requestStaff());
       this.view.announce(answer.spoken());
       owner.emit("answer", { text: data.text, status: data.status });
     };
@@ -153,6 +153,10 @@ export class Chat {
   #retry() {
     const text = this.view.lastQuestion;
     return text && (() => this.owner.send(text));
+  }
+
+  #requestStaff() {
+    return this.view.mayAskStaff() && ((body) => this.session.askForStaff(body).then(() => this.owner.refresh()));
   }
 
   #addAnswer(runId, role = "bot") {

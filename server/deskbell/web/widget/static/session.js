@@ -59,6 +59,7 @@ export class Session {
   transcript = () => this.#call("GET", `conversations/${this.id}`);
   markRead = (replies) => this.#change("PUT", `conversations/${this.id}/read`, { replies });
   erase = () => this.#change("DELETE", `conversations/${this.id}`);
+  askForStaff = (body) => this.#change("POST", `conversations/${this.id}/handover`, body);
   decide = (callId, approve) => this.#change("POST", `calls/${callId}/decision`, { approve });
   rate = (runId, rating) => this.#call("PUT", `runs/${runId}/rating`, rating);
 }

@@ -6,7 +6,7 @@ import { build } from "./markdown.js";
 import { Scroller } from "./scroller.js";
 
 const REWORDED = { busy: "offline", store_unavailable: "offline", theme_unavailable: "offline" };
-const RETRY_IS_FUTILE = ["origin_not_allowed", "too_long", "bad_file", "file_too_large", "run_active", "cap_reached", "other_user"];
+const RETRY_IS_FUTILE = ["origin_not_allowed", "too_long", "bad_file", "file_too_large", "run_active", "cap_reached", "conversation_full", "other_user"];
 
 export class View {
   #messages = el("div", { class: "messages" });
@@ -14,6 +14,7 @@ export class View {
   #offline;
   #consent;
   #handoverState;
+  #hasStaff;
   #notice;
   #handover = el("p", { class: "handover note" });
   // The messages are no live region: a screen reader would stutter through every streamed word.
@@ -22,6 +23,7 @@ export class View {
   constructor(description, handlers) {
     const { strings, greeting_blocks: greeting = [], starters = [], look = {}, demo, consent } = description;
     this.strings = strings;
+    this.#hasStaff = description.handover;
     this.formats = formats(description);
     this.#offline = el("div", { class: "problem" }, this.explain("offline"));
     this.scroller = new Scroller(this.#messages, strings);
@@ -83,6 +85,10 @@ export class View {
     this.#spoken[unasked ? "append" : "replaceChildren"](el("p", {}, text));
   }
 
+  mayAskStaff() {
+    return this.#hasStaff && !["waiting", "held"].includes(this.#handoverState);
+  }
+
   /** That a handover is over is news only to someone who saw it open. */
   showHandover(state) {
     const before = this.#handoverState;
@@ -90,6 +96,7 @@ export class View {
     this.#handover.dataset.state = this.#handoverState = state;
     const text = (state !== "closed" || before) && this.strings[`handover_${state}`];
     this.#handover.textContent = text || "";
+    if (!this.mayAskStaff()) for (const form of this.#messages.querySelectorAll(".ask-staff")) this.remove(form);
     if (text) this.announce(text, true);
   }
 

@@ -1,0 +1,139 @@
+"""A theme's daily cap: hard for the theme, shared out among addresses, and paced over the day."""
+
+import random
+import time
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from deskbell.errors import Refused
+from deskbell.records.conversation import new_id
+from deskbell.records.run import Charge
+from deskbell.records.theme import Limits, Theme
+from deskbell.runs.job import Job
+from deskbell.site import Site
+from deskbell.store.spending import Account, Balance
+
+ADDRESS_SHARE = 0.2
+WARNING_SHARE = 0.8
+ROOM_WAIT_SECONDS = 120
+Standing = Literal["newcomer", "under_way", "signed_in", "staff"]
+# How much of the cap may be spent before such a request is refused: at the start of the day, and at its end.
+ALLOWANCES: dict[Standing, tuple[float, float]] = {
+    "newcomer": (0.6, 0.9),
+    "under_way": (0.75, 1),
+    "signed_in": (0.9, 1),
+    "staff": (1, 1),  # and programs
+}
+
+
+def today(theme: Theme) -> str:
+    return datetime.now(ZoneInfo(theme.timezone)).date().isoformat()
+
+
+def allowance(theme: Theme, standing: Standing) -> float:
+    now, (first, last) = datetime.now(ZoneInfo(theme.timezone)), ALLOWANCES[standing]
+    return first + (last - first) * (now.hour * 60 + now.minute) / (24 * 60)
+
+
+def used_share(limits: Limits, usd: float, tokens: int) -> float:
+    """Give the larger of the two caps' used parts. What costs nothing uses none of a cap of zero."""
+    pairs = ((round(usd, 9), limits.daily_usd), (tokens, limits.daily_tokens))
+    return max(used / cap if cap else float("inf") if used > 0 else 0 for used, cap in pairs)
+
+
+@dataclass
+class DailyBudget:
+    """For one request of a run."""
+
+    job: Job
+    is_under_way: bool  # the conversation has had an answer
+
+    def __post_init__(self) -> None:
+        theme, payer = self.job.theme, self.job.run.payer
+        self._id = new_id("hold")
+        self._whole = Account(theme.name, "", today(theme))
+        self._accounts = [self._whole, *([self._whole._replace(payer=payer)] if payer else [])]
+
+    def reserve(self, worst: Charge) -> None:
+        job, store, give_up_at = self.job, self.job.site.store, time.monotonic() + ROOM_WAIT_SECONDS
+        while True:
+            with job.lease.held():
+                balances = {account: store.spending.lock(account) for account in self._accounts}
+                if all(self._has_room(account, balance, worst) for account, balance in balances.items()):
+                    store.spending.reserve(self._id, job.engine.consumer_id, self._accounts, worst)
+                    store.runs.charge(job.run.id, worst)
+                    return
+            for account, balance in balances.items():
+                if not self._has_room(account, balance.settled, worst):
+                    raise CapReached(job, account, balance.settled, worst, self._share(account))
+            if time.monotonic() > give_up_at:
+                raise Refused("busy", f"Other requests held the room under the cap for {ROOM_WAIT_SECONDS} seconds.")
+            job.lease.interrupt.sleep(random.uniform(0.1, 0.6))
+
+    def settle(self, worst: Charge, charge: Charge) -> None:
+        site, theme = self.job.site, self.job.theme
+        with site.store.transaction():
+            site.store.runs.charge(self.job.run.id, charge - worst, charge.is_bound)
+            spent = site.store.spending.settle(self._id, self._accounts, worst, charge).settled
+            if used_share(theme.limits, spent.usd, spent.tokens) >= WARNING_SHARE:
+                alert_owner(site, theme, "cap_near")
+
+    def refund(self, charge: Charge) -> None:
+        """Take back what earlier requests of the run were booked at, unless that may have been on another day."""
+        job, store = self.job, self.job.site.store
+        started = datetime.fromtimestamp(job.run.created_at, ZoneInfo(job.theme.timezone))
+        if started.date().isoformat() == self._whole.day:
+            with store.transaction():
+                store.runs.charge(job.run.id, Charge() - charge)
+                for account in self._accounts:
+                    store.spending.add(account, Charge() - charge, Charge())
+
+    def would_admit_newcomer(self, balance: Balance, worst: Charge) -> bool:
+        return DailyBudget(self.job, is_under_way=False)._has_room(self._whole, balance, worst)
+
+    def _has_room(self, account: Account, balance: Balance, worst: Charge) -> bool:
+        """Only the cap itself counts the worst case. A share is passed by one request at most."""
+        limits = self.job.theme.limits
+        with_worst = used_share(limits, balance.usd + worst.usd, balance.tokens + worst.tokens)
+        if with_worst <= self._share(account):
+            return True
+        is_below_share = used_share(limits, balance.usd, balance.tokens) < self._share(account)
+        return is_below_share and (not balance.reserved_tokens if account.payer else with_worst <= 1)
+
+    def _share(self, account: Account) -> float:
+        conversation = self.job.conversation
+        if account.payer:
+            return ADDRESS_SHARE
+        if conversation.source != "visitor":
+            return allowance(self.job.theme, "staff")
+        standing: Standing = "signed_in" if conversation.visitor else "under_way" if self.is_under_way else "newcomer"
+        return allowance(self.job.theme, standing)
+
+
+class CapReached(Refused):
+    def __init__(self, job: Job, account: Account, spent: Balance, worst: Charge, share: float) -> None:
+        limits, name = job.theme.limits, f'"{account.theme or "ask()"}"'
+        if account.payer:
+            whose = f"One visitor address's fifth of the daily cap of {name} is reached"
+        elif share < 1 and used_share(limits, spent.usd + worst.usd, spent.tokens + worst.tokens) <= 1:
+            whose = f"The daily cap of {name} is reached for now, with the rest held back for others and for later"
+        else:
+            whose = f"The daily cap of {name} is reached"
+        fix = 'Raise "limits" in conf.json' if account.theme else 'Use a theme with higher "limits"'
+        super().__init__(
+            "cap_reached",
+            f"{whose}: ${spent.usd:.4f} of ${limits.daily_usd:g} and {spent.tokens:,} of {limits.daily_tokens:,} "
+            f"tokens are used, and the next request could take ${worst.usd:.4f} and {worst.tokens:,}. {fix}, or "
+            'state the model\'s "prices" if they are lower.',
+        )
+        self.account, self.spent = account, spent
+
+
+def alert_owner(site: Site, theme: Theme, level: Literal["cap_near", "cap_reached"]) -> None:
+    """Note it once a day for each level, and have a mail sent if mail is set up."""
+    key, day = f"{level}:{theme.name}", today(theme)
+    with site.store.transaction():
+        if site.store.values.change(key, day) and site.settings.mail:
+            site.store.chores.add("mail_cap", {"theme": theme.name, "level": level, "day": day})

@@ -1,0 +1,77 @@
+"""The conversation as the model gets it, shaped so that no earlier mishap keeps a server from taking it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from deskbell.records.conversation import Message
+from deskbell.records.run import Run
+
+NO_ANSWER = "[No answer was given.]"
+FILE_LEFT_OUT = "[The attached file could not be read, and is left out.]"
+OUTPUT_LEFT_OUT = "[This call is {state}. Its result could not be read, and is left out.]"
+Turn = list[Message]
+
+
+def turns(messages: Sequence[Message]) -> list[Turn]:
+    """Group the messages: each of the visitor's with all that followed it."""
+    grouped: list[Turn] = []
+    for message in messages:
+        if message.role == "visitor" or not grouped:
+            grouped.append([])
+        grouped[-1].append(message)
+    return grouped
+
+
+def versions(history: Sequence[Message], runs: Callable[[], list[Run]]) -> Iterator[list[Message]]:
+    """Yield the history to send, and after each refusal a plainer one. Refused requests cost nothing."""
+    *earlier, current = turns(history)
+    refused: set[str | None] = set()
+    if not all(map(_is_answered, earlier)):
+        refused = {run.id for run in runs() if _was_refused(run)}
+    repaired = [_repaired(turn) if turn[0].run_id in refused else turn for turn in earlier]
+    answered = [turn for turn in repaired if turn[0].run_id not in refused or any(m.calls for m in turn)]
+    plain = [[replace(_without_file(message), native=None) for message in turn] for turn in answered]
+    halves = [plain[-count:] for count in (len(plain) >> shift for shift in range(1, 9)) if count]
+    last = None
+    for kept in (repaired, answered, plain, *halves, []):
+        if kept != last:
+            yield _alternating([message for turn in (*kept, current) for message in turn])
+        last = kept
+
+
+def _is_answered(turn: Turn) -> bool:
+    return any(message.role == "bot" and not message.calls for message in turn)
+
+
+def _was_refused(run: Run) -> bool:
+    return run.error_code == "file_too_large" or bool(run.fault and run.fault.may_be_the_conversation)
+
+
+def _repaired(turn: Turn) -> Turn:
+    """Leave out what was new in the request that the server refused: tool outputs, else a file, else the message."""
+    if with_calls := [message for message in turn if message.calls]:
+        last = with_calls[-1]
+        calls = tuple(replace(call, output=OUTPUT_LEFT_OUT.format(state=call.state)) for call in last.calls)
+        return [replace(last, calls=calls) if message is last else message for message in turn]
+    question = _without_file(turn[0]) if turn[0].file else replace(turn[0], text="[A message is left out.]")
+    return [question, *turn[1:]]
+
+
+def _without_file(message: Message) -> Message:
+    return replace(message, text=f"{message.text}\n\n{FILE_LEFT_OUT}", file=None) if message.file else message
+
+
+def _alternating(messages: Sequence[Message]) -> list[Message]:
+    """Many chat templates refuse two messages of one role in a row, or a user's straight after a tool's."""
+    shaped: list[Message] = []
+    for message in messages:
+        if message.file and not message.file.data:  # its run was refused, so it was not kept
+            message = _without_file(message)
+        last = shaped[-1] if shaped else None
+        is_after_answer = last is not None and last.role != "visitor" and not last.calls
+        if last and message.role == "visitor" and not is_after_answer:
+            shaped.append(Message("bot", NO_ANSWER))
+        elif last and message.role != "visitor" and is_after_answer:
+            message = replace(message, role="bot", text=f"{shaped.pop().full_text}\n\n{message.full_text}", native=None)
+        shaped.append(message)
+    return shaped
