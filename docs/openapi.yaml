@@ -259,6 +259,30 @@ paths:
         "429": {$ref: "#/components/responses/RateLimited"}
         "503": {$ref: "#/components/responses/Unavailable"}
 
+  /api/v1/conversations/{conversation_id}/handover:
+    parameters: [$ref: "#/components/parameters/conversation_id"]
+    post:
+      operationId: askForStaff
+      summary: Ask for a person, without the model
+      description: The last message is the reason. It is 404 before the first message, and in a theme without `handover`.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                contact: {type: [string, "null"], maxLength: 200}
+            example: {contact: visitor@example.org}
+      responses:
+        "204": {description: The request is in the inbox. Sending it again changes only the contact.}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/BadIdentity"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
   /api/v1/runs/{run_id}/events:
     parameters: [$ref: "#/components/parameters/run_id"]
     get:
@@ -515,7 +539,7 @@ components:
     Theme:
       type: object
       additionalProperties: false
-      required: [name, title, greeting, greeting_blocks, starters, language, languages, timezone, direction, strings, look, attachments, consent, offline, demo]
+      required: [name, title, greeting, greeting_blocks, starters, language, languages, timezone, direction, strings, look, attachments, handover, consent, offline, demo]
       properties:
         name: {type: string}
         title: {type: string}
@@ -539,6 +563,7 @@ components:
             logo: {type: [string, "null"]}
             stylesheet: {type: [string, "null"]}
             privacy_url: {type: [string, "null"]}
+        handover: {type: boolean, description: Whether visitors can ask for a person.}
         attachments: {type: boolean}
         consent:
           type: [object, "null"]
@@ -624,7 +649,7 @@ components:
       enum: [completed, incomplete, failed, cancelled]
     FailureCode:
       description: Comes with `error`, which says the same to the visitor.
-      enum: [model_failed, refused, interrupted, cap_reached, offline, file_too_large, parser_failed, theme_unavailable]
+      enum: [model_failed, refused, interrupted, cap_reached, conversation_full, busy, offline, file_too_large, parser_failed, theme_unavailable]
     Cards:
       type: array
       items:
