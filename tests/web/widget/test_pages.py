@@ -103,7 +103,7 @@ def test_a_tag_manager_names_the_theme_in_the_address(widget, website, add_theme
 
 def test_typing_reaches_the_chat_beside_a_bootstrap_modal(widget, website):
     css, script = (from_npm(f"bootstrap/dist/{name}") for name in ("css/bootstrap.css", "js/bootstrap.bundle.js"))
-    modal = '<div class="modal" tabindex="-1"><div class="modal-dialog"><div class="modal-content"><input></div></div></div>'
+    modal = '<div class="modal" tabindex="-1"><div class="modal-dialog modal-content"><input></div></div>'
     widget.page.goto(website.put("/", html(f"<style>{css}</style>{modal}<script>{script}</script>{tag(widget)}")))
     widget.page.evaluate("new bootstrap.Modal('.modal').show()")
     widget.open().page.keyboard.type("Hi\n")

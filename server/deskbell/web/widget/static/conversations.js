@@ -17,7 +17,7 @@ export class Conversations {
   #isOpen = false;
   #wantsLatest = true; // until the visitor has chosen a conversation, or has been shown one
   #isOffline;
-  #refused; // an identity that the server has refused
+  #refused; // an identity that the server has refused, and that polling does not send again
   #passingProblem;
   #refreshing = Promise.resolve();
   #nextRefresh;
@@ -58,11 +58,16 @@ export class Conversations {
       if (this.signal.aborted) return;
       const problem = await this.#refresh().catch((error) => error);
       if (!problem) this.view.remove(this.#passingProblem);
-      else if (problem.status === 401 || this.#chat.isEmpty) this.failUntilRefreshed(problem, () => this.refresh());
+      else if (problem.status === 401 || this.#chat.isEmpty) this.failUntilRefreshed(problem, () => this.#tryAgain());
       const wait = this.#pollInterval(problem);
       if (wait) this.#timer = setTimeout(() => document.hidden || this.refresh(), wait);
       return problem;
     }));
+  }
+
+  #tryAgain() {
+    this.#refused = null;
+    this.refresh();
   }
 
   #pollInterval(problem) {
