@@ -191,6 +191,17 @@ def test_a_closed_launcher_shows_a_waiting_confirmation_and_an_answer_in_every_t
     expect(other.launcher).to_have_accessible_name("Open chat")
 
 
+def test_a_message_sent_while_the_conversation_loads_comes_after_it(widget):
+    widget.visit().open().ask("First")
+    held = []
+    widget.page.route("**/conversations/conv_*", lambda route: route.fallback() if held else held.append(route))
+    with widget.page.expect_request("**/conversations/conv_*"):
+        widget.reload()
+    widget.send("Second")
+    held[0].fallback()
+    expect(widget.questions).to_have_text(["First", "Second"])
+
+
 def test_an_open_chat_stays_open_on_the_next_page_and_leaves_it_the_focus(widget):
     widget.visit().open()
     widget.visit(body="<input autofocus aria-label=Search>")

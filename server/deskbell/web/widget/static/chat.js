@@ -50,7 +50,8 @@ export class Chat {
     const draw = (key, create) => {
       if (!this.#drawn.has(key)) {
         const element = create();
-        previous?.after(element);
+        if (previous) previous.after(element);
+        else this.#drawn.values().next().value?.before(element);
         this.#remember(key, element);
       }
       return (previous = this.#drawn.get(key));

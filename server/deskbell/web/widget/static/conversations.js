@@ -183,7 +183,9 @@ export class Conversations {
     const { departures } = visitor;
     try {
       await visitor.identify();
-      const isOutdated = this.#wantsLatest || visitor.user === undefined || this.#chat.session.id !== visitor.store.get("current");
+      const { session, isEmpty } = this.#chat;
+      const isLoading = this.#wantsLatest || (session.id && isEmpty);
+      const isOutdated = isLoading || visitor.user === undefined || session.id !== visitor.store.get("current");
       const problem = isOutdated && (await this.refresh());
       if (problem) throw problem;
       if (departures !== visitor.departures) return false;
