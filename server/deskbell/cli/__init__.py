@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from deskbell.cli import ask, backup, call, check, consumer, experiment, import_assistant, init, knowledge, serve
+from deskbell.cli import ask, backup, call, check, consumer, experiment, import_assistant, init, knowledge, read, serve
 from deskbell.errors import DeskbellError
 
 
@@ -30,6 +30,7 @@ class Commands(click.Group):
         experiment.experiment,
         knowledge.index,
         knowledge.search,
+        read.read,
         import_assistant.import_assistant,
         backup.backup,
         backup.restore,

@@ -19,23 +19,23 @@ if TYPE_CHECKING:
     from deskbell.knowledge.library import Kind, Library, Report
     from deskbell.site import Site
 
-NO_SOURCES = 'The theme "{0}" has no pages. Put files in themes/{0}/knowledge/, or name "sitemaps" under "knowledge".'
-BARS = {"folder": "Files", "crawl": "Pages"}
+NO_SOURCES = 'The theme "{0}" has no pages. Put files in themes/{0}/knowledge/, or name "sites" under "knowledge".'
+BARS = {"folder": "Files", "uploads": "Uploads", "crawl": "Pages"}
 
 
 @click.command()
 @terminal.theme_option
 @click.option("--for-consumer", is_flag=True, hidden=True)
 def index(theme: str | None, for_consumer: bool) -> None:
-    """Bring the search index up to date. Exits 1 if the folder or a sitemap cannot be listed."""
+    """Bring the search index up to date. Exits 1 if the folder, a site or a sitemap is out of reach."""
     if for_consumer:
         os.nice(10)
         threading.Thread(target=_end_with_input, daemon=True).start()
-    from deskbell.knowledge.library import KINDS, has_sources
+    from deskbell.knowledge.library import KINDS
 
     site = terminal.open_site()
     chosen = terminal.choose_theme(site, theme)
-    if not has_sources(chosen):
+    if not site.has_sources(chosen):
         terminal.note(NO_SOURCES.format(chosen.name))
     report = _update(site.library(chosen), None if for_consumer else KINDS, has_bar=not for_consumer)
     counts = ", ".join(f"{report.counts[what]} {what}" for what in ("read", "unchanged", "removed"))
@@ -52,11 +52,9 @@ def index(theme: str | None, for_consumer: bool) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print a ranked list of {source, title, text}.")
 def search(text: str, theme: str | None, as_json: bool) -> None:
     """Search the site as the bot does. With - for TEXT: one query a line in, one JSON list a line out."""
-    from deskbell.knowledge.library import has_sources
-
     site = terminal.open_site()
     chosen = terminal.choose_theme(site, theme)
-    if not has_sources(chosen):
+    if not site.has_sources(chosen):
         terminal.note(NO_SOURCES.format(chosen.name))
     _catch_up(site.library(chosen))
     embed_passages(site, chosen)
@@ -103,6 +101,8 @@ def _update(library: "Library", kinds: "Collection[Kind] | None", has_bar: bool)
         raise DeskbellError(f"Indexing stopped: {error}. What was indexed before still serves.") from None
     for failure in report.failures:
         click.echo(terminal.printable(f"Skipped {failure.source}: {failure.problem}"), err=True)
+    for source, problem in report.partly_read.items():
+        click.echo(terminal.printable(f"Read in part {source}: {problem}"), err=True)
     for problem in report.problems:
         click.echo(terminal.printable(f"{problem} What was indexed before still serves."), err=True)
     return report

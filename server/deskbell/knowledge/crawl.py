@@ -1,158 +1,307 @@
-"""The pages that a theme's sitemaps list."""
+"""Reads the pages that a theme's sitemaps list, and those that links lead to from its sites."""
 
-import hashlib
-import json
-from collections.abc import Sequence
-from dataclasses import astuple, dataclass
-from importlib.util import find_spec
-from pathlib import PurePosixPath
+import time
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from typing import NamedTuple
 
 from httpx2 import URL
 
-from deskbell.errors import DeskbellError
-from deskbell.knowledge import sitemaps
-from deskbell.knowledge.documents import Document, Failure, Finding, Unchanged
-from deskbell.knowledge.extract import INSTALL_EXTRA, Extractor, Format, Unreadable
-from deskbell.knowledge.fetch import Host, Reply, address, unpacked
-from deskbell.knowledge.folder import FORMATS
-from deskbell.knowledge.robots import says_noindex
+from deskbell.knowledge import addresses, replies, sitemaps, traps
+from deskbell.knowledge.addresses import address, cleaned, identity, site_of
+from deskbell.knowledge.documents import Content, Document, Failure, Finding, Known, Source, Unchanged
+from deskbell.knowledge.extract import Extractor, Unreadable
+from deskbell.knowledge.fetch import Hosts, OtherHost, Reply, unpacked
+from deskbell.knowledge.files import check_text
+from deskbell.knowledge.formats import is_document
+from deskbell.knowledge.repetition import digest_of
+from deskbell.knowledge.replies import Stamp, UnknownType
+from deskbell.knowledge.robots import AGENT, directives
 from deskbell.records import Json
 
 MAX_PAGES = 20_000
 MAX_SITEMAPS = 500
-_MEDIA_TYPES: dict[str, Format] = {
-    "text/html": "html",
-    "application/xhtml+xml": "html",
-    "text/markdown": "markdown",
-    "text/plain": "text",
-    "application/pdf": "pdf",
-    "application/vnd.openxmlformats-officedocument.wordprocessingml.document": "docx",
-}
-_NOINDEX = "It is marked noindex. Remove the mark, or unlist it."
+MAX_WAITING = 200_000
+COPIES_FOLLOWED = 3
+LET_IN_SECONDS = 10  # so that a run of private pages does not fetch the home page for each
+_NOINDEX = 'It is marked noindex. Remove the mark to have it read, or name it under "exclude".'
 
 
-@dataclass(frozen=True)
-class _Stamp:
-    url: str = ""  # after redirects
-    etag: str = ""
-    modified: str = ""
-    digest: str = ""
-
-    def __str__(self) -> str:
-        return json.dumps(astuple(self))
-
-    def conditions(self) -> dict[str, dict[str, str]]:
-        headers = {"If-None-Match": self.etag, "If-Modified-Since": self.modified}
-        return {self.url: {name: value for name, value in headers.items() if value and value.isascii()}}
+class Visit(NamedTuple):
+    url: URL
+    is_listed: bool  # named by the theme or a sitemap, rather than by a link
+    is_start: bool = False
+    trail: traps.Trail = traps.Trail()
 
 
-class Crawl:
-    def __init__(self, knowledge: Json) -> None:
-        self._sitemaps: Sequence[str] = knowledge.get("sitemaps", ())
-        self._hosts: dict[bytes, Host] = {}
-        self._pages: dict[str, None] = {}
-        self._extractor = Extractor()
+class Forbidden(Unreadable):
+    """By robots.txt."""
 
-    def list(self) -> Sequence[str]:
-        if self._sitemaps and not find_spec("protego"):
-            raise DeskbellError(f"Reading sitemaps needs {INSTALL_EXTRA}")
-        self.close()
-        self._hosts, self._pages = {}, {}
-        found = [self._meet_host(sitemap) for sitemap in self._sitemaps]
-        for url in found:  # grows as indexes are read
+
+class OutOfScope(Exception):
+    """The theme does not want it read, so it is no failure."""
+
+
+class Crawl(Source):
+    """One pass."""
+
+    def __init__(self, knowledge: Json, extractor: Extractor) -> None:
+        super().__init__()
+        self._knowledge = knowledge
+        self._extractor = extractor
+        self._hosts = Hosts()
+        self._traps = traps.Traps()
+        self._starts: list[URL] = []
+        self._homes: dict[str, URL] = {}  # by site, the address that the theme names
+        self._let_in_until: dict[str, float] = {}
+        self._waiting: deque[Visit] = deque()
+        self._seen: set[str] = set()  # identities of addresses
+        self._seen_links: set[str] = set()  # as written, which is quicker to look up
+        self._seen_sitemaps: set[tuple[URL, URL | None]] = set()  # each with the start that it was read for
+        self._unusable: list[Failure] = []  # entries of the sitemap just read
+        self._texts = Counter[str]()
+        self._refused_series: set[str] = set()
+        self._is_whole = True  # until a list of pages could not be read
+
+    def findings(self, known: Known) -> Iterator[Finding]:
+        with closing(self._hosts):
+            yield from self._begin(known)
+            visits, has_looked_back = 0, False
+            while self._waiting or not (self._is_whole or has_looked_back):
+                if not self._waiting:  # the pages that a broken sitemap used to list are asked for one by one
+                    self._enqueue_known(known)
+                    has_looked_back = True
+                elif visits == MAX_PAGES:
+                    advice = 'Start from a folder, or name what does not matter under "exclude".'
+                    self.problems.append(f"The crawl stopped at the limit of {MAX_PAGES:,} pages. {advice}")
+                    return
+                elif finding := self._visit(self._waiting.popleft(), known):
+                    visits += 1
+                    self.total = min(visits + len(self._waiting), MAX_PAGES)
+                    yield finding
+
+    def _begin(self, known: Known) -> Iterator[Failure]:
+        for home in _addresses([*self._knowledge.get("sites", ()), *self._knowledge.get("sitemaps", ())]):
+            self._homes.setdefault(site_of(home), home)
+        for key in ("sites", "sitemaps"):
+            for text in self._knowledge.get(key, ()):
+                url = None
+                try:
+                    url = address(text.strip())
+                    yield from self._begin_site(url) if key == "sites" else self._begin_sitemap(url)
+                except Unreadable as error:
+                    self._give_up(f"The {key[:-1]} {text} cannot be used. {error}", url, known)
+
+    def _give_up(self, problem: str, url: URL | None, known: Known) -> None:
+        """Keep what the index has of a site that is down."""
+        self.problems.append(problem)
+        self.is_down = True
+        for source in known.sources:
+            with suppress(Unreadable):
+                page = address(source)
+                if (not url or site_of(page) == site_of(url)) and not self._is_excluded(page):
+                    self.keeps.add(source)
+
+    def _begin_site(self, start: URL) -> Iterator[Failure]:
+        # An excluded or forbidden start page is not asked for, but sitemaps may still list others.
+        with suppress(OutOfScope):
             try:
-                found += [child for child in self._read_sitemap(url) if child not in found]
+                reply = self._hosts.get(start, lambda url: self._check(url, start), wanted=lambda _: False)
+            except Forbidden:
+                pass
+            else:
+                reply.check_status()
+                start = reply.url if reply.url.path in (start.path, f"{start.path}/") else start
+        self._starts.append(start)
+        self._enqueue(Visit(cleaned(start), is_listed=True, is_start=True))
+        named = [
+            each for each in _addresses(self._hosts.rules(start).sitemaps, start) if site_of(each) == site_of(start)
+        ]
+        if named:
+            yield from self._read_sitemaps(named, start)
+        else:
+            with suppress(Unreadable):  # it is only a guess
+                yield from self._read_sitemaps(self._read_sitemap(start.join("/sitemap.xml"), start), start)
+
+    def _begin_sitemap(self, url: URL) -> Iterator[Failure]:
+        self._hosts.rules(url)
+        yield from self._read_sitemaps(self._read_sitemap(url, None), None)
+
+    def _read_sitemaps(self, urls: list[URL], start: URL | None) -> Iterator[Failure]:
+        for url in urls:  # grows as indexes are read
+            try:
+                urls += self._read_sitemap(url, start)
             except Unreadable as error:
-                raise DeskbellError(f"The sitemap {url} cannot be used. {error}") from None
-            if len(found) > MAX_SITEMAPS or len(self._pages) > MAX_PAGES:
-                limits = f"{MAX_PAGES:,} pages or {MAX_SITEMAPS} sitemaps"
-                raise DeskbellError(f"{url} leads past the limit of {limits}. Name only the sitemaps that matter.")
-        return tuple(self._pages)
+                self._is_whole = False
+                yield Failure(str(url), f"This sitemap cannot be used. {error}", error.is_temporary)
+                if len(self._seen_sitemaps) > MAX_SITEMAPS:
+                    break
+        while self._unusable:
+            yield self._unusable.pop(0)
 
-    def read(self, source: str, known_stamp: str | None) -> Finding:
-        try:
-            return self._read(source, _Stamp(*json.loads(known_stamp or "[]")[-4:]))  # a stored one may be longer
-        except Unreadable as error:
-            return Failure(source, str(error), error.is_temporary)
-
-    def close(self) -> None:
-        self._extractor.close()
-        for host in self._hosts.values():
-            host.close()
-
-    def _meet_host(self, sitemap: str) -> URL:
-        what = f"The sitemap {sitemap}"
-        try:
-            url = address(sitemap.strip())
-            if url.netloc not in self._hosts:
-                what = f"The robots.txt for {url}"
-                self._hosts[url.netloc] = Host(url)
-                self._hosts[url.netloc].read_rules()
-        except Unreadable as error:
-            raise DeskbellError(f"{what} cannot be used. {error}") from None
-        return url
-
-    def _read_sitemap(self, url: URL) -> Sequence[URL]:
-        """Notes its pages, and gives the sitemaps that it lists."""
-        reply = self._hosts[url.netloc].get(url, is_page=False)
-        _check_status(reply)
+    def _read_sitemap(self, url: URL, start: URL | None) -> list[URL]:
+        """Queue its pages, or those below `start`, and give the sitemaps that it lists."""
+        if (url, start) in self._seen_sitemaps:
+            return []
+        self._seen_sitemaps.add((url, start))
+        if len(self._seen_sitemaps) > MAX_SITEMAPS:
+            raise Unreadable(f"It is past the limit of {MAX_SITEMAPS} sitemaps. Name only those that matter.")
+        if site_of(url) not in self._homes:
+            raise OtherHost(url)
+        reply = self._hosts.get(url, lambda each: self._check(each, url, is_page=False))
+        reply.check_status()
         sitemap = sitemaps.parse(unpacked(reply.body))  # a .gz file may have been packed once more on its way
-        children: dict[URL, None] = {}
+        if sitemap.is_index:
+            return _addresses(sitemap.entries, reply.url)[: MAX_SITEMAPS + 1]
         for location in sitemap.entries:
             try:
-                entry = address(location, reply.url)
-            except Unreadable:
-                self._pages[location[:200]] = None  # reading it names the fault
-                continue
-            if sitemap.is_index and entry.netloc in self._hosts:
-                children[entry] = None
+                page = cleaned(address(location, reply.url))
+                if not start and site_of(page) not in self._homes:
+                    raise OtherHost(page)
+            except Unreadable as error:
+                self._unusable.append(Failure(location[:200], str(error), is_temporary=False))
             else:
-                self._pages[str(entry)] = None
-        return tuple(children)[: MAX_SITEMAPS + 1]
+                if not start or addresses.is_below(page, start):
+                    self._enqueue(Visit(page, is_listed=True))
+        return []
 
-    def _read(self, source: str, known: _Stamp) -> Finding:
-        url = address(source)
-        if not (host := self._hosts.get(url.netloc)):
-            raise Unreadable("It is not on the sitemap's host. Name a sitemap on its own host to read it.")
-        reply = host.get(url, known.conditions())
-        if any(map(says_noindex, reply.headers.get_list("x-robots-tag"))):
+    def _enqueue(self, visit: Visit) -> None:
+        if (key := identity(visit.url)) not in self._seen and len(self._waiting) < MAX_WAITING:
+            self._seen.add(key)
+            self._waiting.append(visit)
+
+    def _enqueue_known(self, known: Known) -> None:
+        named = {site_of(url) for url in _addresses(self._knowledge.get("sitemaps", ()))}
+        for url in _addresses(sorted(source for source in known.sources if known.stamp(source))):
+            if site_of(url) in named or self._may_follow(url):
+                self._enqueue(Visit(url, is_listed=False))
+
+    def _follow(self, links: Iterable[str], trail: traps.Trail) -> None:
+        new = [link for link in links if link not in self._seen_links]
+        if len(self._seen_links) < 5 * MAX_WAITING:
+            self._seen_links.update(new)
+        for url in map(cleaned, _addresses(new)):
+            if self._may_follow(url) and not addresses.is_never_read(url):
+                self._enqueue(Visit(url, is_listed=False, trail=trail))
+
+    def _may_follow(self, url: URL) -> bool:
+        """Allow pages below a start address, and documents anywhere on its host: sites keep them in one folder."""
+        is_file = is_document(url.path)
+        return any(
+            addresses.is_below(url, start) or (is_file and site_of(url) == site_of(start)) for start in self._starts
+        )
+
+    def _is_excluded(self, url: URL) -> bool:
+        return addresses.is_excluded(url, self._knowledge.get("exclude", ()))
+
+    def _check(self, url: URL, first: URL, is_page: bool = True) -> None:
+        """Refuse an address that must not be asked for, whether it is the first or a redirect led to it."""
+        if site_of(url) != site_of(first):
+            raise OtherHost(url)
+        if is_page and self._is_excluded(url):
+            raise OutOfScope
+        if is_page and not self._hosts.rules(url).can_fetch(str(url), AGENT):
+            raise Forbidden(f"robots.txt forbids it. Allow it for the user agent {AGENT}, or unlist it.")
+
+    def _visit(self, visit: Visit, known: Known) -> Finding | None:
+        source = str(visit.url)
+        if not visit.is_listed and not self._traps.admits(visit.url, visit.trail):
+            is_first = (series := traps.series_of(visit.url)) not in self._refused_series
+            self._refused_series.add(series)
+            return Failure(source, traps.PROBLEM, is_temporary=False) if is_first else None
+        stamp = Stamp.parse(known.stamp(source))
+        try:
+            return self._read(visit, stamp)
+        except OutOfScope:
+            return None
+        except Unreadable as error:
+            if isinstance(error, Forbidden | OtherHost | UnknownType) and not visit.is_listed:
+                return None  # any site links to such things
+            if error.is_temporary:
+                self._follow(stamp.links, visit.trail)
+            else:
+                self._traps.record(visit.url, visit.trail, is_new=False, is_copy=False)
+            return Failure(source, str(error), error.is_temporary)
+
+    def _read(self, visit: Visit, known: Stamp) -> Finding:
+        source, reply = str(visit.url), self._fetch(visit, known)
+        rules = {rule for header in reply.headers.get_list("x-robots-tag") for rule in directives(header)}
+        content, stamp = (None, known) if reply.status == 304 and known.digest else self._parse(reply, known)
+        self._texts[stamp.text_digest] += 1
+        copies = self._texts[stamp.text_digest] - 1 if stamp.text_digest else 0
+        trail = self._traps.record(visit.url, visit.trail, stamp.has_new_words and not copies, bool(copies))
+        if "nofollow" not in rules and copies < COPIES_FOLLOWED and (visit.is_start or self._may_follow(reply.url)):
+            self._follow(stamp.links, trail)
+        if "noindex" in rules or (content and content.is_noindex):
             raise Unreadable(_NOINDEX)
-        if reply.url != url and str(reply.url) in self._pages:
-            raise Unreadable(f"It redirects to {reply.url}, which is listed too. Unlist it.")
-        if reply.status == 304 and known.digest:
-            return Unchanged(source, str(known))
-        if reply.status == 403 and host.lets_us_in():
-            raise Unreadable("The server answered 403, so it is private. Open it to the crawler, or unlist it.")
-        _check_status(reply)
-        stamp = _stamp(reply)
-        if (stamp.digest, stamp.url) == (known.digest, known.url):
+        if not content:
             return Unchanged(source, str(stamp))
-        content = self._extractor.extract(_format(reply), reply.body)
-        if content.is_noindex:
-            raise Unreadable(_NOINDEX)
-        if not content.sections:
-            raise Unreadable("It holds no text. If scripts draw it, put its text in knowledge/.")
-        title = content.title or PurePosixPath(reply.url.path).stem or reply.url.host
-        return Document(source, title, stamp.url, str(stamp), content.sections)
+        check_text(content)
+        return Document(source, replies.title_of(reply, content), str(cleaned(reply.url)), str(stamp), content)
+
+    def _fetch(self, visit: Visit, known: Stamp) -> Reply:
+        def check(url: URL) -> None:
+            self._check(url, visit.url)
+            if url != visit.url and not visit.is_listed and not self._may_follow(url):
+                raise OutOfScope
+
+        is_outdated = known.ocr is not None and known.ocr != self._extractor.abilities("pdf")
+        conditions = {} if is_outdated else known.conditions()
+        reply = self._hosts.get(visit.url, check, conditions, lambda head: bool(replies.format_served(head)))
+        if reply.url != visit.url and (final := identity(reply.url)) != identity(visit.url):
+            if final in self._seen:  # it is read under its own address
+                raise OutOfScope
+            self._seen.add(final)
+        if reply.status == 403 and self._lets_us_in(visit.url):
+            raise Unreadable("The server answered 403, so it is private. Open it to the crawler, or unlist it.")
+        return reply
+
+    def _parse(self, reply: Reply, known: Stamp) -> tuple[Content | None, Stamp]:
+        """Read the reply, unless its bytes are the known ones."""
+        reply.check_status()
+        file = replies.file_of(reply)
+        digest = self._extractor.digest(file)
+        if (digest, identity(reply.url)) == (known.digest, known.url and identity(URL(known.url))):
+            return None, known.renewed(reply)
+        content = self._extractor.extract(file)
+        stamp = Stamp(
+            digest=digest,
+            ocr=self._extractor.abilities("pdf") if file.format == "pdf" else None,
+            text_digest=digest_of(content.title, content.text) if content.text else "",
+            has_new_words=self._traps.has_new_words(content.text) or known.has_new_words,
+            links=[link for link in content.links if addresses.may_be_on(link, reply.url)],
+        )
+        return content, stamp.renewed(reply)
+
+    def _lets_us_in(self, url: URL) -> bool:
+        """Tell whether the named address is still served, which a firewall that has shut us out would not do."""
+        home = self._homes[site := site_of(url)]
+        if time.monotonic() > self._let_in_until.get(site, 0):
+            with suppress(Unreadable):
+                self._hosts.get(home, lambda each: self._check(each, home, is_page=False)).check_status()
+                self._let_in_until[site] = time.monotonic() + LET_IN_SECONDS
+        return time.monotonic() <= self._let_in_until.get(site, 0)
 
 
-def _check_status(reply: Reply) -> None:
-    if reply.status != 200:
-        # A firewall that turns crawlers away for an hour must not empty the index.
-        is_temporary = reply.may_pass or reply.status in (202, 403)
-        fix = "Check the server." if is_temporary else "Check the address."
-        raise Unreadable(f"The server answered {reply.status}. {fix}", is_temporary)
+def read_address(text: str, extractor: Extractor) -> Document:
+    """Read one address that an operator names, outside any crawl."""
+    first = address(text)
+
+    def check(url: URL) -> None:
+        if site_of(url) != site_of(first):
+            raise OtherHost(url)
+
+    with closing(Hosts()) as hosts:
+        reply = hosts.get(first, check, wanted=lambda head: bool(replies.format_served(head)))
+    reply.check_status()
+    check_text(content := extractor.extract(replies.file_of(reply)))
+    return Document(text, replies.title_of(reply, content), str(reply.url), "", content)
 
 
-def _stamp(reply: Reply) -> _Stamp:
-    etag, modified, date = (reply.headers.get(name, "") for name in ("etag", "last-modified", "date"))
-    digest = hashlib.sha256(reply.body).hexdigest()
-    # A page saved in this very second may be saved again within it.
-    return _Stamp(str(reply.url), etag, "" if modified == date else modified, digest)
-
-
-def _format(reply: Reply) -> Format:
-    media_type = reply.headers.get("content-type", "").partition(";")[0].strip().lower()
-    if kind := _MEDIA_TYPES.get(media_type) or FORMATS.get(PurePosixPath(reply.url.path).suffix.lower()):
-        return kind
-    raise Unreadable(f"Its type, {media_type or 'unnamed'}, cannot be read. Unlist it.")
+def _addresses(texts: Iterable[str], base: URL | None = None) -> list[URL]:
+    found = []
+    for text in texts:
+        with suppress(Unreadable):
+            found.append(address(text.strip(), base))
+    return found

@@ -1,25 +1,29 @@
-"""What a source of knowledge hands to the index."""
+"""What readers and sources of knowledge hand to the index."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol
-
-HEADING_SEPARATOR = " › "
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
-class Section:
-    heading: str  # the path of headings above the text; empty before the first
-    text: str
+class Content:
+    """What a reader makes of a file or page."""
+
+    text: str  # Markdown, in which a heading without words ends the sections of its level and below
+    title: str = ""
+    url: str | None = None  # the address that it gives as its own
+    problem: str = ""  # what could not be read of it
+    page_language: str | None = None  # None unless it is a web page
+    links: tuple[str, ...] = ()  # that a crawler may follow
+    is_noindex: bool = False
 
 
 @dataclass(frozen=True)
 class Document:
-    source: str  # the path below knowledge/, or the page's address
+    source: str  # the path below knowledge/, the page's address, or an upload's name
     title: str
     url: str | None  # where visitors can read it
     stamp: str  # opaque; changes when the document does
-    sections: tuple[Section, ...]
+    content: Content
 
 
 @dataclass(frozen=True)
@@ -39,12 +43,36 @@ class Failure:
 Finding = Document | Unchanged | Failure
 
 
-class Source(Protocol):
-    def list(self) -> Sequence[str]:
-        """Name all its sources, or raise DeskbellError if the list might not be whole."""
+@dataclass(frozen=True)
+class Known:
+    """What the index already has of one kind of source."""
 
-    def read(self, source: str, known_stamp: str | None) -> Finding:
-        """Read one of the sources just listed."""
+    sources: frozenset[str] = frozenset()
+    stamp: Callable[[str], str | None] = lambda _: None
 
-    def close(self) -> None:
-        """End the processes and connections that reading has opened."""
+
+@dataclass
+class Source:
+    """A folder, the uploads or the crawl. The index drops whatever a pass neither finds nor `keeps`."""
+
+    total: int = 0  # how many findings there will be, as far as is known yet
+    problems: list[str] = field(default_factory=list)  # why the findings may not be all
+    is_down: bool = False  # so that it is worth another try soon
+    keeps: set[str] = field(default_factory=set)
+
+    def findings(self, known: Known) -> Iterator[Finding]:
+        return iter(())
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A file or page in the index. One with both a problem and passages was read in part, or at an earlier time."""
+
+    source: str
+    title: str
+    url: str | None
+    passages: int
+    indexed_at: float | None
+    problem: str  # why the last reading failed
+    unread: str  # what the last good reading had to leave out
+    copy_of: str | None

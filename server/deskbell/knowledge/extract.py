@@ -1,24 +1,31 @@
-"""Bytes to sections, in a child process: a file that crashes or stalls a parser costs only itself."""
+"""Reads files in a child process: a file that crashes or stalls a parser costs only itself."""
 
+import hashlib
 import importlib
+import os
 import pickle
+import re
 import resource
 import signal
 import subprocess
 import sys
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import replace
 
 from deskbell.errors import DeskbellError
-from deskbell.knowledge.documents import Section
-
-Format = Literal["markdown", "text", "html", "pdf", "docx"]
+from deskbell.knowledge import ocr
+from deskbell.knowledge.documents import Content
+from deskbell.knowledge.formats import File, Format
 
 MAX_MB = 50
 MAX_SECONDS = 60.0  # of processor time, since indexing has a low priority and may wait long for its turn
 MAX_MEMORY = 2 << 30
-INSTALL_EXTRA = 'the `knowledge` extra. In a clone: pip install ".[knowledge]"'
+MAX_CHARACTERS = 5_000_000
+LONGEST_TITLE = 200
+# Control characters, soft hyphens, and what PDFium puts for a hyphen at the end of a line.
+_UNSEEN = re.compile("[\x00-\x08\x0e-\x1f\xad\u200b\ud800-\udfff\ufeff\ufffe]")
+# Bytes that the declared encoding lacks, and UTF-8 that was declared as something else.
+_GARBLED = re.compile("\ufffd|Ã[\x80-\xbfŸœ–„]|â[€‚]|Â[£§°\xa0]")
 
 
 class Unreadable(DeskbellError):
@@ -31,28 +38,36 @@ class TooSlow(Unreadable):
     """Unlike a crash, it would happen again with the same bytes."""
 
 
-@dataclass(frozen=True)
-class Content:
-    title: str
-    url: str | None
-    is_noindex: bool
-    sections: tuple[Section, ...]
-
-
 class Extractor:
     """Its process starts with the first file, and again after one that killed it."""
 
-    def __init__(self) -> None:
+    def __init__(self, language: str = "en") -> None:
+        self._language = language
         self._process: subprocess.Popen[bytes] | None = None
 
-    def extract(self, kind: Format, data: bytes) -> Content:
+    def abilities(self, kind: Format) -> str:
+        """Name what else than its bytes decides how a file is read."""
+        data = ocr.language_data(self._language) if kind == "pdf" else None
+        return "+".join(data.languages) if data else ""
+
+    def digest(self, file: File) -> str:
+        """Hash all that the file's content depends on."""
+        return hashlib.sha256(
+            f"{file.format} {file.charset} {self.abilities(file.format)} ".encode() + file.data
+        ).hexdigest()
+
+    def extract(self, file: File) -> Content:
+        check_size(len(file.data))
         if not self._process:
             command = [sys.executable, "-P", "-c", f"import {__name__} as extract; extract.serve()"]
-            self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            try:
+                self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            except OSError as error:
+                raise Unreadable(f"Its reader cannot be started: {error.strerror}. Try again.", True) from None
         process = self._process
         assert process.stdin and process.stdout
         try:
-            pickle.dump((kind, data, MAX_SECONDS), process.stdin)
+            pickle.dump((replace(file, language=self._language), MAX_SECONDS), process.stdin)
             process.stdin.flush()
             answer: Content | Unreadable = pickle.load(process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
@@ -71,33 +86,52 @@ class Extractor:
                 process.kill()
 
 
+def check_size(size: int) -> None:
+    if size > MAX_MB * 1e6:
+        raise Unreadable(f"It is larger than {MAX_MB} MB. Split it.")
+
+
 def serve() -> None:
-    """The child. It ends when its parent's pipe closes."""
+    """Read files as the child process, until the parent's pipe closes."""
     for number in (signal.SIGINT, signal.SIGPIPE, signal.SIGPROF):
         signal.signal(number, signal.SIG_DFL)  # the kernel ends even a process that is stuck in C
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(ValueError):  # macOS has no such limit, and a lower one may be in force
         resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY, MAX_MEMORY))
-    answers, sys.stdout = sys.stdout.buffer, sys.stderr
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what a native library prints must not land among the answers
     with suppress(EOFError, pickle.UnpicklingError):
         while True:
-            kind, data, seconds = pickle.load(sys.stdin.buffer)
+            file, seconds = pickle.load(sys.stdin.buffer)
             signal.setitimer(signal.ITIMER_PROF, seconds)
-            answer = _answer(kind, data)
+            answer = _answer(file)
             signal.setitimer(signal.ITIMER_PROF, 0)
             pickle.dump(answer, answers)
             answers.flush()
 
 
-def _answer(kind: Format, data: bytes) -> Content | Unreadable:
+def _answer(file: File) -> Content | Unreadable:
     try:
-        outline = importlib.import_module(f"deskbell.knowledge.formats.{kind}").read(data)
-        return Content(" ".join(outline.title.split())[:200], outline.url, outline.is_noindex, outline.finish())
-    except ImportError:
-        return Unreadable(f"Reading {kind.upper()} needs {INSTALL_EXTRA}", is_temporary=True)
+        return _cleaned(importlib.import_module(f"deskbell.knowledge.formats.{file.format}").read(file), file)
+    except ImportError as error:
+        return Unreadable(f"Its reader cannot be loaded ({error}). Install deskbell again.", is_temporary=True)
     except DeskbellError as error:
         return Unreadable(str(error))
     except (MemoryError, RecursionError):
         return Unreadable("It is too large or too deeply nested to read. Split or simplify it.")
     except Exception as error:  # each library has its own for a broken file
-        return Unreadable(f"It is broken, or not {kind.upper()} ({type(error).__name__}). Save it again.")
+        return Unreadable(f"It is broken, or not what its name says ({type(error).__name__}). Save it again.")
+
+
+def _cleaned(content: Content, file: File) -> Content:
+    if len(content.text) > MAX_CHARACTERS:
+        raise DeskbellError(f"It has more than {MAX_CHARACTERS:,} characters of text. Split it.")
+    text = _UNSEEN.sub("", content.text).replace("\xa0", " ")
+    text = "\n".join(line.rstrip() for line in text.split("\n"))
+    text = re.sub(r"\n{3,}", "\n\n", text).strip("\n") if re.search(r"[^\s#]", text) else ""
+    problem = content.problem
+    is_meant = "\ufffd".encode() in file.data  # a page about encodings may show the sign itself
+    if not problem and _GARBLED.search(text.replace("\ufffd", "") if is_meant else text):
+        problem = "Some of its characters are garbled. Save it as UTF-8, and declare no other encoding."
+    title = " ".join(_UNSEEN.sub("", content.title).split())[:LONGEST_TITLE]
+    return replace(content, text=text, title=title, problem=problem)

@@ -4,21 +4,22 @@ import fcntl
 import json
 import sqlite3
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from deskbell.errors import DeskbellError
 from deskbell.knowledge import analysis, ranking
+from deskbell.knowledge.documents import Entry
 from deskbell.knowledge.ranking import PROMINENT, Analysed
 from deskbell.records import Json
-from deskbell.records.knowledge import Entry, Hit, IndexStatus
+from deskbell.records.knowledge import Hit, IndexStatus
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
 
-FORMAT = 2  # an index of any other format is made again
+FORMAT = 3  # an index of any other format is made again
 LONGEST_QUERY = 1000
 MOST_HITS = 10
 HITS_PER_DOCUMENT = 2
@@ -54,14 +55,16 @@ class NotIndexed(DeskbellError):
 
 
 class Index:
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, is_withdrawn: Callable[[str], bool] = lambda _: False) -> None:
+        """`is_withdrawn` names the sources that editors have removed, which the indexer may not have noticed yet."""
+        self._is_withdrawn = is_withdrawn
         self.file = directory / "index.db"
         self._lock_file = directory / "lock"
         self._damage_note = directory / "damaged"
 
     def search(self, query: str) -> list[Hit]:
         """Search by words, and return the best first. Any text is a valid query."""
-        matches = self.word_matches(query)
+        matches = self._word_matches(query)
         hits, taken = list[Hit](), Counter[str]()
         for passage, score, share in matches:
             if taken[passage.source] < HITS_PER_DOCUMENT and share:
@@ -72,8 +75,8 @@ class Index:
                 )
         return hits[:MOST_HITS]
 
-    def word_matches(self, query: str, also: Collection[int] = ()) -> list[WordMatch]:
-        """Score the passages that the query's words find, and those with the ids in `also`. The best come first."""
+    def _word_matches(self, query: str) -> list[WordMatch]:
+        """Score the passages that the query's words find. The best come first."""
         with self._reading() as db:
             facts = read_facts(db)
             words = analysis.key_words(query[:LONGEST_QUERY], facts["language"])
@@ -81,7 +84,7 @@ class Index:
             known = db["terms"].rows_where(f"term IN {_LIST} AND passages > 0", [_json(list(terms))])
             counts = {row["term"]: row["passages"] for row in known}
             weights = {term: terms[term] * ranking.rarity(count, facts["passages"]) for term, count in counts.items()}
-            rows = _passage_rows(db, [*_candidates(db, weights, counts), *also])
+            rows = self._current(_passage_rows(db, _candidates(db, weights, counts)))
         weights = {term: weight for term, weight in weights.items() if term[0] != PROMINENT}
         usual_length = facts["letters"] / (facts["passages"] or 1) or 1
         matches = []
@@ -91,17 +94,6 @@ class Index:
             matches.append(WordMatch(Passage(*passage), score, analysed.share_of(words)))
         return sorted(matches, key=lambda match: -match.score)
 
-    def passages(self, ids: Collection[int]) -> list[Passage]:
-        """Fetch those of these passages that still exist. An id is never given to another passage of this index."""
-        with self._reading() as db:
-            return [Passage(*row[:-2]) for row in _passage_rows(db, ids)]
-
-    def all_passages(self) -> Iterator[Passage]:
-        """List every passage by id, from one state of the index. The fact `revision` changes whenever they do."""
-        with self._reading() as db:
-            for row in db.execute(f"{_PASSAGES} ORDER BY passages.id"):
-                yield Passage(*row[:-2])
-
     def digests(self) -> set[str]:
         """List the `passage_digest` of every passage."""
         with self._reading() as db:
@@ -109,8 +101,8 @@ class Index:
 
     def passages_by_digest(self, digests: Collection[str]) -> list[Passage]:
         with self._reading() as db:
-            sql = f"{_PASSAGES} WHERE digest IN {_LIST} ORDER BY source, passages.id"
-            return [Passage(*row[:-2]) for row in db.execute(sql, [_json(list(digests))])]
+            sql = f"{_PASSAGES} WHERE passages.digest IN {_LIST} ORDER BY source, passages.id"
+            return [Passage(*row[:-2]) for row in self._current(db.execute(sql, [_json(list(digests))]))]
 
     def facts(self) -> Json:
         """What the indexer has noted. Empty if there is no usable index."""
@@ -121,20 +113,38 @@ class Index:
     def status(self) -> IndexStatus:
         facts, documents, failures = self.facts(), 0, 0
         with suppress(NotIndexed), self._reading() as db:
-            sql = "SELECT count(indexed_at), count(nullif(problem, '')) FROM documents"
+            sql = "SELECT count(indexed_at), count(nullif(problem || unread, '')) FROM documents"
             documents, failures = db.execute(sql).fetchone()
         problems = tuple(filter(None, (facts.get("folder_problem"), facts.get("crawl_problem"))))
         return IndexStatus(documents, failures, facts.get("finished_at"), problems, self.is_locked())
 
-    def entries(self, most: int, skip: int = 0, failed_only: bool = False) -> list[Entry]:
+    def entries(self, most: int, skip: int = 0, failed_only: bool = False, containing: str = "") -> list[Entry]:
+        """List files and pages, and uploads only among the failed. `containing` is a part of a source or title."""
+        where = "iif(?, problem || unread <> '', kind <> 'uploads') AND instr(lower(source || ' ' || title), lower(?))"
+        return self._entries(where, [failed_only, containing], most, skip)
+
+    def entries_of(self, sources: Collection[str]) -> dict[str, Entry]:
+        return {entry.source: entry for entry in self._entries(f"source IN {_LIST}", [_json(list(sources))])}
+
+    def text_of(self, source: str) -> tuple[str, list[Passage]]:
+        """Fetch a document's Markdown, and the passages that were made of it."""
         with suppress(NotIndexed), self._reading() as db:
-            rows = db.execute(
-                "SELECT source, title, url, (SELECT count(*) FROM passages WHERE document = documents.id), indexed_at, "
-                "problem FROM documents WHERE problem <> '' OR NOT ? ORDER BY source LIMIT ? OFFSET ?",
-                [failed_only, most, skip],
-            )
-            return [Entry(*row) for row in rows]
+            for row in db.table("documents").rows_where("source = ?", [source], select="id, text"):
+                found = db.execute(f"{_PASSAGES} WHERE document = ? ORDER BY passages.id", [row["id"]])
+                return row["text"] or "", [Passage(*each[:-2]) for each in found]
+        return "", []
+
+    def _entries(self, where: str, values: list[Any], most: int | None = None, skip: int | None = None) -> list[Entry]:
+        count = "(SELECT count(*) FROM passages WHERE document = documents.id) AS passages"
+        columns = f"source, title, url, {count}, indexed_at, problem, unread, copy_of"
+        with suppress(NotIndexed), self._reading() as db:
+            return [
+                Entry(**row) for row in db.table("documents").rows_where(where, values, "source", columns, most, skip)
+            ]
         return []
+
+    def _current(self, passage_rows: Iterable[Any]) -> list[Any]:
+        return [row for row in passage_rows if not self._is_withdrawn(row[1])]
 
     def is_locked(self) -> bool:
         try:

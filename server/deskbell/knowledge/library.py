@@ -11,33 +11,51 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from deskbell.errors import DeskbellError
 from deskbell.knowledge import analysis
-from deskbell.knowledge.documents import Document, Failure, Source
-from deskbell.knowledge.folder import Folder
+from deskbell.knowledge.documents import Document, Failure, Finding, Source
+from deskbell.knowledge.extract import Extractor
+from deskbell.knowledge.folder import Folder, fingerprint
 from deskbell.knowledge.index import Index, NotIndexed
+from deskbell.knowledge.uploads import Uploaded, UploadStore
 from deskbell.knowledge.writer import Writer, writing
 from deskbell.records.theme import Theme
+from deskbell.records.uploads import SOURCE_PREFIX
 
-Kind = Literal["folder", "crawl"]
-KINDS: tuple[Kind, ...] = ("folder", "crawl")
+Kind = Literal["folder", "uploads", "crawl"]
+KINDS: tuple[Kind, ...] = ("folder", "uploads", "crawl")
 Progress = Callable[[Kind, int, int], None]  # done, of how many
 COMMIT_SECONDS = 2
 WORK_PER_COMMIT = 10  # commits slow down as the index grows, and must stay a small part of the time
 RETRY_SECONDS = 900
+FIRST_SETTLING = 12  # pages, after which a crawl knows most of what its site repeats
 
 
 @dataclass
 class Report:
     counts: Counter[str] = field(default_factory=Counter)  # read, unchanged, removed
     failures: list[Failure] = field(default_factory=list)
+    partly_read: dict[str, str] = field(default_factory=dict)  # by source, what was left unread
     problems: list[str] = field(default_factory=list)  # of sources that could not be listed
+
+    def add(self, finding: Finding) -> None:
+        if isinstance(finding, Failure):
+            self.failures.append(finding)
+            return
+        self.counts["read" if isinstance(finding, Document) else "unchanged"] += 1
+        if isinstance(finding, Document) and finding.content.problem:
+            self.partly_read[finding.source] = finding.content.problem
 
 
 class Library:
-    def __init__(self, theme: Theme, folder: Path, index_dir: Path, request: int, store: object = None) -> None:
+    def __init__(self, theme: Theme, folder: Path, index_dir: Path, request: int, store: UploadStore) -> None:
         """`request` numbers the latest request to read everything again."""
-        self.index = Index(index_dir)
+        self.edits = edits = store.edits(theme.name)
+        current = {upload.source for upload in edits.uploads}
+        self.index = Index(
+            index_dir,
+            lambda source: source not in current if source.startswith(SOURCE_PREFIX) else source in edits.left_out,
+        )
+        self._store = store
         self._theme = theme
         self._folder = folder
         self._request = request
@@ -45,7 +63,7 @@ class Library:
     def due(self) -> set[Kind]:
         facts = self.index.facts()
         if not facts:
-            return set(KINDS) if has_sources(self._theme) else set()
+            return set(KINDS) if has_sources(self._theme) or self.edits.uploads else set()
         due = {
             kind
             for kind in KINDS
@@ -54,17 +72,18 @@ class Library:
         return due if facts["analysis"] == analysis.signature(self._theme.language) else due | {"folder"}
 
     def worth_waiting_for(self) -> set[Kind]:
-        """What a lone search does first: changed files, and a crawl only if there has never been one."""
+        """Name what a lone search reads first: changed files, and a crawl only if there has never been one."""
         return self.due() - ({"crawl"} if self.index.facts().get("crawl") else set())
 
     def can_answer(self) -> bool:
-        """False while the first indexing has nothing to show yet."""
+        """Tell whether the first indexing has anything to show yet."""
         facts = self.index.facts()
         return bool(facts.get("passages") or facts.get("crawl"))
 
     def update(self, kinds: Collection[Kind] | None, progress: Progress = lambda *_: None) -> Report:
         """Read what has changed in these sources; with None, in those that are due. Waits for another indexer."""
         with self.index.locked():
+            self.edits = self._store.edits(self._theme.name)
             try:
                 return self._update(self.due() if kinds is None else kinds, progress)
             except NotIndexed:
@@ -81,65 +100,71 @@ class Library:
         return report
 
     def _pass(self, writer: Writer, kind: Kind, report: Report, progress: Progress) -> None:
-        state, problem, earlier = self._state(kind), "", len(report.failures)  # first, so that no edit is missed
-        if source := self._source(kind):
-            with closing(source):
-                try:
-                    names = source.list()
-                except DeskbellError as error:
-                    report.problems.append(problem := str(error))
-                else:
-                    self._read(writer, kind, source, names, report, progress)
-                    _remove_others(writer, kind, names, report)
-        else:
-            _remove_others(writer, kind, (), report)
+        state, known = self._state(kind), writer.known(kind)  # the state first, so that no edit is missed
+        found, outages, read, settle_at = set[str](), 0, 0, max(FIRST_SETTLING, len(known.sources))
+        commit_at = time.monotonic() + COMMIT_SECONDS
+        with closing(Extractor(self._theme.language)) as extractor:
+            source = self._source(kind, extractor)
+            for finding in source.findings(known):
+                writer.record(kind, finding)
+                report.add(finding)
+                found.add(finding.source)
+                outages += isinstance(finding, Failure) and finding.is_temporary
+                read += isinstance(finding, Document)
+                progress(kind, len(found), max(source.total, len(found)))
+                if read == settle_at:  # early, so that later pages are not indexed with their footers first
+                    writer.settle(self.edits.left_out)
+                    settle_at *= 8
+                if (start := time.monotonic()) > commit_at:
+                    writer.commit()
+                    commit_at = time.monotonic() + max(COMMIT_SECONDS, WORK_PER_COMMIT * (time.monotonic() - start))
+                    if kind == "crawl":
+                        self._catch_up(writer, progress)
+        for name in known.sources - found - source.keeps:
+            writer.remove(name)
+            report.counts["removed"] += 1
+        writer.settle(self.edits.left_out)
+        report.problems += source.problems
         # A few pages that are down can wait for the daily pass.
-        is_down = problem or sum(f.is_temporary for f in report.failures[earlier:]) * 2 > len(writer.stamps(kind))
-        retry_at = time.time() + RETRY_SECONDS if is_down else None
-        writer.note(**{kind: state, f"{kind}_problem": problem, f"{kind}_retry_at": retry_at}, finished_at=time.time())
+        retry_at = time.time() + RETRY_SECONDS if source.is_down or outages * 2 > len(found) else None
+        notes = {kind: state, f"{kind}_problem": " ".join(source.problems), f"{kind}_retry_at": retry_at}
+        writer.note(**notes, finished_at=time.time())
         writer.commit()
 
-    def _read(
-        self, writer: Writer, kind: Kind, source: Source, names: Collection[str], report: Report, progress: Progress
-    ) -> None:
-        stamps, commit_at = writer.stamps(kind), time.monotonic() + COMMIT_SECONDS
-        for done, name in enumerate(names, 1):
-            finding = source.read(name, stamps.get(name))
-            writer.record(kind, finding)
-            if isinstance(finding, Failure):
-                report.failures.append(finding)
-            else:
-                report.counts["read" if isinstance(finding, Document) else "unchanged"] += 1
-            progress(kind, done, len(names))
-            if (start := time.monotonic()) > commit_at:
-                writer.commit()
-                if kind == "crawl" and writer.fact("folder") != self._state("folder"):  # a crawl can take an hour
-                    self._pass(writer, "folder", Report(), progress)
-                commit_at = time.monotonic() + max(COMMIT_SECONDS, WORK_PER_COMMIT * (time.monotonic() - start))
+    def _catch_up(self, writer: Writer, progress: Progress) -> None:
+        """Read what has changed in the folder and the uploads, which cannot wait for a crawl of an hour."""
+        self.edits = self._store.edits(self._theme.name)
+        for kind in KINDS:
+            if kind != "crawl" and writer.fact(kind) != self._state(kind):
+                self._pass(writer, kind, Report(), progress)
 
-    def _source(self, kind: Kind) -> Source | None:
+    def _source(self, kind: Kind, extractor: Extractor) -> Source:
         if kind == "folder":
-            return Folder(self._folder)
-        if not self._theme.knowledge.get("sitemaps"):
-            return None
+            return Folder(self._folder, extractor)
+        if kind == "uploads":
+            return Uploaded(self.edits.uploads, self._store, extractor)
+        if not _has_addresses(self._theme):
+            return Source()
         from deskbell.knowledge.crawl import Crawl  # heavy, and only the indexer needs it
 
-        return Crawl(self._theme.knowledge)
+        return Crawl(self._theme.knowledge, extractor)
 
     def _state(self, kind: Kind) -> str:
-        basis = Folder(self._folder).fingerprint() if kind == "folder" else self._theme.knowledge
+        basis: object = self._theme.knowledge
+        if kind == "folder":
+            basis = fingerprint(self._folder)
+        elif kind == "uploads":
+            basis = [repr(self.edits.uploads), sorted(self.edits.left_out)]
         return hashlib.sha256(json.dumps([self._request, basis], sort_keys=True).encode()).hexdigest()
 
 
 def has_sources(theme: Theme) -> bool:
-    """Asked for every answer, so it does not list the whole folder."""
-    if theme.folder and not theme.knowledge.get("sitemaps"):
+    """Tell whether the theme has files or addresses. It is asked for every answer, so it does not list the folder."""
+    if theme.folder and not _has_addresses(theme):
         with suppress(OSError), os.scandir(theme.folder / "knowledge") as entries:
             return any(not entry.name.startswith(".") for entry in entries)
-    return bool(theme.knowledge.get("sitemaps"))
+    return _has_addresses(theme)
 
 
-def _remove_others(writer: Writer, kind: Kind, names: Collection[str], report: Report) -> None:
-    for name in writer.stamps(kind).keys() - set(names):
-        writer.remove(name)
-        report.counts["removed"] += 1
+def _has_addresses(theme: Theme) -> bool:
+    return bool(theme.knowledge.get("sites") or theme.knowledge.get("sitemaps"))

@@ -5,20 +5,24 @@ import secrets
 import sqlite3
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
-from deskbell.knowledge import analysis
-from deskbell.knowledge.documents import Document, Failure, Finding, Section, Unchanged
+from deskbell.knowledge import analysis, repetition
+from deskbell.knowledge.documents import Document, Failure, Finding, Known, Unchanged
 from deskbell.knowledge.index import FORMAT, Index, read_facts
-from deskbell.knowledge.passages import LONGEST_HEADING, passages
+from deskbell.knowledge.passages import LONGEST_HEADING, Block, Section, blocks, passages, without_link_targets
 from deskbell.knowledge.ranking import Analysed, passage_terms
 from deskbell.records import Json
 from deskbell.records.knowledge import passage_digest, titled
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
+
+SAMPLED_PAGES = 1000  # enough to tell what stands on most pages of a site
+_COMPARED = "source, digest, site, canonical, keys"
 
 
 @contextmanager
@@ -43,9 +47,11 @@ def writing(index: Index, language: str) -> Iterator["Writer"]:
 
 def _create_tables(db: "Database") -> None:
     db.table("facts").create({"name": str, "value": str}, pk="name")
-    columns = {"id": int, "kind": str, "source": str, "title": str, "url": str, "stamp": str, "indexed_at": float}
-    documents = db.table("documents").create(columns | {"problem": str}, pk="id", defaults={"title": "", "problem": ""})
-    documents.create_index(["source"], unique=True)
+    texts = ("kind", "source", "title", "url", "problem", "unread", "copy_of", "digest", "site", "canonical")
+    # `keys` has one for each block, and `omitted` those whose blocks another page keeps; NULL stands for all.
+    columns = {"id": int, "indexed_at": float} | dict.fromkeys((*texts, "omitted", "keys", "stamp", "text"), str)
+    documents = db.table("documents").create(columns, pk="id", defaults={"title": "", "problem": "", "unread": ""})
+    documents.create_index(["source"], unique=True).create_index(["site", "digest"])
     columns = {"id": int, "document": int, "heading": str, "text": str, "stems": str, "letters": str, "terms": str}
     db.table("passages").create({"digest": str} | columns, pk="id").create_index(["document"]).create_index(["digest"])
     # The terms come ready analysed, so the tokenizer only splits at spaces.
@@ -63,15 +69,21 @@ class Writer:
         facts = read_facts(db)
         self._totals = Counter({name: facts.get(name, 0) for name in ("passages", "letters", "last_id")})
         self._terms = Counter[str]()  # changes since the last commit
+        self._is_settled = facts.get("is_settled", True)
+        self._keepers: dict[str, dict[str, str]] = facts.get("keepers", {})  # by site and block, the page that has it
 
     def check(self) -> None:
         """Read the whole file, so that damage shows."""
         if (verdict := self._db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
             raise sqlite3.DatabaseError(verdict)
 
-    def stamps(self, kind: str) -> dict[str, str | None]:
-        rows = self._documents.rows_where("kind = ?", [kind], select="source, stamp")
-        return {row["source"]: row["stamp"] for row in rows}
+    def known(self, kind: str) -> Known:
+        def stamp(source: str) -> str | None:
+            row = self._db.execute("SELECT stamp FROM documents WHERE source = ?", [source]).fetchone()
+            return row[0] if row else None
+
+        rows = self._documents.rows_where("kind = ?", [kind], select="source")
+        return Known(frozenset(row["source"] for row in rows), stamp)
 
     def fact(self, name: str) -> object:
         return read_facts(self._db).get(name)
@@ -89,17 +101,46 @@ class Writer:
                     self.remove(source)
                 row = {"kind": kind, "source": source, "problem": problem} | ({"stamp": stamp} if stamp else {})
                 self._documents.upsert(row, pk="source")
-            case Document(source, title, url, stamp):
-                self.remove(source)
-                title = title[:LONGEST_HEADING]
-                new = {"kind": kind, "source": source, "title": title, "url": url, "stamp": stamp}
-                number = self._documents.insert(new | {"indexed_at": time.time()}).last_rowid
-                self._add_passages({"id": number, "title": title}, passages(finding))
+            case Document():
+                self.remove(finding.source)
+                self._add_document(kind, finding)
 
     def remove(self, source: str) -> None:
-        for document in list(self._documents.rows_where("source = ?", [source], select="id")):
+        for document in list(self._documents.rows_where("source = ?", [source], select="id, digest")):
             self._remove_passages(document)
             self._documents.delete_where("id = ?", [document["id"]])
+            self._is_settled = self._is_settled and not document["digest"]
+
+    def settle(self, left_out: Collection[str]) -> None:
+        """Give each copied document and each repeated block one keeper, and none to what editors have left out."""
+        if self._is_settled and self.fact("left_out") == sorted(left_out):
+            return
+        sites = [row["site"] for row in self._db.query("SELECT DISTINCT site FROM documents WHERE site <> ''")]
+        common = {site: repetition.common_keys(self._sample(site)) for site in sites}
+        originals, self._keepers, changes = repetition.Originals(), {site: {} for site in sites}, []
+        # The left out come first, so that their copies go with them; then the home page, or the nearest to it.
+        order = "source NOT IN (SELECT value FROM json_each(?)), canonical <> coalesce(url, ''), length(source), source"
+        for (number,) in self._db.execute(
+            f"SELECT id FROM documents WHERE digest <> '' ORDER BY {order}", [json.dumps(list(left_out))]
+        ).fetchall():
+            (row,) = self._db.query(
+                f"SELECT id, title, omitted, copy_of, {_COMPARED} FROM documents WHERE id = ?", [number]
+            )
+            page, omitted = _page(row), None
+            original = originals.original_of(page, common.get(page.site, ()))
+            if not original and page.source not in left_out:
+                for key in common.get(page.site, set()).intersection(page.keys):
+                    self._keepers[page.site].setdefault(key, page.source)
+                omitted = self._omitted(page)
+            if (omitted, original) != (row["omitted"], row["copy_of"]):
+                changes.append(({"id": number, "title": row["title"]}, omitted, original))
+        for document, omitted, original in changes:
+            self._remove_passages(document)
+            self._documents.update(document["id"], {"omitted": omitted, "copy_of": original})
+            if omitted is not None:
+                self._add_blocks(document, blocks(self._documents.get(document["id"])["text"]), omitted)
+        self._is_settled = True
+        self.note(keepers=self._keepers, left_out=sorted(left_out))
 
     def analyse_again(self) -> None:
         """Analyse the stored text, so that a change of language needs no crawl."""
@@ -114,17 +155,44 @@ class Writer:
         )
         if self._terms:
             self.note(revision=secrets.token_hex(8))
-        self.note(**self._totals)
+        self.note(**self._totals, is_settled=self._is_settled)
         self._terms.clear()
         self._db.commit()
         self._db.begin()
+
+    def _add_document(self, kind: str, document: Document) -> None:
+        content, title, parts = document.content, document.title[:LONGEST_HEADING], blocks(document.content.text)
+        host = (urlsplit(document.source).netloc if kind == "crawl" else kind).removeprefix("www.")
+        page = repetition.Page(
+            document.source,
+            repetition.digest_of(title, content.text),
+            "" if content.page_language is None else f"{host} {content.page_language}",
+            "" if content.page_language is None else content.url or document.url or "",
+            [repetition.key_of(block) for block in parts],
+        )
+        row = page._asdict() | {"keys": " ".join(page.keys), "omitted": self._omitted(page), "indexed_at": time.time()}
+        row |= {"kind": kind, "title": title, "url": document.url, "stamp": document.stamp}
+        number = self._documents.insert(row | {"text": content.text, "unread": content.problem}).last_rowid
+        self._add_blocks({"id": number, "title": title}, parts, self._omitted(page))
+        self._is_settled = False
+
+    def _sample(self, site: str) -> Iterator[repetition.Page]:
+        rows = self._documents.rows_where("site = ?", [site], order_by="digest", select=_COMPARED, limit=SAMPLED_PAGES)
+        return map(_page, rows)
+
+    def _omitted(self, page: repetition.Page) -> str:
+        keepers = self._keepers.get(page.site, {})
+        return " ".join(sorted({key for key in page.keys if keepers.get(key, page.source) != page.source}))
+
+    def _add_blocks(self, document: Json, parts: list[Block], omitted: str) -> None:
+        self._add_passages(document, passages(repetition.without(parts, set(omitted.split())) if omitted else parts))
 
     def _add_passages(self, document: Json, sections: Iterable[Section]) -> None:
         self._passages.insert_all(self._new_passage(document, section) for section in sections)
 
     def _new_passage(self, document: Json, section: Section) -> Json:
         above = titled(document["title"], section.heading)
-        heading, body = (analysis.words(text, self._language) for text in (above, section.text))
+        heading, body = (analysis.words(text, self._language) for text in (above, without_link_targets(section.text)))
         analysed, terms = Analysed.of(heading + body), passage_terms(heading, body)
         self._terms.update(terms)
         self._totals.update(passages=1, letters=len(analysed.letters), last_id=1)
@@ -139,3 +207,7 @@ class Writer:
             self._totals.subtract({"passages": 1, "letters": len(row["letters"])})
         self._passages.delete_where("document = ?", [document["id"]])
         return [Section(row["heading"], row["text"]) for row in rows]
+
+
+def _page(row: Json) -> repetition.Page:
+    return repetition.Page(row["source"], row["digest"], row["site"], row["canonical"], row["keys"].split())

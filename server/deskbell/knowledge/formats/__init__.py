@@ -1,1 +1,47 @@
-"""One module a format, each with `read(data) -> Outline`. They run only in the extractor's process."""
+"""The types of file that can be read. Each has a module with `read(file) -> Content`, which the extractor runs."""
+
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Literal
+
+Format = Literal["markdown", "text", "html", "pdf", "office", "csv"]
+
+FORMATS: dict[str, Format] = {
+    ".md": "markdown",
+    ".markdown": "markdown",
+    ".txt": "text",
+    ".html": "html",
+    ".htm": "html",
+    ".xhtml": "html",
+    ".pdf": "pdf",
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".docx": "office",
+    ".xlsx": "office",
+    ".xlsm": "office",
+    ".xls": "office",
+    ".pptx": "office",
+    ".ppsx": "office",
+    ".odt": "office",
+    ".ods": "office",
+    ".odp": "office",
+}
+UNKNOWN_TYPE = "Its type cannot be read. Save it as PDF, .docx, .xlsx, .pptx, OpenDocument, CSV, HTML, .md or .txt."
+
+
+@dataclass(frozen=True)
+class File:
+    format: Format
+    data: bytes
+    url: str = ""  # against which its links are made absolute
+    charset: str | None = None  # as its server declared it
+    language: str = "en"  # in which scans are expected
+
+
+def format_of(name: str) -> Format | None:
+    return FORMATS.get(PurePosixPath(name).suffix.lower())
+
+
+def is_document(path: str) -> bool:
+    """Tell whether a path names a readable file that is not a web page."""
+    return format_of(path) not in (None, "html")

@@ -1,77 +1,120 @@
-"""Tells a page's content from what surrounds it. In doubt, text stays: a short page may hold a single fact."""
+"""Removes a page's navigation and cookie notice. In doubt, text stays: what a site repeats is later kept only once."""
 
 import re
 
-from lxml.html import HtmlElement
+from turbohtml import Element
 
-_NEVER_TEXT = ("script", "style", "template", "noscript", "svg", "iframe", "select", "textarea", "nav", "dialog")
-_ROLES = {"navigation", "search", "banner", "contentinfo", "menu", "menubar", "dialog", "alertdialog"}
-_AIDS = re.compile(r"(?:^|\s)(?:breadcrumbs?|pagination|headerlink|skip-link|cookie-(?:banner|notice|consent))(?:\s|$)")
-# A "menu" may be a restaurant's; one for navigation is known by its links.
-_FRAME = re.compile(r"(?:^|\s)(?:(?:site|main|top|page)[-_]?)?(?:nav|navbar|navigation|footer|sidebar)(?:\s|$)")
-_OWN_PARTS = "ancestor::article | ancestor::section"
-_LINK = "a[@href][not(starts-with(@href, 'tel:') or starts-with(@href, 'mailto:'))]"
-_HEADINGS = ".//h1 | .//h2 | .//h3 | .//h4"
-# How many links, with no other word among them, are navigation.
-_LINKS_IN_MAIN, _LINKS_ELSEWHERE = 8, 2
-_LINKS_IN_AN_INDEX = 30
-_CONTAINERS = ("ul", "ol", "div", "p", "table", "center", "header")
+from deskbell.knowledge.formats import is_document
+
+_CONTENT = "main, [role=main], article, h1:not(:has(a), a h1)"
+_NAVIGATION = "nav, [role=navigation], [role=menu], [role=menubar], [role=search], search"
+# These names prove nothing, since a "menu" may be a restaurant's.
+_MAY_BE_NAVIGATION = (
+    ":is(div, ul, ol, p, table):is([class*=nav i], [id*=nav i], [class*=menu i], [id*=menu i], [class*=pagination]), "
+    "body > header :is(ul, div), [role=banner] :is(ul, div)"
+)
+_AIDS = (
+    ":is([class*=breadcrumb i], [id*=breadcrumb i]):not(body, :has(h1, h2, p, main, article)), "
+    "a:is(.headerlink, .anchorjs-link, .hash-link, [class*=skip])[href^='#']"
+)
+_CONTACT = "a:is([href^='tel:'], [href^='mailto:'])"
+_PAGE_LINK = f"a[href]:not({_CONTACT})"
+MOST_LETTERS_IN_NAVIGATION = 100  # outside its links
+LEAST_LINKS_IN_AN_INDEX = 100
+
+_CONSENT_NAMES = (
+    "cookie",
+    "consent",
+    "gdpr",
+    "dsgvo",
+    "cmplz",
+    "onetrust",
+    "borlabs",
+    "usercentrics",
+    "didomi",
+    "klaro",
+)
+_MAY_BE_NOTICE = ", ".join(f"[{key}*={name} i]" for name in _CONSENT_NAMES for key in ("id", "class", "aria-label"))
+_NOTICE_NAME = re.compile(
+    r"(?i)(?:cookie|consent|gdpr)s?[-_ ]*(?:banner|notice|notif|consent|law|popup|modal|hinweis|message|warning|dialog)"
+    r"|cookiebot|cmplz|onetrust|borlabs|usercentrics|didomi|klaro"
+)
+_ABOUT_CONSENT = re.compile(r"(?i)cookie|consent|privacy|datenschutz|tracking")
+_NOTICE_WORDING = re.compile(
+    r"(?i)\b(?:uses?|using|verwende[nt]|nutz(?:t|en)|benutz(?:t|en)|setz(?:t|en)|utilis\w+|utiliz\w+|usamos|gebruik\w*)"
+    r"(?: \w+){0,2} cookies?\b|\bcookies (?:\w+ ){0,6}(?:verwendet|gesetzt|genutzt|are used)"
+)
+_AGREEMENT = re.compile(
+    r"(?i)\W*(?:ok\b|okay|got it|ich bin einv|ich stimme|i? ?agree|allow|ac+ept"
+    r"|akzept|alle |zustimm|einverst|verstanden)"
+)
+LONGEST_UNNAMED_NOTICE = 800
 
 
-def content(page: HtmlElement) -> list[HtmlElement]:
-    """Prunes the page, and gives the parts of it to read."""
-    for element in page.xpath("body//*"):
-        if _is_never_content(element):
-            element.drop_tree()
-    mains = [main for main in page.xpath(".//main | .//*[@role='main']") if main.text_content().strip()]
-    mains = [main for main in mains if not any(above in mains for above in main.iterancestors())]
-    for main in mains:
-        _drop_link_lists(main, _LINKS_IN_MAIN)
-    if mains:
-        return mains
-    for element in page.xpath("body//*"):
-        if _is_frame(element):
-            element.drop_tree()
-    _drop_link_lists(page, _LINKS_ELSEWHERE)
-    return [page]
+def remove(body: Element) -> None:
+    _remove_cookie_notices(body)
+    body.remove(_AIDS)
+    for element in body.select(_NAVIGATION):
+        if not _holds_facts(element):
+            element.extract()
+            continue
+        # Often a <nav> that was never closed, and so holds the whole page.
+        for part in element.select(":scope > :is(a, button), ul, ol"):
+            if not part.closest("main, article") and not part.matches(_CONTACT) and not _unlinked(part):
+                part.extract()
+    for element in body.select(_MAY_BE_NAVIGATION):
+        if _is_only_links(element, least=2, unlinked_share=0) and not element.closest("main, article"):
+            element.extract()
+    for element in body.select("ul:not(ul ul)"):
+        if _is_only_links(element, least=LEAST_LINKS_IN_AN_INDEX, unlinked_share=0.25):
+            element.extract()
 
 
-def _names(element: HtmlElement) -> str:
-    return f"{element.get('id', '')} {element.get('class', '')}".lower()
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text)
 
 
-def _is_never_content(element: HtmlElement) -> bool:
-    if element.tag in _NEVER_TEXT or element.get("role") in _ROLES:
+def _unlinked(element: Element) -> str:
+    """Collect the letters and digits that are neither in links to pages nor on buttons."""
+    if element.closest(f"{_PAGE_LINK}, button"):
+        return ""
+    outside = "ancestor::a[@href][not(starts-with(@href, 'tel:') or starts-with(@href, 'mailto:'))] or ancestor::button"
+    return _letters("".join(map(str, element.xpath_iter(f".//text()[not({outside})]"))))
+
+
+def _holds_facts(navigation: Element) -> bool:
+    if navigation.select_one(f"{_CONTENT}, {_CONTACT}") or any(map(_unlinked, navigation.select("p, td, dd, address"))):
         return True
-    if element.tag == "button":  # unless it is the question of an accordion
-        return element.get("aria-expanded") is None and element.getparent().tag not in ("h2", "h3", "h4", "dt")
-    return bool(_AIDS.search(_names(element))) and element.find(".//h1") is None
+    unlinked = _unlinked(navigation)
+    return len(unlinked) > MOST_LETTERS_IN_NAVIGATION and len(unlinked) * 2 > len(_letters(navigation.text))
 
 
-def _is_frame(element: HtmlElement) -> bool:
-    if element.tag in ("header", "footer", "aside") or _FRAME.search(_names(element)):
-        return not element.xpath(f"{_OWN_PARTS} | .//article | .//h1[not(.//a or ancestor::a)]")
-    return False
-
-
-def _drop_link_lists(parent: HtmlElement, least: int) -> None:
-    for element in list(parent):
-        if element.tag in _CONTAINERS and _is_only_links(element, least):
-            element.drop_tree()
-        else:
-            _drop_link_lists(element, least)
-
-
-def _is_only_links(element: HtmlElement, least: int) -> bool:
-    links = element.xpath(f"count(.//{_LINK})")
-    if links < least or element.xpath(_HEADINGS):
+def _is_only_links(element: Element, least: int, unlinked_share: float) -> bool:
+    links = element.select("a[href]")
+    if len(links) < least or element.select_one(f"{_CONTENT}, {_CONTACT}"):
         return False
-    unlinked = "".join(element.xpath(f".//text()[not(ancestor::{_LINK})]", smart_strings=False))
-    # An index has a few unlinked keywords; a list of linked products has prices.
-    is_index = element.tag == "ul" and links >= _LINKS_IN_AN_INDEX and len(re.findall(r"\d+", unlinked)) < links / 10
-    allowed = _letters(element.text_content()) / 5 if is_index else 0
-    return _letters(unlinked) <= allowed
+    unlinked = _unlinked(element)
+    # An index has a few unlinked keywords. A list of linked products has prices.
+    if len(unlinked) > unlinked_share * len(_letters(element.text)) or sum(map(str.isdigit, unlinked)) > len(links) / 4:
+        return False
+    return not any(is_document(re.split("[?#]", link.attr("href") or "")[0]) for link in links)
 
 
-def _letters(text: str) -> int:
-    return sum(map(str.isalnum, text))
+def _remove_cookie_notices(body: Element) -> None:
+    for element in body.select(f"{_MAY_BE_NOTICE}, dialog, [role=dialog], [role=alertdialog]"):
+        if element.select_one("main, [role=main], article") or not _ABOUT_CONSENT.search(element.text):
+            continue
+        is_named = _NOTICE_NAME.search(" ".join(element.attr(key) or "" for key in ("id", "class", "aria-label")))
+        has_buttons = any(_AGREEMENT.match(each.text) for each in element.select("button, a"))
+        is_worded = _NOTICE_WORDING.search(element.text) and not element.closest("main, article")
+        is_wrapper = element.select_one("h1") and len(element.text) * 2 > len(body.text)
+        if (is_named or has_buttons or is_worded) and not is_wrapper:
+            element.extract()
+    for button in body.select("button, a, [class*=accept i], [role=button]"):
+        if _AGREEMENT.match(button.text):
+            for above in list(button.ancestors)[:3]:
+                if not isinstance(above, Element) or above == body or above.select_one(f"{_CONTENT}, footer"):
+                    break
+                if len(text := " ".join(above.text.split())) < LONGEST_UNNAMED_NOTICE and _NOTICE_WORDING.search(text):
+                    above.extract()
+                    break

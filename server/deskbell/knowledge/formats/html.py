@@ -1,113 +1,167 @@
 """Web pages."""
 
 import re
+from contextlib import suppress
 
-import lxml.html
-from lxml.html import HtmlElement
+import turbohtml
+from turbohtml import Document, Element, Node, Text
 
-from deskbell.errors import DeskbellError
-from deskbell.knowledge.formats import boilerplate
-from deskbell.knowledge.formats.outline import Outline
-from deskbell.knowledge.formats.text import decode
-from deskbell.knowledge.robots import AGENT, says_noindex
+from deskbell.knowledge.documents import Content
+from deskbell.knowledge.formats import File, boilerplate
+from deskbell.knowledge.formats.render import HEADINGS, NEVER_TEXT, absolute, end_of_section, render, retag
+from deskbell.knowledge.robots import AGENT, directives
 
-_LEVELS = {f"h{level}": level for level in range(1, 7)}
-_BLOCKS = {"address", "article", "aside", "blockquote", "caption", "center", "dd", "details", "div", "dl", "dt"}
-_BLOCKS |= {"fieldset", "figcaption", "figure", "footer", "form", "header", "hr", "legend", "li", "main", "ol", "p"}
-_BLOCKS |= {"pre", "section", "summary", "table", "td", "th", "tr", "ul", "button", *_LEVELS}
-_MAX_SPAN = 100
-_SPACE = re.compile(r"\s+")
-
-
-def read(data: bytes) -> Outline:
-    outline, page = Outline(), _parse(decode(data))
-    robots = (meta for meta in page.iter("meta") if meta.get("name", "").lower() in ("robots", AGENT))
-    outline.is_noindex = any(says_noindex(meta.get("content", "")) for meta in robots)
-    canonical = (link.get("href") for link in page.iter("link") if link.get("rel", "").lower() == "canonical")
-    outline.url = next(canonical, None)
-    title = page.findtext("head/title", "")
-    for element in page.xpath("head/title"):
-        element.drop_tree()
-    walk = _Walk(outline)
-    for part in boilerplate.content(page):
-        walk.add(part)
-        walk.end_paragraph()
-    outline.title = outline.title or title
-    return outline
+DRAWN_BY_SCRIPT = "Scripts draw its content, and the crawler runs none. Upload its text, or have the server render it."
+LONGEST_SCRIPT_NOTICE = 300
+_TABS = "[role=tab], [data-toggle=tab], [data-toggle=pill], [data-bs-toggle=tab], [class*=tab] > li > a[href^='#']"
+_TABS += ", [data-bs-toggle=pill], [id*=tab] > ul > li > a[href^='#'], [class*=tab] > :is(button, label)"
+_PANELS = "[role=tabpanel], .tab-pane, .tab-panel, .tabcontent"
+_APP_ROOTS = "#root, #app, #__next, #__nuxt, app-root, main"
 
 
-def _parse(text: str) -> HtmlElement:
-    parser = lxml.html.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
-    page = lxml.etree.fromstring(text.encode(errors="replace"), parser)
-    if parser.error_log.filter_from_fatals():  # the parser has stopped, and the rest would be lost in silence
-        raise RecursionError
-    if page is None:
-        raise DeskbellError("It holds no text. Fill it, or remove it.")
-    return page
+def read(file: File) -> Content:
+    page = turbohtml.parse(file.data, encoding=file.charset, detect_encoding=True, allow_declarative_shadow_roots=False)
+    base = page.base_url(file.url)
+    metas = page.select(f"meta:is([name=robots i], [name={AGENT} i])")
+    rules = {rule for meta in metas for rule in directives(meta.attr("content") or "")}
+    links = () if "nofollow" in rules else _links(page, base)
+    canonical = absolute(_attribute(page, "link[rel=canonical i]", "href"), base)
+    language = _attribute(page, "html", "lang").lower().partition("-")[0][:8]
+    has_scripts = bool(page.select_one("script"))
+    title, is_shell = _text(page.select_one("head > title")), False
+    if body := page.select_one("body"):
+        _prepare(page, body)
+        title = _text(body.select_one("main h1, article h1") or body.select_one("h1:not(header *:has(a))")) or title
+        is_shell = has_scripts and _is_shell(body)
+        _mark_regions(body)
+    text = render(page, base or canonical)
+    if is_shell and re.fullmatch(r"\W*\w*\W*", text):
+        text = ""
+    is_drawn = is_shell or (has_scripts and not re.search(r"\w", text) and not links)
+    return Content(
+        text, title, canonical or None, DRAWN_BY_SCRIPT if is_drawn else "", language, links, "noindex" in rules
+    )
 
 
-class _Walk:
-    def __init__(self, outline: Outline) -> None:
-        self._outline = outline
-        self._pieces: list[str] = []
-
-    def add(self, element: HtmlElement) -> None:
-        tag = element.tag
-        if tag in _BLOCKS:
-            self.end_paragraph()
-        if tag in _LEVELS:
-            self._outline.heading(_LEVELS[tag], _text(element))
-        elif tag == "pre":
-            self._outline.verbatim(_text(element))
-        elif tag == "table" and not element.xpath(".//table | .//h1 | .//h2 | .//h3"):  # those lay out a page
-            _add_table(element, self._outline)
-        else:
-            self._pieces.append("\n" if tag == "br" else _SPACE.sub(" ", element.text or ""))
-            for child in element:
-                self.add(child)
-                if child.tail:
-                    self._pieces.append(_SPACE.sub(" ", child.tail))
-            if tag in _BLOCKS:
-                self.end_paragraph()
-
-    def end_paragraph(self) -> None:
-        if self._pieces:
-            self._outline.paragraph("".join(self._pieces))
-            self._pieces = []
+def _attribute(page: Document, selector: str, name: str) -> str:
+    return (found.attr(name) or "") if (found := page.select_one(selector)) else ""
 
 
-def _text(element: HtmlElement) -> str:
-    text = (element.text or "") + "".join(_text(child) + (child.tail or "") for child in element)
-    return f"\n{text}\n" if (element.tag in _BLOCKS and text) or element.tag == "br" else text
+def _text(element: Element | None) -> str:
+    return " ".join(element.to_text().split()) if element else ""
 
 
-def _add_table(table: HtmlElement, outline: Outline) -> None:
-    for caption in table.iter("caption"):
-        outline.paragraph(_text(caption))
-    rows = [cells for row in table.iter("tr") if (cells := row.xpath("th | td"))]
-    if not rows:
-        outline.paragraph(_text(table))
+def _links(page: Document, base: str) -> tuple[str, ...]:
+    targets = [each.attr("href") for each in page.select(":is(a, area):not([rel~=nofollow i]), link[rel=next]")]
+    targets += [each.attr("src") or each.attr("data") for each in page.select("frame, iframe, embed, object")]
+    if refresh := page.meta_refresh(base):
+        targets.append(refresh[1])
+    distinct = dict.fromkeys(target.partition("#")[0] for target in targets if target)
+    return tuple(dict.fromkeys(filter(None, (absolute(target, base) for target in distinct))))
+
+
+def _prepare(page: Document, body: Element) -> None:
+    _apply_style_sheets(page)
+    _decode_mail_addresses(body)
+    for element in body.select("noscript"):  # a short one only asks for scripts
+        if len(element.text.strip()) < LONGEST_SCRIPT_NOTICE:
+            element.extract()
+    body.remove(f":is({NEVER_TEXT}):not(td svg)")
+    _label_panels(body)
+    boilerplate.remove(body)
+    for element in body.select(f":is(button, label, legend, center):not(:is({HEADINGS}, p, a) *)"):
+        retag(element, "div")
+    # Style sheets set these apart: <span class=day>Mon</span><span class=time>9–17</span>
+    for element in body.select(
+        ":is(span, a, time, small, button) + :is(span, a, time, small, button):not(pre *, code *)"
+    ):
+        before = element.previous_sibling
+        is_other = isinstance(before, Element) and (before.attr("class") != element.attr("class") or before.tag == "a")
+        if before and is_other and before.text[-1:].isalnum() and element.text[:1].isalnum():
+            element.insert_before(Text(" "))
+
+
+def _apply_style_sheets(page: Document) -> None:
+    """Note on each element that the page's own style sheets strike it through."""
+    for sheet in page.select("style"):
+        for rule in sheet.text.split("}") if "line-through" in sheet.text else ():
+            selector, _, declarations = rule.rpartition("{")
+            if re.search(r"text-decoration(?:-line)?\s*:[^;]*line-through", declarations):
+                with suppress(ValueError):  # a selector that no element can match
+                    for element in page.select(selector.rpartition("{")[2].rpartition("*/")[2]):
+                        element.add_class("line-through")
+
+
+def _decode_mail_addresses(body: Element) -> None:
+    """Undo Cloudflare's protection: in hexadecimal, the first byte is the key to the others."""
+
+    def decoded(code: str) -> str:
+        key, *others = bytes.fromhex(code)
+        return bytes(byte ^ key for byte in others).decode()
+
+    for element in body.select("[data-cfemail], a[href*='/cdn-cgi/l/email-protection#']"):
+        with suppress(ValueError):
+            if code := element.attr("data-cfemail"):
+                element.replace_with(Text(decoded(code)))
+            else:
+                element.attrs["href"] = "mailto:" + decoded((element.attr("href") or "").partition("#")[2])
+
+
+def _label_panels(body: Element) -> None:
+    """Move each tab's label to its panel, as a heading: in the markup, all labels come before all panels."""
+    if not (tabs := body.select(_TABS)):
         return
-    while len(rows) > 1 and len(rows[0]) == 1 < len(rows[1]):  # a title above the header
-        outline.paragraph(_text(rows.pop(0)[0]))
-    has_header = all(cell.tag == "th" or cell.xpath("ancestor::thead") or not _text(cell).strip() for cell in rows[0])
-    outline.table(_grid(rows, has_header), has_header and any(_text(cell).strip() for cell in rows[0]))
+    by_id = {each.attr("id"): each for each in body.select("[id]")}
+    by_label = {each.attr("aria-labelledby"): each for each in body.select("[role=tabpanel][aria-labelledby]")}
+    pairs = {}
+    for tab in tabs:
+        names = (tab.attr(key) for key in ("aria-controls", "data-bs-target", "data-target", "data-tab", "href"))
+        named = (by_id.get(name.removeprefix("#")) for name in names if name)
+        panel = next(filter(None, named), None) or by_label.get(tab.attr("id") or "") or _panel_by_place(tab)
+        if panel and panel.text.strip() and tab.text.strip() and panel not in tab.ancestors:
+            pairs[tab] = panel
+    labels: dict[Element, str] = {}
+    for tab, panel in pairs.items():
+        if not panel.matches(HEADINGS):
+            labels.setdefault(panel, _text(tab))
+            tab.extract()
+    level, levels = 1, dict[Node, int]()
+    for element in body.select("*") if labels else ():  # one walk, to know the heading above each panel
+        inside = next((levels[above] for above in element.ancestors if above in levels), 0) if levels else 0
+        if element in labels:
+            levels[element] = min((inside or level) + 1, 6)
+        elif element.matches(HEADINGS):
+            if inside:
+                retag(element, f"h{min(max(int(element.tag[1]), inside + 1), 6)}")
+            else:
+                level = int(element.tag[1])
+    for panel, label in labels.items():
+        level = levels.get(panel, 6)
+        panel.insert_before(Element(f"h{level}", children=[Text(label)]))
+        panel.insert_after(end_of_section(level))
 
 
-def _grid(rows: list[list[HtmlElement]], has_header: bool) -> list[list[str]]:
-    """A merged cell stands in each of its rows, and under each of its labels."""
-    grid: list[dict[int, str]] = [{} for _ in rows]
-    for number, cells in enumerate(rows):
-        column = 0
-        for cell in cells:
-            while column in grid[number]:
-                column += 1
-            text, width = _text(cell), _span(cell, "colspan")
-            for row in grid[number : number + _span(cell, "rowspan")]:
-                row |= {column + step: text if has_header or not step else "" for step in range(width)}
-    return [[row.get(column, "") for column in range(max(row) + 1)] for row in grid]
+def _panel_by_place(tab: Element) -> Element | None:
+    for above in list(tab.ancestors)[:4]:
+        if isinstance(above, Element) and (panels := above.select(_PANELS)):
+            tabs = above.select(_TABS)
+            return panels[tabs.index(tab)] if len(tabs) == len(panels) else None
+    return None
 
 
-def _span(cell: HtmlElement, name: str) -> int:
-    value = cell.get(name, "").strip()[:4]
-    return min(max(int(value), 1), _MAX_SPAN) if value.isdecimal() else 1
+def _is_shell(body: Element) -> bool:
+    """Tell whether the place for the content is empty, or says no more than "Loading…"."""
+    root = body.select_one(_APP_ROOTS)
+    if root is None or not re.fullmatch(r"\W*(?:\w+(?:\.\.\.|…))?\W*", root.text[:500]) or root.select_one("img"):
+        return False
+    return not body.select_one(":is(h1, h2, p, td):not(header *, footer *, aside *)")
+
+
+def _mark_regions(body: Element) -> None:
+    """End all sections before a footer or sidebar, whose text is not about the heading that happens to precede it."""
+    regions = "footer, aside, [role=contentinfo], #footer, .footer, .site-footer, #sidebar"
+    for element in body.select(f":is({regions}):not(:is(main, [role=main], article, section, td, {regions}) *)"):
+        element.insert_before(end_of_section(1))
+        element.insert_after(end_of_section(1))
+    for element in body.select("main:has(p, li, td), [role=main]:has(p, li, td)"):
+        element.insert_after(end_of_section(1))

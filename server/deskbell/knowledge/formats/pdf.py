@@ -1,38 +1,52 @@
-"""PDF. Its bookmarks tell which lines are headings."""
+"""PDF, read by liteparse. Scanned pages are read by its OCR where Tesseract's language data is installed."""
+
+import re
+import signal
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
 
 import pypdfium2
+from liteparse import LiteParse, ParsedPage
 
 from deskbell.errors import DeskbellError
-from deskbell.knowledge.formats.outline import Outline, one_line
+from deskbell.knowledge import ocr
+from deskbell.knowledge.documents import Content
+from deskbell.knowledge.formats import File, pdf_tables, tables
+from deskbell.knowledge.formats.pdf_words import Box, Word, mender, rules_of, words_of
 
 MAX_PAGES = 2000
+MAX_SCANNED_PAGES = 200
+SECONDS_PER_SCAN = 10
+MARGIN = 0.08  # of a page's height, where its running header and footer stand
+_PAGE_NUMBER = re.compile(r"(?i)(?:^|\s)(?:page|seite|p\.)? ?\d+ ?(?:/|of|von) ?\d+$|^\W*(?:page |seite )?\d{1,3}\W*$")
 
 
-def read(data: bytes) -> Outline:
-    outline, has_text = Outline(), False
-    with _open(data) as document:
+@dataclass
+class _Block:
+    box: Box
+    text: str = ""
+    rows: list[list[str]] = field(default_factory=list)
+    columns: list[Box] = field(default_factory=list)
+    is_in_margin: bool = False
+
+
+def read(file: File) -> Content:
+    with _open(file.data) as document:
         if len(document) > MAX_PAGES:
             raise DeskbellError(f"It has more than {MAX_PAGES:,} pages. Split it.")
-        levels = {
-            (place.get_index(), one_line(mark.get_title())): mark.level + 2  # none of them is the title
-            for mark in document.get_toc()
-            if (place := mark.get_dest())
-        }
-        for number, page in enumerate(document):
-            lines: list[str] = []
-            for line in map(one_line, page.get_textpage().get_text_range().splitlines()):
-                has_text = has_text or bool(line)
-                if level := levels.pop((number, line), None):
-                    outline.paragraph("\n".join(lines))
-                    outline.heading(level, line)
-                    lines = []
-                else:
-                    lines.append(line)
-            outline.paragraph("\n".join(lines))
-            page.close()
-    if not has_text:
-        raise DeskbellError("It holds no text, so it is probably scanned. Run text recognition (OCR) on it.")
-    return outline
+        pages = _parse(file.data, ocr_enabled=False, include_complexity=True)
+        scans = [number for number, page in pages.items() if _is_scan(page)]
+        recognised = _recognise(file, scans[:MAX_SCANNED_PAGES])
+        blocks: list[_Block] = []
+        for _, page in sorted((pages | recognised).items()):
+            _add_page(blocks, page, words_of(page, document))
+        lost = [number for number in range(1, len(document) + 1) if number not in pages]
+    problems = [f"{_pages(lost)} broken. Save the file again."] if lost else []
+    if unread := [number for number in scans if number not in recognised]:
+        problems.append(f"{_pages(unread)} scanned, and could not be read. {_advice(len(scans))}")
+    return Content("\n\n".join(_texts(blocks)), problem=" ".join(problems))
 
 
 def _open(data: bytes) -> pypdfium2.PdfDocument:
@@ -42,3 +56,140 @@ def _open(data: bytes) -> pypdfium2.PdfDocument:
         if error.err_code in (pypdfium2.raw.FPDF_ERR_PASSWORD, pypdfium2.raw.FPDF_ERR_SECURITY):
             raise DeskbellError("It is encrypted. Save a copy without a password.") from None
         raise
+
+
+def _parse(data: bytes, **options: Any) -> dict[int, ParsedPage]:
+    parser = LiteParse(
+        output_format="markdown",
+        quiet=True,
+        max_pages=MAX_PAGES,
+        num_workers=1,
+        continue_on_page_error=True,
+        keep_headers_footers=True,  # a footer is where the address is
+        extract_links=False,
+        extract_annotations=True,
+        extract_blocks=True,
+        extract_vector_graphics=True,
+        emit_word_boxes=True,
+        **options,
+    )
+    return {page.page_num: page for page in parser.parse(data).pages}
+
+
+def _is_scan(page: ParsedPage) -> bool:
+    """Tell whether the page's words are in a picture, in drawn shapes or in a font that names no letters."""
+    if not (facts := page.complexity):
+        return False
+    is_pictured = facts.full_page_image or facts.image_coverage > 0.5
+    is_drawn = facts.image_block_count or facts.has_substantial_images or facts.uncovered_vector_area
+    # liteparse also takes a page of figures for garbled.
+    is_garbled = facts.is_garbled and sum(map(str.isdigit, page.text)) < facts.text_length / 8
+    return is_garbled or (is_pictured and facts.text_length < 100) or (not facts.text_length and bool(is_drawn))
+
+
+def _recognise(file: File, numbers: list[int]) -> dict[int, ParsedPage]:
+    if not numbers or not (data := ocr.language_data(file.language)):
+        return {}
+    if seconds_left := signal.getitimer(signal.ITIMER_PROF)[0]:
+        signal.setitimer(signal.ITIMER_PROF, seconds_left + SECONDS_PER_SCAN * len(numbers))
+    # Without a folder, liteparse would download the language data.
+    pages = _parse(
+        file.data,
+        ocr_enabled=True,
+        ocr_failure_fatal=False,
+        tessdata_path=str(data.folder),
+        ocr_language="+".join(data.languages),
+        target_pages=",".join(map(str, numbers)),
+    )
+    return {number: page for number, page in pages.items() if page.text.strip()}
+
+
+def _pages(numbers: list[int]) -> str:
+    return f"Page {numbers[0]} is" if len(numbers) == 1 else f"Pages {', '.join(map(str, numbers))} are"
+
+
+def _advice(scans: int) -> str:
+    if not ocr.installed():
+        return "Have the operator install Tesseract's language data, such as Debian's tesseract-ocr-eng."
+    if scans > MAX_SCANNED_PAGES:
+        return f"Split the file, so that each part has at most {MAX_SCANNED_PAGES} scans."
+    return "No words were recognised. If there are any, type them into a text entry."
+
+
+def _add_page(blocks: list[_Block], page: ParsedPage, words: list[Word]) -> None:
+    """Add the page's blocks. A table that begins it continues the one that ended the page before."""
+    last = next((block for block in reversed(blocks) if not block.is_in_margin), None)
+    found = [_block(each, words) for each in page.blocks or () if each.bbox and each.kind not in ("rule", "figure")]
+    lines = [line for line in pdf_tables.lines_of(words) if not _is_numbered_margin(line, page)]
+    for table in pdf_tables.find(lines, rules_of(page), last.columns if last else []):
+        found = _with_table(found, table, words)
+    for block in found:
+        block.is_in_margin = not block.rows and _is_in_margin(block.box, page)
+    first = next((block for block in found if not block.is_in_margin), None)
+    if last and first and last.rows and first.rows and _continues(first.rows, last.rows):
+        last.rows += first.rows[first.rows[0] == last.rows[0] :]
+        found.remove(first)
+    blocks += found
+
+
+def _is_in_margin(box: Box, page: ParsedPage) -> bool:
+    return not MARGIN < box.y / page.height < 1 - MARGIN
+
+
+def _is_numbered_margin(line: list[Word], page: ParsedPage) -> bool:
+    return _is_in_margin(line[0].box, page) and bool(_PAGE_NUMBER.search(" ".join(word.text for word in line)))
+
+
+def _continues(rows: list[list[str]], earlier: list[list[str]]) -> bool:
+    has_own_header = rows[0] != earlier[0] and tables.looks_like_header([tables.Row(row) for row in rows])
+    return len(rows[0]) == len(earlier[0]) and not has_own_header
+
+
+def _block(block: Any, words: list[Word]) -> _Block:
+    box = Box.of(block.bbox)
+    mend = mender(word for word in words if box.holds(word.box))
+    if block.kind == "table":
+        cells = [row for row in (block.header, *(block.rows or ())) if row and any(cell.text for cell in row)]
+        width = max(map(len, cells), default=0)
+        rows = [[mend(_plain(cell.text)) for cell in row] + [""] * (width - len(row)) for row in cells]
+        columns = [Box.of(cell.bbox) for cell in cells[0] if cell.bbox] if cells else []
+        return _Block(box, rows=rows, columns=columns)
+    if block.lines:
+        return _Block(box, "\n".join(["```", *map(mend, block.lines), "```"]))
+    start = {"heading": "#" * (block.level or 1) + " ", "list_item": f"{block.marker if block.ordered else '-'} "}
+    return _Block(box, start.get(block.kind, "") + mend(_plain(block.text or "")))
+
+
+def _plain(text: str) -> str:
+    """Remove liteparse's marks of emphasis and its escapes."""
+    return " ".join(re.sub(r"\\([\\*_`\[\]|#<>])|\*+", r"\1", text).split())
+
+
+def _with_table(blocks: list[_Block], table: pdf_tables.Table, words: list[Word]) -> list[_Block]:
+    """Put the table in place of the blocks that hold its words, unless liteparse has made a table of them all."""
+    own = [word for word in words if table.box.holds(word.box)]
+    replaced = [block for block in blocks if any(block.box.holds(word.box) for word in own)]
+    others = [w for w in words if not table.box.holds(w.box) and any(block.box.holds(w.box) for block in replaced)]
+    if all(block.rows for block in replaced):
+        for block in replaced:
+            block.columns = table.columns if len(block.rows[0]) == len(table.columns) else block.columns
+        return blocks
+    if any(block.rows and block.box.holds(word.box) for block in replaced for word in others):
+        return blocks
+    lines = pdf_tables.lines_of(others)
+    new = [_Block(Box.around(word.box for word in line), " ".join(word.text for word in line)) for line in lines]
+    new = sorted([*new, _Block(table.box, rows=table.rows, columns=table.columns)], key=lambda block: block.box.y)
+    place = blocks.index(replaced[0])
+    return [*blocks[:place], *new, *(block for block in blocks[place:] if block not in replaced)]
+
+
+def _texts(blocks: list[_Block]) -> Iterator[str]:
+    """Write the blocks, with a running header or footer only once, and without page numbers."""
+    seen = Counter[str]()
+    for block in blocks:
+        text = tables.as_markdown([tables.Row(row) for row in block.rows]) if block.rows else block.text
+        if block.is_in_margin:
+            seen[unnumbered := _PAGE_NUMBER.sub("", text)] += 1
+            if seen[unnumbered] > 1 or not unnumbered:
+                continue
+        yield text.replace("~~ ~~", " ")

@@ -5,18 +5,25 @@ import re
 import chardet
 
 from deskbell.errors import DeskbellError
-from deskbell.knowledge.formats.outline import Outline
+from deskbell.knowledge.documents import Content
+from deskbell.knowledge.formats import File
 
 
-def decode(data: bytes) -> str:
-    encoding = chardet.detect(data, prefer_superset=True, compat_names=False, max_bytes=len(data) + 1)["encoding"]
+def decode(file: File) -> str:
+    encoding = chardet.detect(
+        file.data,
+        encoding_era=chardet.EncodingEra.ALL if file.charset else chardet.EncodingEra.MODERN_WEB,
+        include_encodings=[file.charset, "utf-8-sig", "utf-16"] if file.charset else None,
+        no_match_encoding=file.charset or "cp1252",
+        prefer_superset=True,
+        compat_names=False,
+        max_bytes=len(file.data) + 1,
+    )["encoding"]
     if not encoding:
         raise DeskbellError("It is not text. Save it again as UTF-8.")
-    return re.sub(r"\r\n?", "\n", data.decode(encoding, "replace"))
+    return re.sub(r"\r+\n|\r", "\n", file.data.decode(encoding, "replace")).lstrip("\ufeff")
 
 
-def read(data: bytes) -> Outline:
-    outline = Outline()
-    for paragraph in re.split(r"\n\s*\n", decode(data)):
-        outline.paragraph(paragraph)
-    return outline
+def read(file: File) -> Content:
+    # What only looks like a heading or a fence must not change the outline.
+    return Content(re.sub(r"(?m)^(?=#{1,6}(?: |$)|```)", " ", decode(file)))

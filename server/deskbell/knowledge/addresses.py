@@ -1,0 +1,77 @@
+"""Web addresses: which are the same page, and which belong to a crawl."""
+
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from urllib.parse import unquote
+
+import httpx2
+from httpx2 import URL
+
+from deskbell.knowledge.extract import Unreadable
+
+_TRACKING = r"utm_\w+|[gfd]b?clid|[gw]braid|msclkid|ttclid|yclid|igshid|mc_[ce]id|_ga|_gl|gad_\w+|(?:pk|mtm)_\w+|_hs\w+"
+_SESSION = r"\w*sess(?:ion)?_?id\w*|cfid|cftoken|oscsid|zenid|replytocom"
+# "sid" and its like also number articles, so only a long value is taken for a session's.
+_NEEDLESS = re.compile(rf"(?i)(?:{_TRACKING}|{_SESSION})(?:=.*)?|(?:s|sid|sess|session|token)=(?=.*\d)[\w-]{{16,}}")
+_SESSION_IN_PATH = re.compile(r"(?i);(?:jsessionid|phpsessid|sid)=[^/?]*|/\((?:[a-z]\(\w+\))+\)(?=/)")
+_NEVER_READ = re.compile(
+    r"(?i)\.(?:png|jpe?g|gif|svg|webp|avif|ico|bmp|tiff?|css|m?js|json|xml|rss|atom|ics|vcf|woff2?|ttf|zip|gz|bz2|xz|tar"
+    r"|7z|rar|exe|dmg|msi|apk|iso|mp[34]|m4[av]|wav|ogg|webm|mov|avi)$"
+)
+
+
+def address(text: str, base: URL | None = None) -> URL:
+    try:
+        url = base.join(text) if base else URL(text)
+        if url.scheme in ("http", "https") and url.host and (url.port or 0) < 65536:
+            return url.copy_with(fragment=None, userinfo=b"", raw_path=url.raw_path)
+    except (httpx2.InvalidURL, ValueError):
+        pass
+    raise Unreadable("It is not a web address. Write it in full, starting with https://.")
+
+
+def cleaned(url: URL) -> URL:
+    """Remove tracking parameters and session ids."""
+    path, _, query = url.raw_path.decode().partition("?")
+    kept = "&".join(part for part in query.split("&") if part and not _NEEDLESS.fullmatch(part))
+    raw_path = (_SESSION_IN_PATH.sub("", path) + (f"?{kept}" if kept else "")).encode()
+    return url if raw_path == url.raw_path else url.copy_with(raw_path=raw_path)
+
+
+def site_of(url: URL) -> str:
+    """Name the host and port, without `www`. The usual ports of http and https count as one."""
+    return url.netloc.decode().removeprefix("www.")
+
+
+def identity(url: URL) -> str:
+    """Make a text that the spellings of one page's address share."""
+    path, _, query = cleaned(url).raw_path.decode().partition("?")
+    return f"{site_of(url)}{unquote(path)}?{'&'.join(sorted(query.split('&')))}"
+
+
+def is_below(url: URL, start: URL) -> bool:
+    return site_of(url) == site_of(start) and url.path.startswith(start.path.rpartition("/")[0] + "/")
+
+
+def may_be_on(link: str, page: URL) -> bool:
+    """Rule out most links to other hosts, without the cost of parsing them."""
+    host = link.partition("//")[2].partition("/")[0].lower()
+    return not host.isascii() or "%" in host or page.raw_host.decode().removeprefix("www.") in host
+
+
+def is_never_read(url: URL) -> bool:
+    return bool(_NEVER_READ.search(url.path))
+
+
+def is_excluded(url: URL, patterns: Sequence[str]) -> bool:
+    """Match the path, with and without its query. `/intern`, `/intern/` and `/intern/*` all cover that folder."""
+    path = re.sub("/+", "/", url.path)
+    forms = (path, f"{path}/", path.rstrip("/"), f"{path}?{unquote(url.query.decode())}")
+    return any(fnmatchcase(form, glob) for pattern in patterns for glob in _globs(pattern) for form in forms)
+
+
+def _globs(pattern: str) -> list[str]:
+    glob = unquote(re.sub(r"^https?://[^/]*", "", pattern.strip()))  # people paste whole addresses
+    glob = glob if glob.startswith(("/", "*")) else f"/{glob}"
+    return [glob] if glob == "/" else [glob, glob.rstrip("/") + "/*"]

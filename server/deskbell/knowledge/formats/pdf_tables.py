@@ -1,0 +1,144 @@
+"""Finds the tables that liteparse takes for prose: narrow, sparse or continued ones. In prose, a gap is lost."""
+
+from bisect import bisect
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from deskbell.knowledge.formats.pdf_words import Box, Word
+
+CELL_GAP = 0.6  # of a line's height; a space has about 0.25
+ROW_DISTANCE = 4.5  # in heights of a line, which some files give as that of its ink
+MOST_WORDS_IN_A_CELL = 6
+
+
+class Cell(NamedTuple):
+    box: Box
+    text: str
+    words: int
+
+
+class Table(NamedTuple):
+    box: Box
+    columns: list[Box]
+    rows: list[list[str]]
+
+
+def lines_of(words: list[Word]) -> list[list[Word]]:
+    lines: list[list[Word]] = []
+    for word in sorted(words, key=lambda word: word.box.y):
+        if lines and word.box.y - lines[-1][0].box.y < 0.4 * max(word.box.height, lines[-1][0].box.height):
+            lines[-1].append(word)
+        else:
+            lines.append([word])
+    return [sorted(line, key=lambda word: word.box.left) for line in lines]
+
+
+def find(lines: list[list[Word]], rules: list[Box], earlier_columns: list[Box]) -> Iterator[Table]:
+    """Find runs of lines whose short cells line up. The first may have the columns of the page before."""
+    upright = [rule for rule in rules if rule.right - rule.left < 1 < rule.height]
+    level = [rule for rule in rules if rule.height < 1]
+    split = [_cells(line, upright) for line in lines]
+    above = {cells[0]: line for line, cells in zip(lines, split[1:], strict=False)}
+    for run in _runs(split):
+        if header := _tight_header(above.get(run[0][0], []), run):
+            run.insert(0, header)
+        widest = [cell.box for cell in max(run, key=len)]
+        columns = earlier_columns if len(earlier_columns) > len(widest) and _fit(run, earlier_columns) else widest
+        if len(columns) > 2 and (len(run) > 1 or columns is earlier_columns) and _fit(run, columns):
+            box = Box.around(cell.box for line in run for cell in line)
+            yield Table(box, columns, _rows(run, columns, level))
+            earlier_columns = []
+
+
+def _tight_header(line: list[Word], run: list[list[Cell]]) -> list[Cell]:
+    """Split a line into single words if all cells below begin where they do: labels may be only a space apart."""
+    if len(line) < max(map(len, run)) or run[0][0].box.y - line[0].box.y > ROW_DISTANCE * line[0].box.height:
+        return []
+    lefts = {cell.box.left for cells in run for cell in cells}
+    is_aligned = all(any(abs(word.box.left - left) < 1.5 for word in line) for left in lefts)
+    are_labels = all(word.printed[0].isupper() for word in line)
+    return [Cell(word.box, word.text, 1) for word in line] if is_aligned and are_labels else []
+
+
+def _cells(line: list[Word], upright: list[Box]) -> list[Cell]:
+    borders = sorted(rule.x for rule in upright if rule.top <= line[0].box.y <= rule.bottom)
+    groups = [[line[0]]]
+    for before, word in pairwise(line):
+        is_far = word.box.left - before.box.right > CELL_GAP * max(word.box.height, before.box.height)
+        if is_far or bisect(borders, before.box.x) != bisect(borders, word.box.x):
+            groups.append([])
+        groups[-1].append(word)
+    return [Cell(Box.around(w.box for w in each), " ".join(w.text for w in each), len(each)) for each in groups]
+
+
+def _runs(lines: list[list[Cell]]) -> Iterator[list[list[Cell]]]:
+    """Group lines with gaps. One without is taken along if it is narrow: a wrapped cell, or a nearly empty row."""
+    run: list[list[Cell]] = []
+    for line in [*lines, []]:
+        is_short = bool(line) and all(cell.words <= MOST_WORDS_IN_A_CELL for cell in line)
+        if run and not (is_short and _continues(run, line)):
+            while len(run[-1]) == 1 and run[-1][0].box.left < run[0][0].box.right:  # text below the table
+                run.pop()
+            yield run
+            run = []
+        if is_short and (run or len(line) > 1):
+            run.append(line)
+
+
+def _continues(run: list[list[Cell]], line: list[Cell]) -> bool:
+    last, box = run[-1][0].box, line[0].box
+    if box.y - last.y > ROW_DISTANCE * last.height:
+        return False
+    crossed = sum(_overlap(box, cell.box) > 0 for cell in max(run[:3], key=len))
+    return len(line) > 1 or (crossed < 2 and box.height < 1.3 * last.height)
+
+
+def _overlap(one: Box, other: Box) -> float:
+    """Measure it horizontally. Below zero, it is their distance."""
+    return min(one.right, other.right) - max(one.left, other.left)
+
+
+def _column(cell: Cell, columns: list[Box]) -> int:
+    return max(range(len(columns)), key=lambda number: _overlap(cell.box, columns[number]))
+
+
+def _fit(run: list[list[Cell]], columns: list[Box]) -> bool:
+    """Tell whether no two cells of a line share a column, and nearly all begin, end or are centred as theirs."""
+    if any(len({_column(cell, columns) for cell in line}) < len(line) for line in run):
+        return False
+    pairs = [(cell.box, columns[_column(cell, columns)]) for line in run for cell in line]
+    aligned = sum(min(abs(a.left - b.left), abs(a.right - b.right), abs(a.x - b.x)) < 3 for a, b in pairs)
+    return aligned >= 0.85 * len(pairs) or (len(run) > 2 and all(_overlap(a, b) > -a.height for a, b in pairs))
+
+
+def _rows(run: list[list[Cell]], columns: list[Box], level: list[Box]) -> list[list[str]]:
+    """Make a row of each band between rules, where a merged cell spans several. Without rules, go by lines."""
+    cells = [cell for line in run for cell in line]
+    borders = [sorted(rule.y for rule in level if rule.left <= column.x <= rule.right) for column in columns]
+    places = [_column(cell, columns) for cell in cells]
+
+    def band(column: int, cell: Cell) -> int:
+        return bisect(borders[column], cell.box.y)
+
+    finest = max(range(len(columns)), key=lambda column: len({band(column, cell) for cell in cells}))
+    bands = {band(finest, cell): cell for cell in reversed(cells) if _is_clear_of(borders[finest], cell.box)}
+    if len(bands) > 2 and len(bands) * 3 > len(run):
+        texts: dict[tuple[int, int], list[str]] = {}
+        for column, cell in zip(places, cells, strict=True):
+            texts.setdefault((column, band(column, cell)), []).append(cell.text)
+        numbers = range(len(columns))
+        return [[" ".join(texts.get((n, band(n, cell)), ())) for n in numbers] for _, cell in sorted(bands.items())]
+    rows: list[list[str]] = []
+    for line in run:
+        if not rows or _column(line[0], columns) == 0:
+            rows.append([""] * len(columns))
+        for cell in line:
+            column = _column(cell, columns)
+            rows[-1][column] = f"{rows[-1][column]} {cell.text}".strip()
+    return rows
+
+
+def _is_clear_of(borders: list[float], box: Box) -> bool:
+    """A label centred in a merged cell stands level with the rule between its rows."""
+    return bisect(borders, box.y - box.height / 4) == bisect(borders, box.y + box.height / 4)
