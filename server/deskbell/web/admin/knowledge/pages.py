@@ -11,7 +11,6 @@ from deskbell.aside import aside
 from deskbell.errors import Refused
 from deskbell.knowledge.index import LONGEST_QUERY
 from deskbell.knowledge.indexers import Indexers
-from deskbell.knowledge.library import has_sources
 from deskbell.records.knowledge import Hit, IndexStatus
 from deskbell.records.theme import Theme
 from deskbell.runs.built_in import search
@@ -21,6 +20,7 @@ from deskbell.service.editing import knowledge
 from deskbell.site import Site
 from deskbell.web.admin.bots import chosen_bot, in_order
 from deskbell.web.admin.knowledge import corrections as correction_pages
+from deskbell.web.admin.knowledge import sources as source_pages
 from deskbell.web.admin.language import _
 
 PAGE_SIZE = 25
@@ -45,6 +45,7 @@ class Progress:
 
 def add_routes(backend: Blueprint, site: Site) -> None:
     correction_pages.add_routes(backend, site)
+    source_pages.add_routes(backend, site)
     indexers = Indexers(site.directory, site.library)
 
     @backend.get("/knowledge", endpoint="knowledge")
@@ -95,16 +96,20 @@ def _render(site: Site, bot: Theme, template: str, **values: object) -> str:
 
 
 def _index_page(site: Site, indexers: Indexers, bot: Theme) -> str:
-    index, failed_only = site.library(bot).index, "failed" in request.args
+    library, failed_only, find = site.library(bot), "failed" in request.args, request.args.get("find", "").strip()
+    index = library.index
     query = request.args.get("q", "").strip()[:LONGEST_QUERY]
     given, others = _search(site, bot, query) if query else ([], [])
     return _render(
         site,
         bot,
         "knowledge",
-        has_sources=has_sources(bot),
+        has_sources=site.has_sources(bot),
         progress=_progress(site, indexers, bot),
-        listed=_page(lambda most, skip: aside(lambda: index.entries(most, skip, failed_only))),
+        listed=_page(lambda most, skip: aside(lambda: index.entries(most, skip, failed_only, find))),
+        find=find,
+        edits=library.edits,
+        upload_entries=aside(lambda: index.entries_of([upload.source for upload in library.edits.uploads])),
         failed_only=failed_only,
         query=query,
         longest_query=LONGEST_QUERY,

@@ -20,7 +20,7 @@ function update(id, page) {
 function poll() {
   load(progress.dataset.poll, (page) => {
     if (update("progress", page)?.dataset.poll) setTimeout(poll, PAUSE_MS);
-    else load(location.href, (whole) => update("entries", whole));
+    else load(location.href, (whole) => ["uploads", "entries"].forEach((id) => update(id, whole)));
   });
 }
 

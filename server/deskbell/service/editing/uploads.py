@@ -1,0 +1,91 @@
+"""Adding files and text entries to a bot's knowledge. Saving the same thing twice changes nothing."""
+
+import hashlib
+import re
+from dataclasses import replace
+
+from deskbell.errors import Refused
+from deskbell.knowledge.extract import LONGEST_TITLE, MAX_MB
+from deskbell.knowledge.formats import UNKNOWN_TYPE, format_of
+from deskbell.records.conversation import new_id
+from deskbell.records.uploads import Upload
+from deskbell.site import Site
+
+MAX_BYTES = MAX_MB * 1_000_000
+MOST_UPLOADS = 1000
+LONGEST_TEXT = 100_000
+LONGEST_NAME = 150
+
+
+def version_of(upload: Upload) -> str:
+    """Name the state that a form was filled from, so that saving it cannot undo a change that it did not show."""
+    return f"{upload.id} {upload.updated_at}"
+
+
+def save_file(
+    site: Site, theme: str, file: tuple[str, bytes] | None, title: str, download_base: str, version: str = ""
+) -> Upload:
+    """Add a file, given as name and bytes, or change the one of this version. Without a file, its bytes stay."""
+    if file is None:
+        if not version:
+            raise Refused("no_file", "Choose a file.")
+        return _save(site, theme, version, None, title=title, download_base=download_base)
+    name, data = " ".join(re.split(r"[/\\]", file[0])[-1].split())[-LONGEST_NAME:], file[1]
+    if not format_of(name):
+        raise Refused("unknown_type", UNKNOWN_TYPE)
+    if not data:
+        raise Refused("empty_file", "The file is empty.")
+    if len(data) > MAX_BYTES:
+        raise Refused("file_too_large", f"It is larger than {MAX_MB} MB. Split it.")
+    return _save(site, theme, version, data, name=name, title=title, download_base=download_base)
+
+
+def save_text(site: Site, theme: str, title: str, text: str, version: str = "") -> Upload:
+    text = "\n".join(text.strip().splitlines())
+    if not text or not title.strip():
+        raise Refused("text_empty", "A text entry needs both a title and a text.")
+    if len(text) > LONGEST_TEXT:
+        raise Refused("text_too_long", f"Keep the text to {LONGEST_TEXT:,} characters.")
+    return _save(site, theme, version, text.encode(errors="replace"), title=title)
+
+
+def _save(
+    site: Site, theme: str, version: str, data: bytes | None, title: str, name: str = "", download_base: str = ""
+) -> Upload:
+    title = " ".join(title.split())
+    if len(title) > LONGEST_TITLE:
+        raise Refused("title_too_long", f"Keep the title to {LONGEST_TITLE} characters.")
+    digest = hashlib.sha256(data or b"").hexdigest()
+    new = Upload(new_id("upload"), theme, name, title, len(data or b""), digest, download_base, 0)
+    with site.store.transaction():
+        site.store.versions.lock(theme)
+        saved = site.store.uploads.edits(theme).uploads
+        if version:
+            new = _changed(saved, version, new, keeps_bytes=data is None)
+        if new in saved:
+            return new
+        for other in saved:
+            if other.id != new.id and _label(other) == _label(new):
+                if version or other.digest != new.digest:
+                    raise Refused("name_taken", "Another file or text has this name. Replace that one, or rename this.")
+                new = replace(new, id=other.id)
+        if len({new.id, *(each.id for each in saved)}) > MOST_UPLOADS:
+            raise Refused("too_many_uploads", f"A bot can have {MOST_UPLOADS:,} files and texts. Remove some.")
+        site.store.uploads.save(new, data)
+    return new
+
+
+def _changed(saved: tuple[Upload, ...], version: str, new: Upload, keeps_bytes: bool) -> Upload:
+    old = next((each for each in saved if each.id == version.partition(" ")[0]), None)
+    if old is None:
+        raise Refused("upload_removed", "It has been removed meanwhile.")
+    if keeps_bytes:
+        new = replace(new, name=old.name, size=old.size, digest=old.digest)
+    new = replace(new, id=old.id, updated_at=old.updated_at)
+    if new != old and version != version_of(old):
+        raise Refused("upload_changed", "Someone has changed it meanwhile.")
+    return new
+
+
+def _label(upload: Upload) -> tuple[str, str]:
+    return upload.name.casefold(), "" if upload.name else upload.title.casefold()
