@@ -1,38 +1,20 @@
+"""Crawling by sitemaps, and the manners that hold for any crawl."""
+
 import gzip
 import time
-from contextlib import closing
 
 import pytest
 
-from deskbell.errors import DeskbellError
-from deskbell.knowledge import crawl, fetch
+from deskbell.knowledge import crawl, extract, fetch
 from deskbell.knowledge.documents import Document, Unchanged
 from tests.support.documents import pdf
-from tests.support.website import PYTHON_DOCS, PYTHON_DOCS_NAVIGATION, Website, sitemap
+from tests.support.documents import text_of as text
+from tests.support.website import Crawler, Website, sitemap
 
 
 @pytest.fixture
-def web():
-    with Website() as website:
-        yield website
-
-
-@pytest.fixture
-def visit(web):
-    """One pass, as the index makes it. Gives the findings by path."""
-    stamps = {}
-
-    def visit():
-        findings = [crawler.read(source, stamps.get(source)) for source in crawler.list()]
-        stamps.update({each.source: each.stamp for each in findings if hasattr(each, "stamp")})
-        return {finding.source.removeprefix(web.url): finding for finding in findings}
-
-    with closing(crawl.Crawl({"sitemaps": [f"{web.url}/sitemap.xml"]})) as crawler:
-        yield visit
-
-
-def text(document):
-    return "\n".join(section.text for section in document.sections)
+def visit(web, extractor):
+    return Crawler(web, extractor, sitemaps=[f"{web.url}/sitemap.xml"])
 
 
 def statuses(web, path):
@@ -92,13 +74,16 @@ def test_an_unchanged_page_costs_as_little_as_its_server_allows(web, visit):
 
 
 @pytest.mark.parametrize("is_firewall", [False, True])
-def test_a_403_drops_a_page_unless_the_crawler_is_shut_out(web, is_firewall):
-    page = web.put("/a", status=403)
-    with closing(crawl.Crawl({"sitemaps": [web.list("/a")]})) as crawler:
-        crawler.list()
+def test_a_403_drops_a_page_unless_the_crawler_is_shut_out(web, visit, is_firewall):
+    def refuse():
         if is_firewall:
             web.put("/sitemap.xml", status=403)
-        assert crawler.read(page, None).is_temporary == is_firewall
+        yield b""
+
+    web.put("/first", refuse)
+    web.put("/a", status=403)
+    web.list("/first", "/a")
+    assert visit()["/a"].is_temporary == is_firewall
 
 
 def test_a_lastmod_cannot_hide_an_edit(web, visit):
@@ -124,7 +109,7 @@ def trickle():
 
 def test_a_bad_page_costs_only_itself(web, visit, monkeypatch):
     monkeypatch.setattr(fetch, "MAX_SECONDS", 2)
-    monkeypatch.setattr(fetch, "MAX_MB", 1)
+    monkeypatch.setattr(extract, "MAX_MB", 1)
     cases = {
         web.put("/gone", status=410): ("410", False),
         web.put("/down", status=500): ("500", True),
@@ -135,10 +120,12 @@ def test_a_bad_page_costs_only_itself(web, visit, monkeypatch):
         web.put("/large", b"a" * 1_000_001): ("larger than", False),
         web.put("/packed", gzip.compress(bytes(2_000_000)), content_encoding="gzip"): ("larger than", False),
         web.put("/film", "x", content_type="video/mp4"): ("video/mp4", False),
-        web.put("/app", "<div id=app></div><script>draw()</script>"): ("scripts", False),
-        web.put("/twin", status=301, location="/good"): ("listed too", False),
+        web.put("/app", "<div id=app></div><script>draw()</script>"): ("Scripts", False),
     }
-    web.put("/sitemap.xml", sitemap(dict.fromkeys([*cases, web.put("/good", "Text")])))
+    web.put(
+        "/sitemap.xml",
+        sitemap(dict.fromkeys([*cases, web.put("/twin", status=301, location="/good"), web.put("/good", "Text")])),
+    )
     *failures, good = visit().values()
     for failure, (cause, is_temporary) in zip(failures, cases.values(), strict=True):
         assert cause in failure.problem and failure.is_temporary == is_temporary, failure
@@ -169,49 +156,56 @@ def test_requests_keep_their_distance(web, visit, monkeypatch, is_local, robots,
 
 
 @pytest.mark.parametrize(
-    ("path", "body", "status", "cause"),
+    ("body", "status", "cause"),
     [
-        ("/robots.txt", "", 503, "robots.txt .* 503"),
-        ("/child.xml", "", 404, "child.xml .* 404"),
-        ("/child.xml", "<!DOCTYPE html><html><p>Sign in", 200, "not a sitemap"),
-        ("/child.xml", "<urlset><url><loc>/a</loc></url>", 200, "well-formed"),
-        ("/child.xml", "", 200, "well-formed"),
-        ("/child.xml", '<!DOCTYPE urlset [<!ENTITY a "b">]><urlset>&a;</urlset>', 200, "DOCTYPE"),
-        ("/child.xml", "<urlset>" + "<a>" * 99, 200, "nested"),
-        ("/child.xml", gzip.compress(b"<urlset/>", mtime=0)[:-9], 200, "compression"),
-        ("/child.xml", sitemap(dict.fromkeys(["/a", "/b", "/c"])), 200, "limit of 2 pages"),
+        ("", 404, "404"),
+        ("<!DOCTYPE html><html><p>Sign in", 200, "not a sitemap"),
+        ("<urlset><url><loc>/a</loc></url>", 200, "well-formed"),
+        ("", 200, "well-formed"),
+        ('<!DOCTYPE urlset [<!ENTITY a "b">]><urlset>&a;</urlset>', 200, "DOCTYPE"),
+        ("<urlset>" + "<a>" * 99, 200, "nested"),
+        (gzip.compress(b"<urlset/>", mtime=0)[:-9], 200, "compression"),
     ],
     ids=lambda value: str(value)[:20],
 )
-def test_a_list_that_may_not_be_whole_is_refused(web, visit, monkeypatch, path, body, status, cause):
-    monkeypatch.setattr(crawl, "MAX_PAGES", 2)
-    web.put("/sitemap.xml", sitemap({f"{web.url}/child.xml": None}, is_index=True))
-    web.put(path, body, status)
-    with pytest.raises(DeskbellError, match=cause):
-        visit()
-
-
-def test_an_address_without_a_scheme_names_the_fix():
-    with pytest.raises(DeskbellError, match="starting with https://"):
-        crawl.Crawl({"sitemaps": ["sitemap.xml"]}).list()
-
-
-@pytest.mark.skipif(not PYTHON_DOCS.is_dir(), reason="Debian's python3-doc is not installed")
-def test_a_real_site_is_read_without_its_navigation(web, visit):
-    facts = {
-        "/library/getpass.html": "Prompt the user for a password without echoing.",
-        "/library/json.html": "JSON: object | Python: dict",
-        "/library/index.html": "Python’s standard library is very extensive",
-        "/faq/general.html": "Monty Python’s Flying Circus",
-        "/tutorial/controlflow.html": "for w in words:\n...     print(w, len(w))",
-    }
-    web.directory = PYTHON_DOCS
-    web.list(*facts)
-    found = visit()
-    for path, fact in facts.items():
-        assert fact in text(found[path])
-        assert not [words for words in (*PYTHON_DOCS_NAVIGATION, "¶") if words in str(found[path].sections)]
-    assert found["/library/getpass.html"].title == "getpass — Portable password input"
-    assert "Text Processing Services" not in text(found["/library/index.html"])  # its table of contents
+def test_a_broken_child_sitemap_costs_only_itself(web, visit, body, status, cause):
+    children = [web.put(f"/{name}.xml", sitemap({web.put(f"/{name}", name): None})) for name in "ab"]
+    web.put("/sitemap.xml", sitemap(dict.fromkeys(children), is_index=True))
     visit()
-    assert [statuses(web, path) for path in facts] == [[200, 304]] * len(facts)
+    web.put("/a.xml", body, status)
+    found = visit()
+    assert cause in found.pop("/a.xml").problem
+    assert {path: type(each) for path, each in found.items()} == {"/a": Unchanged, "/b": Unchanged}
+
+
+@pytest.mark.parametrize("path", ["/robots.txt", "/sitemap.xml"])
+def test_a_site_that_is_down_keeps_its_pages(web, visit, path):
+    page = web.put("/a", "Text")
+    web.list("/a")
+    visit()
+    web.put(path, status=503)
+    assert (visit(), visit.crawl.keeps) == ({}, {page})
+    assert path[1:] in visit.crawl.problems[0] and "503" in visit.crawl.problems[0]
+
+
+def test_a_crawl_stops_at_its_limit_and_says_so(web, visit, monkeypatch):
+    monkeypatch.setattr(crawl, "MAX_PAGES", 2)
+    web.list("/a", "/b", "/c")
+    assert (list(visit()), "limit of 2 pages" in visit.crawl.problems[0]) == (["/a", "/b"], True)
+
+
+@pytest.mark.parametrize(
+    ("name", "media_type", "body", "expected"),
+    [
+        ("a.txt", "text/plain; charset=iso-8859-2", "Wstęp 5 zł".encode("iso-8859-2"), "Wstęp 5 zł"),
+        ("a.txt", "text/plain; charset=iso-8859-1", "5 €".encode("cp1252"), "5 €"),
+        ("a.txt", "text/plain; charset=utf-8", "täglich 5 € ".encode() + b"\xc3", "täglich 5 € \ufffd"),
+        ("a.txt", "text/plain; charset=utf-8", "täglich".encode("utf-16"), "täglich"),
+        ("a.txt", "text/plain; charset=iso-8859-1", "täglich".encode("utf-8-sig"), "täglich"),
+        ("a.csv", "application/vnd.ms-excel", b"Who;Day;Year\nAdults;;90", "Who: Adults | Year: 90"),
+    ],
+)
+def test_the_declared_charset_holds_and_the_name_tells_the_type(web, visit, name, media_type, body, expected):
+    web.put(f"/{name}", body, content_type=media_type)
+    web.list(f"/{name}")
+    assert text(visit()[f"/{name}"]) == expected

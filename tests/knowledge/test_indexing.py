@@ -1,8 +1,10 @@
 """Keeping the index in step with its sources, whatever happens to either."""
 
 import json
+import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -120,6 +122,16 @@ def test_a_damaged_index_is_made_again(site, pages, damage):
     assert found(site, "dogs") == []
     library(site).update(None)
     assert found(site, "dogs") == ["dogs.md"]
+
+
+def test_an_index_of_an_earlier_format_is_made_again_unaided(site, pages):
+    file = library(site).index.file
+    file.parent.mkdir(parents=True)
+    with closing(sqlite3.connect(file)) as old:
+        old.executescript(
+            "CREATE TABLE facts (name, value); INSERT INTO facts VALUES ('a', 'b'); PRAGMA user_version = 1"
+        )
+    assert "dogs.md" in site.run("search", "dogs").stdout
 
 
 def test_another_language_is_served_without_reading_anything_again(site, pages):

@@ -1,12 +1,17 @@
-"""Small PDF and Word files."""
+"""Small PDF and office files, and what was read of them."""
 
 import io
+
+import openpyxl
+
+from deskbell.knowledge.documents import Document
+from deskbell.knowledge.passages import blocks, passages
 
 
 def pdf(*lines, bookmark=None, is_encrypted=False):
     """One page. Without lines, it is what a scanner makes: nothing but a picture."""
     text = "".join(f"({line}) Tj T* " for line in lines)
-    stream = f"BT /F 12 Tf 14 TL 50 700 Td {text}ET" if lines else "BI /W 1 /H 1 /BPC 8 /CS /G ID x EI"
+    stream = f"BT /F 12 Tf 14 TL 50 700 Td {text}ET" if lines else "600 0 0 800 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G ID x EI"
     font = "<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding>>"
     objects = [
         f"<</Type/Catalog/Pages 2 0 R{'/Outlines<</First 5 0 R>>' if bookmark else ''}>>",
@@ -21,6 +26,23 @@ def pdf(*lines, bookmark=None, is_encrypted=False):
     return f"%PDF-1.4\n{body}{trailer}\n%%EOF".encode("cp1252")
 
 
-def saved(word_document):
-    word_document.save(file := io.BytesIO())
+def saved(office_document):
+    office_document.save(file := io.BytesIO())
     return file.getvalue()
+
+
+def sections(document):
+    """List a document's passages as pairs of headings and text."""
+    assert isinstance(document, Document), document
+    return passages(blocks(document.content.text))
+
+
+def text_of(document):
+    return "\n\n".join(text for _, text in sections(document))
+
+
+def workbook(*rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    return book

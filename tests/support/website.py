@@ -6,6 +6,9 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from xml.sax.saxutils import escape
 
+from deskbell.knowledge.crawl import Crawl
+from deskbell.knowledge.documents import Known
+
 PYTHON_DOCS = Path("/usr/share/doc/python3/html")
 # From its sidebar, its bars above and below, and its footer.
 PYTHON_DOCS_NAVIGATION = (
@@ -34,6 +37,7 @@ class Website(contextlib.AbstractContextManager):
     def __init__(self, directory=None):
         self.directory = directory
         self.pages = {}
+        self.generate = lambda path: None  # may give the HTML of a page that was not put
         self.requests = []  # (path, status)
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), lambda *given: _Handler(self, *given))
         self.url = f"http://127.0.0.1:{self._server.server_port}"
@@ -60,6 +64,8 @@ class _Handler(SimpleHTTPRequestHandler):
             super().__init__(*given, directory=website.directory)
 
     def do_GET(self):
+        if page := self.website.generate(self.path):
+            self.website.put(self.path, page)
         if self.path not in self.website.pages:
             return super().do_GET() if self.website.directory else self.send_error(404)
         status, headers, body = self.website.pages[self.path]
@@ -78,3 +84,16 @@ class _Handler(SimpleHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+class Crawler:
+    """Each call makes one pass, as the index does, and gives the findings by path."""
+
+    def __init__(self, web, extractor, **knowledge):
+        self.web, self.extractor, self.knowledge, self.stamps = web, extractor, knowledge, {}
+
+    def __call__(self):
+        self.crawl = Crawl(self.knowledge, self.extractor)
+        findings = list(self.crawl.findings(Known(frozenset(self.stamps), self.stamps.get)))
+        self.stamps.update({each.source: each.stamp for each in findings if each.stamp})
+        return {finding.source.removeprefix(self.web.url): finding for finding in findings}

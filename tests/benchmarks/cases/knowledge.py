@@ -1,6 +1,7 @@
-"""Indexing 1,000 and 10,000 pages, and searching the 10,000."""
+"""Crawling and indexing 1,000 and 10,000 pages, and searching the 10,000."""
 
 import itertools
+import json
 import os
 import random
 import tempfile
@@ -10,6 +11,7 @@ from pathlib import Path
 from deskbell.knowledge.library import KINDS
 from deskbell.service.editing import knowledge
 from deskbell.site import Site
+from tests.support.website import Website
 
 from ..report import Comparison
 
@@ -29,10 +31,13 @@ async def run(repeats):
         return " ".join(chance.choices(words, cum_weights=zipf, k=length))
 
     with tempfile.TemporaryDirectory() as folder:
+        of_small, of_large = (crawl(Path(folder, f"web{count}"), count, text) for count in (SMALL, LARGE))
+        yield Comparison("Processor time to crawl each of 10,000 pages", [of_large], "of 1,000", [of_small], LINEAR)
+
         small, large = Path(folder, "small"), Path(folder, "large")
         write_site(small, SMALL, text)
         pages = write_site(large, LARGE, text)
-        of_small, of_large = index(small) * 1000 / SMALL, index(large) * 1000 / LARGE
+        of_small, of_large = index(small, SMALL) * 1000 / SMALL, index(large, LARGE) * 1000 / LARGE
         yield Comparison("Processor time to index each of 10,000 pages", [of_large], "of 1,000", [of_small], LINEAR)
 
         site = Site(large)
@@ -57,9 +62,22 @@ def write_site(directory, count, text):
     return pages
 
 
-def index(directory):
+def crawl(directory, count, text):
+    """Measure the milliseconds a page, on a site without a sitemap whose pages share a menu and a footer."""
+    frame = f"<nav>{''.join(f'<a href=/{n}>{text(1)}</a>' for n in range(20))}</nav><footer>{text(40)}</footer>"
+    with Website() as web:
+        for number in range(count):
+            links = "".join(f"<a href=/{(number * 7 + step) % count}>{text(2)}</a> " for step in range(1, 8))
+            sections = "".join(f"<h2>{text(2)}</h2><p>{text(SECTION_WORDS)}" for _ in range(SECTIONS))
+            web.put(f"/{number}", f"<main><h1>{text(3)}</h1>{sections}<p>{links}</main>{frame}")
+        (conf := directory / "themes/default/conf.json").parent.mkdir(parents=True)
+        conf.write_text(json.dumps({"chatbot": {"knowledge": {"sites": [f"{web.url}/0"]}}}))
+        return index(directory, count) * 1000 / count
+
+
+def index(directory, count):
     """Processor seconds, with the extractor's: the two runs are minutes apart, and the machine's load may differ."""
     site, start = Site(directory), sum(os.times()[:4])
     report = site.library(site.theme("default")).update(KINDS)
-    assert not report.failures and not report.problems
+    assert not report.failures and not report.problems and report.counts["read"] == count
     return sum(os.times()[:4]) - start

@@ -1,4 +1,4 @@
-"""Debian's python3-doc, served on loopback: a pass with nothing changed against the first, and no navigation text."""
+"""Debian's python3-doc, served on loopback: a pass with nothing changed against the first, and navigation at most once."""
 
 import json
 import os
@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.support.website import PYTHON_DOCS, PYTHON_DOCS_NAVIGATION, Website, sitemap
+from tests.support.website import PYTHON_DOCS, PYTHON_DOCS_NAVIGATION, Website
 
 from ..report import Comparison
 from ..servers import SETTINGS
@@ -18,19 +18,16 @@ async def run(repeats):
     if not PYTHON_DOCS.is_dir():
         print("Skipped: Debian's python3-doc is not installed.")
         return
-    pages = sorted(PYTHON_DOCS.rglob("*.html"))
     with Website(PYTHON_DOCS) as web:
-        entries = dict.fromkeys(f"{web.url}/{page.relative_to(PYTHON_DOCS)}" for page in pages)
-        address = web.put("/sitemap.xml", sitemap(entries))
-        first, second = zip(*(two_passes(address) for _ in range(repeats)), strict=True)
-    yield Comparison(f"A second pass over {len(pages)} pages, by conditional requests", second, "first", first, 0.1)
+        first, second = zip(*(two_passes(web.url) for _ in range(repeats)), strict=True)
+    yield Comparison("A second crawl from the home page, by conditional requests", second, "first", first, 0.1)
 
 
 def two_passes(address):
     with tempfile.TemporaryDirectory(prefix="deskbell-bench-") as directory:
         conf = Path(directory, "themes/default/conf.json")
         conf.parent.mkdir(parents=True)
-        conf.write_text(json.dumps({"chatbot": {"knowledge": {"sitemaps": [address]}}}))
+        conf.write_text(json.dumps({"chatbot": {"knowledge": {"sites": [address]}}}))
         times = []
         for _ in range(2):
             started = time.monotonic()
@@ -40,12 +37,13 @@ def two_passes(address):
         found, *others = map(json.loads, deskbell(directory, "search", "-", "--json", input=queries).splitlines())
     assert found[0]["source"].endswith("/library/getpass.html")
     for words, hits in zip(PYTHON_DOCS_NAVIGATION, others, strict=True):
-        assert not any(words in hit["text"] for hit in hits), words
+        assert sum(words in hit["text"] for hit in hits) <= 1, words
     return times
 
 
 def deskbell(directory, *arguments, **options):
     environment = {name: value for name, value in os.environ.items() if not name.startswith(SETTINGS)}
+    environment["DESKBELL_EMBEDDING_MODEL"] = "off"  # only the reading is measured
     command = [Path(sys.executable).with_name("deskbell"), "--site", directory, *arguments]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=900, **options)
     if done.returncode:

@@ -28,7 +28,7 @@ def saved(site):
 
 def test_the_index_is_listed_in_pages_and_searched_as_the_bot_would(site, log_in):
     halls = {f"hall{number:02}.md": f"# Hall {number}\n\nIt has a piano." for number in range(26)}
-    index(site.theme(), **halls, **{"<img src=x>.xls": "x"})
+    index(site.theme(), **halls, **{"<img src=x>.xyz": "x"})
     site.start(consumer=False)
     editor = log_in()
     first, second = (editor.get(f"/knowledge?page={number}").text for number in (1, 2))
@@ -37,7 +37,7 @@ def test_the_index_is_listed_in_pages_and_searched_as_the_bot_would(site, log_in
     for page in ("0", "x", "9" * 30):
         assert "hall00.md" in editor.get(f"/knowledge?page={page}").text
     failed = editor.get("/knowledge?failed=1").text
-    assert "Save it as .md" in failed
+    assert "Save it as PDF" in failed
     assert "hall00.md" not in failed
     assert editor.get("/knowledge?q=piano").text.split("Weaker matches")[0].count("It has a piano.") == 4
     assert "No good match" in editor.get("/knowledge", params={"q": HOSTILE}).text
@@ -114,7 +114,7 @@ def test_the_page_follows_indexing_and_fits_in_german(site, log_in, new_page):
     page.get_by_role("link", name="Wissen").click()
     assert page.locator(".bar").bounding_box()["height"] < 60
     page.locator("#q").fill("half typed")
-    index(site, **{"prices.xls": "x"})
+    index(site, **{"prices.xyz": "x"})
     expect(page.locator("#entries")).to_contain_text("hours.md")
     expect(page.locator("#q")).to_have_value("half typed")
     page.set_viewport_size(PHONE["viewport"])
