@@ -9,7 +9,6 @@ from tests.doubles.model import Call, Reply
 from tests.support.site import tool
 
 SECRET = "s" * 64
-on_both_databases = pytest.mark.parametrize("database_url", ["sqlite", "postgres"], indirect=True)
 
 
 def signed(secret=SECRET, algorithm="HS256", lifetime=300, **claims):
@@ -89,7 +88,7 @@ def listed(site, theme="default", **body):
     return site.http.post(f"/api/v1/themes/{theme}/history", json=body).json()["conversations"]
 
 
-@on_both_databases
+@pytest.mark.both_databases
 def test_the_list_has_only_the_visitors_own_conversations_of_that_bot_the_latest_first(site):
     site.theme("other")
     first, second, empty = (site.visitor(identity=signed()) for _ in range(3))
@@ -103,7 +102,7 @@ def test_the_list_has_only_the_visitors_own_conversations_of_that_bot_the_latest
     assert listed(site, tokens={anonymous.id: first.token}) == listed(site, "other", tokens=tokens) == []
 
 
-@on_both_databases
+@pytest.mark.both_databases
 def test_what_has_been_read_neither_falls_nor_passes_the_replies(site):
     visitor = site.visitor(identity=signed())
     visitor.ask("Hi")
@@ -112,7 +111,7 @@ def test_what_has_been_read_neither_falls_nor_passes_the_replies(site):
         assert [(each["replies"], each["replies_read"]) for each in listed(site, identity=signed())] == [(1, kept)]
 
 
-@on_both_databases
+@pytest.mark.both_databases
 @pytest.mark.parametrize(("minutes", "status"), [(29, 204), (31, 409)])
 def test_a_recent_anonymous_conversation_is_claimed_once_and_by_one(site, minutes, status):
     visitor = site.visitor()

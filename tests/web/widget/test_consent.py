@@ -43,7 +43,7 @@ def test_nothing_is_sent_or_stored_before_the_visitor_agrees(widget):
     assert editor.get(f"{page}/export.json").json()[0]["consents"][0]["wording"] == WORDING["en"]
 
 
-@pytest.mark.parametrize("database_url", ["sqlite", "postgres"], indirect=True)
+@pytest.mark.both_databases
 def test_one_agreement_holds_in_every_language_until_the_wording_changes_or_a_logout(widget):
     widget.visit_as("ann", language="de").launcher.click()
     widget.button("Zustimmen und chatten").click()

@@ -156,11 +156,12 @@ def test_everything_works_under_a_path_behind_nginx(desk, new_widget, tmp_path, 
     if named_by == "setting":
         documented = re.sub(".*X-Forwarded-Prefix.*", "", documented)
         desk.set(DESKBELL_PUBLIC_URL=url)
-    rest = (ROOT / "deploy/nginx.conf").read_text().partition("proxy_pass http://deskbell;")[2]
+    _, *rests = re.split(r"location \S+ \{\s+proxy_pass http://deskbell;", (ROOT / "deploy/nginx.conf").read_text())
+    locations = "".join(start + rest for start, rest in zip(documented.split("…"), rests, strict=True))
     folders = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     (tmp_path / "nginx.conf").write_text(f"""daemon off; master_process off; pid nginx.pid; events {{}}
         http {{ access_log off; {folders} upstream deskbell {{ server 127.0.0.1:{desk.port}; }}
-        server {{ listen 127.0.0.1:{port}; {documented}{rest} }}""")
+        server {{ listen 127.0.0.1:{port}; {locations} }}""")
     desk.start()
     proxy = subprocess.Popen([nginx, "-e", "stderr", "-p", tmp_path, "-c", "nginx.conf"])
     request.addfinalizer(lambda: kill_tree(proxy))
