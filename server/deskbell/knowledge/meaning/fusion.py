@@ -7,14 +7,15 @@ from itertools import pairwise
 
 import regex
 
-from deskbell.knowledge.index import HITS_PER_DOCUMENT, MOST_HITS
+from deskbell.knowledge.index import MOST_HITS
 from deskbell.languages.guessing import guess_language
 from deskbell.records.knowledge import Hit
 
 # Cosines of the default model. No threshold tells whether a passage answers a question: this only drops the unrelated.
-UNRELATED = 0.75
+UNRELATED = 0.72
 WORD_BONUS = 0.1
 EXACT_BONUS = 0.15
+MOST_OF_A_DOCUMENT = 3
 FEW = 3  # a match stands out if no more passages than this have it
 
 
@@ -36,7 +37,7 @@ def fused(query: str, by_words: Sequence[Hit], by_meaning: Sequence[Hit], cosine
     hits, taken = list[Hit](), Counter[str]()
     for hit in sorted(scored, key=lambda hit: (not hit.is_good, -hit.score)):
         taken[hit.source] += 1
-        if taken[hit.source] <= HITS_PER_DOCUMENT:
+        if taken[hit.source] <= MOST_OF_A_DOCUMENT:
             hits.append(hit)
     return hits[:MOST_HITS]
 

@@ -13,6 +13,7 @@ import regex
 from deskbell import languages
 from deskbell.knowledge import analysis
 from deskbell.knowledge.analysis import Word
+from deskbell.knowledge.passages import without_link_targets
 from deskbell.knowledge.ranking import Analysed
 from deskbell.languages.guessing import guess_language
 from deskbell.records.knowledge import Hit
@@ -39,7 +40,7 @@ def statements(answer: str, question: str, names: Sequence[str]) -> list[str]:
 
     `names` are the site's own, which any answer may hold without having used the page that has them.
     """
-    text = regex.sub(r"(?<=\])\([^)\s]{0,2000}\)|[*_`#>]", "", answer[:LONGEST_ANSWER])
+    text = regex.sub(r"[*_`#>]", "", without_link_targets(answer[:LONGEST_ANSWER]))
     for name in filter(None, names):
         text = regex.sub(rf"(?i)\b{regex.escape(name)}\b", "", text)
     breaks = rf"{SENTENCE_END}|[,，] ?(?=(?:{_phrases('contrast')}))"
@@ -107,7 +108,7 @@ def _key_words(text: str, language: str) -> list[Word]:
 
 @functools.lru_cache(maxsize=64)
 def _analysed(text: str, language: str) -> Analysed:
-    return Analysed.of(analysis.words(text, language))
+    return Analysed.of(analysis.words(without_link_targets(text), language))
 
 
 @functools.cache

@@ -11,6 +11,7 @@ from deskbell.hosting.state import Address
 from deskbell.knowledge.index import Index, NotIndexed
 from deskbell.knowledge.meaning.embedder import NoEmbedding, embed
 from deskbell.knowledge.meaning.vectors import Vectors
+from deskbell.knowledge.passages import without_link_targets
 from deskbell.records.knowledge import passage_digest, titled
 from deskbell.records.theme import Theme
 from deskbell.runs.retrieval.searching import vectors_of
@@ -143,4 +144,7 @@ def _texts(index: Index, digests: list[str]) -> dict[str, str]:
         passages = index.passages_by_digest(digests)
     except NotIndexed:
         return {}
-    return {passage_digest(p.title, p.heading, p.text): f"{titled(p.title, p.heading)}\n{p.text}" for p in passages}
+    return {
+        passage_digest(p.title, p.heading, p.text): f"{titled(p.title, p.heading)}\n{without_link_targets(p.text)}"
+        for p in passages
+    }

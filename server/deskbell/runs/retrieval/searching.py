@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import accumulate
 
 from deskbell.aside import aside
 from deskbell.hosting.state import Address
@@ -15,7 +16,7 @@ from deskbell.records.theme import Theme
 from deskbell.site import Site
 
 MOST_PASSAGES = 4
-MOST_FOR_LOCAL_MODEL = 3
+CHARACTERS_FOR_LOCAL_MODEL = 3000  # it reads slowly, and has a small context
 NEAREST = 30
 NEW_CORRECTIONS = 2  # embedded on the spot, so that one holds before the consumer has got to it
 QUESTION_HANDICAP = 0.06  # two questions are this much nearer than a question and the passage that answers it
@@ -51,8 +52,11 @@ def search_by_words(site: Site, theme: Theme, query: str) -> list[Hit]:
 
 
 def given_to_model(site: Site, theme: Theme, hits: Sequence[Hit]) -> list[Hit]:
-    most = MOST_FOR_LOCAL_MODEL if site.uses_local_model(theme) else MOST_PASSAGES
-    return [hit for hit in hits if hit.is_good][:most]
+    good = [hit for hit in hits if hit.is_good][:MOST_PASSAGES]
+    if not site.uses_local_model(theme):
+        return good
+    lengths = accumulate(len(hit.text) for hit in good)
+    return good[: max(1, sum(length <= CHARACTERS_FOR_LOCAL_MODEL for length in lengths))]
 
 
 def vectors_of(index: Index) -> Vectors:
