@@ -31,7 +31,7 @@ requirements: .venv/dev
 .venv/run: pyproject.toml requirements.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet 'pip>=25.1'
-	$(BIN)/pip install --requirement requirements.txt --editable '.[local,knowledge]'
+	$(BIN)/pip install --requirement requirements.txt --editable '.[local]'
 	touch $@
 
 .venv/dev: .venv/run

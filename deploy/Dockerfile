@@ -7,7 +7,7 @@ COPY pyproject.toml requirements.txt README.md LICENSE wsgi.py ./
 COPY server server
 COPY themes themes
 COPY functions functions
-RUN pip install --no-cache-dir --requirement requirements.txt --editable '.[knowledge,postgres]' \
+RUN pip install --no-cache-dir --requirement requirements.txt --editable '.[postgres]' \
     && useradd --system --create-home deskbell \
     && install --directory --owner deskbell --mode 700 var
 

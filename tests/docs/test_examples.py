@@ -25,7 +25,6 @@ NOT_RUN = {
     "make bench ": "It takes many minutes, on a machine that does nothing else.",
     "systemctl enable": "It needs root and systemd.",
     "docker build": "It needs Docker.",
-    'pip install ".[knowledge]"': "It would change the environment that the tests run in.",
     "scrape_configs:": "It needs Prometheus, and a server with a certificate.",
     "DESKBELL_DATABASE_URL=": "It names a server of the reader's. test_cluster.py runs on such an address.",
 }
@@ -174,11 +173,11 @@ def test_a_search_of_the_starter_prints_what_the_manual_shows(shell, session):
     assert shell(command).startswith(printed)
 
 
-@runs(document="title: Opening hours", conf='"sitemaps"')
-def test_a_document_and_a_sitemap_are_found(site, shell, document, conf):
+@runs(document="title: Opening hours", conf='"sites"')
+def test_a_document_and_a_website_are_found(site, shell, document, conf):
     with Website() as website:
         website.put("/cafe", "<title>Café</title><main><p>The café serves soup at noon.</p></main>")
-        site.write("themes/default/conf.json", conf.replace("https://example.org/sitemap.xml", website.list("/cafe")))
+        site.write("themes/default/conf.json", conf.replace("https://example.org/", website.put("/", "<a href=cafe>")))
         site.write("themes/default/knowledge/hours.md", document)
         shell("deskbell index")
         assert "serves soup" in shell("deskbell search soup")

@@ -36,7 +36,7 @@ def test_every_key_of_conf_json_is_documented():
 
 
 def test_every_public_route_is_documented(site):
-    documented = re.sub(r"\b(ID|THEME)\b", "*", page("docs/http.md"))
+    documented = re.sub(r"\b(ID|THEME|NAME)\b", "*", page("docs/http.md"))
     rules = [
         rule
         for rule in create_app(site.inside).url_map.iter_rules()

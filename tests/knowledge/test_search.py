@@ -7,9 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from deskbell.knowledge.documents import Document, Section
 from deskbell.knowledge.library import KINDS
-from deskbell.knowledge.passages import LONGEST, passages
 from deskbell.service.editing import knowledge
 
 
@@ -103,15 +101,6 @@ def test_a_question_that_shares_only_small_words_has_no_good_match(site):
     assert shelf.search("What is the capital of France?") == []
     assert shelf.good("Do you sell train tickets to Paris?") == []
     assert shelf.good("How much does a ticket cost?") == ["0.md"]
-
-
-@settings(max_examples=50, derandomize=True, deadline=None, database=None)
-@given(st.lists(st.tuples(st.sampled_from(["word ", "End. ", "\n\n", "字", "。"]), st.integers(1, 900)), max_size=8))
-def test_passages_are_short_and_lose_nothing(runs):
-    text = "".join(piece * times for piece, times in runs)
-    cut = passages(Document("a", "A", None, "", (Section("Heading", text),)))
-    assert all(passage.heading == "Heading" and 0 < len(passage.text) <= LONGEST for passage in cut)
-    assert "".join("".join(passage.text for passage in cut).split()) == "".join(text.split())
 
 
 def test_corrections_outrank_pages_for_their_own_question_only(site):

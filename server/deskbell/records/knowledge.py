@@ -57,18 +57,6 @@ class Unanswered:
 
 
 @dataclass(frozen=True)
-class Entry:
-    """A file or page, as the index knows it. One with both a problem and passages serves its last good reading."""
-
-    source: str
-    title: str
-    url: str | None
-    passages: int
-    indexed_at: float | None
-    problem: str
-
-
-@dataclass(frozen=True)
 class IndexStatus:
     """Of this machine's index."""
 

@@ -11,6 +11,7 @@ from deskbell.runs import built_in
 from deskbell.runs.cap.sizes import REQUEST_TOKENS
 from deskbell.runs.model.prompt import build_prompt
 from deskbell.service.editing import edits
+from deskbell.service.operations.knowledge_faults import address_faults
 from deskbell.site import Site
 from deskbell.themes.files import theme_file
 from deskbell.themes.report import quote
@@ -28,6 +29,7 @@ def find_faults(site: Site) -> list[Fault]:
         faults += _function_faults(site, name)
     faults += [*site.functions.scan().file_faults, *site.settings_faults(), *_settings_warnings(site)]
     faults += [*_example_warnings(site), *_logo_warnings(site), *_cap_warnings(site), *_embedding_warnings(site)]
+    faults += address_faults(site)
 
     unique: dict[str, Fault] = {}
     for fault in _errors_first(faults):
