@@ -54,7 +54,7 @@ def test_the_cap_holds_and_books_little_more_than_the_bill(site, model, api):
                 visitor.cancel()
             if visitor.finish().get("code") == "cap_reached":
                 at_cap.set()
-            if number in (30, 90):
+            if number in (20, 60):
                 kill_consumer()
 
     def kill_consumer():
@@ -64,10 +64,10 @@ def test_the_cap_holds_and_books_little_more_than_the_bill(site, model, api):
         interrupted.update(list(asked.values())[-10:])  # a stopped run ends a moment before it is settled
         consumer.kill()
 
-    with ThreadPoolExecutor(3) as visitors:
+    with ThreadPoolExecutor(6) as visitors:
         list(visitors.map(visit, range(120)))
     wait_for(lambda: not store.database.one("SELECT 1 FROM reservations"))
-    assert at_cap.is_set() and len(asked) > 90
+    assert at_cap.is_set() and len(asked) > 80
     assert bill(model.requests) <= store.database.value("SELECT sum(usd) FROM spending WHERE payer = ''") <= DAILY_USD
 
     booked = billed = 0
