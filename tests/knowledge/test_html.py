@@ -35,6 +35,7 @@ def test_a_short_page_keeps_its_one_fact_and_nothing_else(read, page):
         ("<base href=https://example.org/a/><a href='b c'>Form</a>", "[Form](https://example.org/a/b%20c)"),
         ("<a href='javascript:go()'>Go</a> <a href=tel:+123><i class=icon></i></a>", "Go <tel:+123>"),
         ("<a href=/cdn-cgi/l/email-protection#0160416368>Mail</a>", "[Mail](mailto:a@bi)"),
+        ("<nav><a href=/>Home</a><div>Open 9–5.</div>", "Open 9–5."),
         ("<nav><a href=/>Home</a> <a href=tel:1>0123</a></nav>", "[0123](tel:1)"),
         (
             "<button>Dogs?</button><div hidden>On a lead.</div><button>Cats?</button>No.",

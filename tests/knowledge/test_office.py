@@ -43,7 +43,7 @@ def test_a_sheet_keeps_its_tables_apart_and_its_hidden_rows_out(read):
         ["Course", "Monday", "Tuesday", "Wednesday"],
         ["Yoga", None, None, datetime.time(18)],
         [],
-        ["Choir", "19:30", "20:00"],
+        ["Choir", "19:30", datetime.time(20)],
         ["Staff only", "12:00"],
         [],
         ["Room", "Seats", "Price"],
@@ -51,13 +51,23 @@ def test_a_sheet_keeps_its_tables_apart_and_its_hidden_rows_out(read):
     )
     book.active.merge_cells("A1:D1")
     book.active.row_dimensions[7].hidden = True
-    book.active["B6"].font = openpyxl.styles.Font(strike=True)
+    book.active["A10"].hyperlink = "https://example.org/hall"
+    book.active["B6"].font = book.active["C6"].font = openpyxl.styles.Font(strike=True)
     assert text_of(read("a.xlsx", saved(book))).split("\n\n") == [
         "Autumn term",
         "Exported | 2027-01-08",
-        "Course: Yoga | Wednesday: 18:00\nCourse: Choir | Monday: (struck out) | Tuesday: 20:00",
-        "Room: Hall | Seats: 120 | Price: 300",
+        "Course: Yoga | Wednesday: 18:00\nCourse: Choir | Monday: ~~19:30~~ | Tuesday: (struck out)",
+        "Room: Hall <https://example.org/hall> | Seats: 120 | Price: 300",
     ]
+
+
+def test_merged_cells_above_a_header_join_its_labels(read):
+    book = workbook(
+        ["Pool", "Adults", None, "Children"], [None, "Day", "Year", "Day", "Year"], ["Indoor", 5, 90, None, 40]
+    )
+    for cells in ("A1:A2", "B1:C1", "D1:E1"):
+        book.active.merge_cells(cells)
+    assert text_of(read("a.xlsx", saved(book))) == "Pool: Indoor | Adults Day: 5 | Adults Year: 90 | Children Year: 40"
 
 
 def test_slides_are_read_without_notes_and_hidden_ones(read):

@@ -59,6 +59,11 @@ def test_a_csv_file_gives_the_same_rows_however_it_was_saved(read, separator, ab
     assert sections(read("a.csv", above.format(separator) + "".join(lines)))[0].text.endswith(ROWS)
 
 
+def test_a_row_of_two_cells_above_a_narrow_table_is_not_its_header(read):
+    text = text_of(read("a.csv", "Exported;2027-01-08;\nWho;Day;Year\nAdults;;90\n"))
+    assert text == "Exported | 2027-01-08\n\nWho: Adults | Year: 90"
+
+
 def test_a_csv_file_without_a_header_gets_no_labels(read):
     assert ":" not in text_of(read("a.csv", "sep=;\nMonday;closed\nTuesday;9–17\n"))
 

@@ -25,6 +25,7 @@ MAX_SITEMAPS = 500
 MAX_WAITING = 200_000
 COPIES_FOLLOWED = 3
 LET_IN_SECONDS = 10  # so that a run of private pages does not fetch the home page for each
+_OLD_DOCUMENTS = (".doc", ".ppt", ".rtf")  # an editor should hear that these are not read
 _NOINDEX = 'It is marked noindex. Remove the mark to have it read, or name it under "exclude".'
 
 
@@ -216,7 +217,8 @@ class Crawl(Source):
         except OutOfScope:
             return None
         except Unreadable as error:
-            if isinstance(error, Forbidden | OtherHost | UnknownType) and not visit.is_listed:
+            is_other_file = isinstance(error, UnknownType) and not visit.url.path.lower().endswith(_OLD_DOCUMENTS)
+            if (is_other_file or isinstance(error, Forbidden | OtherHost)) and not visit.is_listed:
                 return None  # any site links to such things
             if error.is_temporary:
                 self._follow(stamp.links, visit.trail)
@@ -268,7 +270,7 @@ class Crawl(Source):
         stamp = Stamp(
             digest=digest,
             ocr=self._extractor.abilities("pdf") if file.format == "pdf" else None,
-            text_digest=digest_of(content.title, content.text) if content.text else "",
+            text_digest=digest_of(content.title, content.text, file.url) if content.text else "",
             has_new_words=self._traps.has_new_words(content.text) or known.has_new_words,
             links=[link for link in content.links if addresses.may_be_on(link, reply.url)],
         )

@@ -1,6 +1,7 @@
 """Decides what is kept only once: copies of a document, and the blocks that most pages of a site share."""
 
 import hashlib
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import groupby
@@ -25,8 +26,11 @@ class Page(NamedTuple):
     keys: list[str]  # of its blocks
 
 
-def digest_of(title: str, markdown: str) -> str:
-    return _hash(f"{title}\n{without_link_targets(markdown)}", 12)
+def digest_of(title: str, markdown: str, url: str | None) -> str:
+    """Hash a document without the targets of its links to its own host, which differ with the place of a copy."""
+    if host := re.match(r"https?://(?:www\.)?([^/]+)", url or ""):
+        markdown = re.sub(rf"https?://(?:www\.)?{re.escape(host[1])}/\S*", "", markdown)
+    return _hash(f"{title}\n{markdown}", 12)
 
 
 def key_of(block: Block) -> str:

@@ -69,7 +69,7 @@ def format_served(reply: Reply) -> Format | None:
 def file_of(reply: Reply) -> File:
     if not (kind := format_served(reply)):
         media_type = reply.headers.get("content-type", "unnamed").partition(";")[0]
-        raise UnknownType(f"Its type, {media_type}, cannot be read. Unlist it.")
+        raise UnknownType(f'Its type, {media_type}, cannot be read. Offer it as PDF, or name it under "exclude".')
     return File(kind, reply.body, str(reply.url), _charset(reply))
 
 

@@ -165,7 +165,7 @@ class Writer:
         host = (urlsplit(document.source).netloc if kind == "crawl" else kind).removeprefix("www.")
         page = repetition.Page(
             document.source,
-            repetition.digest_of(title, content.text),
+            repetition.digest_of(title, content.text, document.url),
             "" if content.page_language is None else f"{host} {content.page_language}",
             "" if content.page_language is None else content.url or document.url or "",
             [repetition.key_of(block) for block in parts],

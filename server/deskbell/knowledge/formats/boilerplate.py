@@ -49,16 +49,18 @@ _AGREEMENT = re.compile(
     r"|akzept|alle |zustimm|einverst|verstanden)"
 )
 LONGEST_UNNAMED_NOTICE = 800
+_MORE_THAN_A_NOTICE = f"html, body, :has({_CONTENT}, footer)"
 
 
-def remove(body: Element) -> None:
+def remove(body: Element, has_unclosed_nav: bool) -> None:
     _remove_cookie_notices(body)
     body.remove(_AIDS)
     for element in body.select(_NAVIGATION):
-        if not _holds_facts(element):
+        is_unclosed = has_unclosed_nav and element.tag == "nav" and element.next_sibling is None
+        if not is_unclosed and not _holds_facts(element):
             element.extract()
             continue
-        # Often a <nav> that was never closed, and so holds the whole page.
+        # A <nav> that was never closed holds the rest of the page.
         for part in element.select(":scope > :is(a, button), ul, ol"):
             if not part.closest("main, article") and not part.matches(_CONTACT) and not _unlinked(part):
                 part.extract()
@@ -110,11 +112,11 @@ def _remove_cookie_notices(body: Element) -> None:
         is_wrapper = element.select_one("h1") and len(element.text) * 2 > len(body.text)
         if (is_named or has_buttons or is_worded) and not is_wrapper:
             element.extract()
-    for button in body.select("button, a, [class*=accept i], [role=button]"):
-        if _AGREEMENT.match(button.text):
-            for above in list(button.ancestors)[:3]:
-                if not isinstance(above, Element) or above == body or above.select_one(f"{_CONTENT}, footer"):
-                    break
-                if len(text := " ".join(above.text.split())) < LONGEST_UNNAMED_NOTICE and _NOTICE_WORDING.search(text):
-                    above.extract()
-                    break
+    buttons = (
+        each for each in body.select("button, a, [class*=accept i], [role=button]") if _AGREEMENT.match(each.text)
+    )
+    for above in dict.fromkeys(above for button in buttons for above in list(button.ancestors)[:3]):
+        text = " ".join(above.text.split())
+        is_notice = len(text) < LONGEST_UNNAMED_NOTICE and _NOTICE_WORDING.search(text)
+        if is_notice and isinstance(above, Element) and above.parent and not above.matches(_MORE_THAN_A_NOTICE):
+            above.extract()

@@ -30,7 +30,7 @@ def read(file: File) -> Content:
     has_scripts = bool(page.select_one("script"))
     title, is_shell = _text(page.select_one("head > title")), False
     if body := page.select_one("body"):
-        _prepare(page, body)
+        _prepare(page, body, has_unclosed_nav=file.data.lower().count(b"<nav") > file.data.lower().count(b"</nav"))
         title = _text(body.select_one("main h1, article h1") or body.select_one("h1:not(header *:has(a))")) or title
         is_shell = has_scripts and _is_shell(body)
         _mark_regions(body)
@@ -60,7 +60,7 @@ def _links(page: Document, base: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, (absolute(target, base) for target in distinct))))
 
 
-def _prepare(page: Document, body: Element) -> None:
+def _prepare(page: Document, body: Element, has_unclosed_nav: bool) -> None:
     _apply_style_sheets(page)
     _decode_mail_addresses(body)
     for element in body.select("noscript"):  # a short one only asks for scripts
@@ -68,7 +68,7 @@ def _prepare(page: Document, body: Element) -> None:
             element.extract()
     body.remove(f":is({NEVER_TEXT}):not(td svg)")
     _label_panels(body)
-    boilerplate.remove(body)
+    boilerplate.remove(body, has_unclosed_nav)
     for element in body.select(f":is(button, label, legend, center):not(:is({HEADINGS}, p, a) *)"):
         retag(element, "div")
     # Style sheets set these apart: <span class=day>Mon</span><span class=time>9–17</span>

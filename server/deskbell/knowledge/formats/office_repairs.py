@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 from collections.abc import Iterator
+from functools import cached_property
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -20,29 +21,44 @@ def repaired(data: bytes) -> bytes:
     if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_MB * 1e6:
         raise DeskbellError(f"It unpacks to more than {MAX_UNPACKED_MB} MB. Split it, or remove its pictures.")
     with zipfile.ZipFile(result := io.BytesIO(), "w") as copy:
-        styles = _styles(archive)
+        package = _Package(archive)
         for name in archive.namelist():
-            copy.writestr(name, _repaired_part(name, archive.read(name), styles))
+            copy.writestr(name, _repaired_part(name, archive.read(name), package))
     return result.getvalue()
 
 
-def _styles(archive: zipfile.ZipFile) -> Element:
-    names = [name for name in ("word/styles.xml", "xl/styles.xml", "styles.xml") if name in archive.namelist()]
-    return ElementTree.fromstring(archive.read(names[0])) if names else Element("styles")
+class _Package:
+    """The parts that others refer to."""
+
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self._archive = archive
+        self.styles = self._parsed("word/styles.xml", "xl/styles.xml", "styles.xml")
+
+    @cached_property
+    def shared_strings(self) -> list[Element]:
+        return self._parsed("xl/sharedStrings.xml").findall("{*}si")
+
+    def link_targets(self, name: str) -> dict[str | None, str]:
+        folder, _, file = name.rpartition("/")
+        return {each.get("Id"): each.get("Target", "") for each in self._parsed(f"{folder}/_rels/{file}.rels")}
+
+    def _parsed(self, *names: str) -> Element:
+        found = [name for name in names if name in self._archive.namelist()]
+        return ElementTree.fromstring(self._archive.read(found[0])) if found else Element("absent")
 
 
-def _repaired_part(name: str, part: bytes, styles: Element) -> bytes:
+def _repaired_part(name: str, part: bytes, package: _Package) -> bytes:
     if re.fullmatch(r"word/(document\d*|footnotes|endnotes)\.xml", name):
-        _repair_word(root := ElementTree.fromstring(part), styles)
+        _repair_word(root := ElementTree.fromstring(part), package.styles)
     elif re.fullmatch(r"ppt/(slides|notesSlides)/[^/]+\.xml", name):
         _repair_slide(root := ElementTree.fromstring(part))
     elif re.fullmatch(r"xl/(sharedStrings|worksheets/[^/]+)\.xml", name):
-        struck = _struck_cell_styles(styles)
-        if not struck and not re.search(rb"strike|vertAlign", part):  # sheets can be large
+        struck = _struck_cell_styles(package.styles)
+        if not struck and not re.search(rb"strike|vertAlign|hyperlink", part):  # sheets can be large
             return part
-        _repair_sheet(root := ElementTree.fromstring(part), struck)
+        _repair_sheet(root := ElementTree.fromstring(part), struck, package.link_targets(name), package)
     elif name == "content.xml":
-        _repair_open_document(root := ElementTree.fromstring(part), styles)
+        _repair_open_document(root := ElementTree.fromstring(part), package.styles)
     else:
         return part
     return bytes(ElementTree.tostring(root, encoding="utf-8"))
@@ -105,13 +121,27 @@ def _struck_cell_styles(styles: Element) -> set[str]:
     return {str(n) for n, style in enumerate(styles.findall("{*}cellXfs/{*}xf")) if style.get("fontId") in fonts}
 
 
-def _repair_sheet(root: Element, struck_styles: set[str]) -> None:
+def _repair_sheet(root: Element, struck_styles: set[str], targets: dict[str | None, str], package: _Package) -> None:
+    _repair_rich_text(root)
+    links = {link.get("ref"): targets.get(_get(link, "id")) for link in root.iterfind(".//{*}hyperlink")}
     for cell in root.findall(".//{*}c"):
-        if cell.get("s") in struck_styles and len(cell):
-            namespace = cell.tag.removesuffix("c")
-            cell[:] = []
-            cell.set("t", "str")
-            ElementTree.SubElement(cell, f"{namespace}v").text = "(struck out)"
+        is_struck, link = cell.get("s") in struck_styles, links.get(cell.get("r"))
+        if not len(cell) or not (is_struck or link):
+            continue
+        holder = package.shared_strings[int(cell.findtext("{*}v") or 0)] if cell.get("t") == "s" else cell
+        text = "".join(each.text or "" for each in holder.iterfind(".//{*}t"))
+        if is_struck:  # a number cannot be marked, since only anydoc knows how its format shows it
+            text = f"~~{text}~~" if text else "(struck out)"
+        elif not text or not link or link.removeprefix("mailto:").rstrip("/") in text:
+            continue
+        else:
+            text = f"{text} <{link}>"
+        cell[:] = []
+        cell.set("t", "str")
+        ElementTree.SubElement(cell, cell.tag.removesuffix("c") + "v").text = text
+
+
+def _repair_rich_text(root: Element) -> None:
     for run in root.iterfind(".//{*}r"):
         for text in run.iterfind("{*}t"):
             if _is_on(run.find("{*}rPr/{*}strike")) and (text.text or "").strip():

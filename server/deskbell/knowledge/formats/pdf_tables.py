@@ -8,6 +8,7 @@ from typing import NamedTuple
 from deskbell.knowledge.formats.pdf_words import Box, Word
 
 CELL_GAP = 0.6  # of a line's height; a space has about 0.25
+CELL_GAP_IN_LETTERS = 1.3  # in a typewriter's font, a space is as wide as a letter
 ROW_DISTANCE = 4.5  # in heights of a line, which some files give as that of its ink
 MOST_WORDS_IN_A_CELL = 6
 
@@ -65,7 +66,9 @@ def _cells(line: list[Word], upright: list[Box]) -> list[Cell]:
     borders = sorted(rule.x for rule in upright if rule.top <= line[0].box.y <= rule.bottom)
     groups = [[line[0]]]
     for before, word in pairwise(line):
-        is_far = word.box.left - before.box.right > CELL_GAP * max(word.box.height, before.box.height)
+        letter = min((each.box.right - each.box.left) / len(each.printed) for each in (before, word))
+        space = max(CELL_GAP * max(word.box.height, before.box.height), CELL_GAP_IN_LETTERS * letter)
+        is_far = word.box.left - before.box.right > space
         if is_far or bisect(borders, before.box.x) != bisect(borders, word.box.x):
             groups.append([])
         groups[-1].append(word)

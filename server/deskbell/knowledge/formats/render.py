@@ -21,6 +21,7 @@ _TABLES = "table, [role=table], [role=grid]"
 _CELLS = "td, th, [role=cell], [role=gridcell], [role=columnheader], [role=rowheader]"
 _STRUCK = (
     "s, del, strike, [style*=line-through i], .line-through, .text-decoration-line-through, .strike, .strikethrough"
+    ", .old-price, .price-old, .price--old, .was-price, .price--compare"
 )
 _RAISED = "sup, [style*=vertical-align i][style*=super i], .sup, .superscript, .cents, [class*=price] [class*=fraction]"
 _TICKS = "[class*=fa-check], [class*=icon-check], [class*=bi-check], .check, .checkmark, .tick, input[checked]"

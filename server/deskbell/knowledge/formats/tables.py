@@ -6,6 +6,7 @@ table stays a Markdown table, whose first row the splitter repeats.
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 MOST_TITLE_ROWS = 10
@@ -51,6 +52,8 @@ def _blocks(rows: list[Row]) -> Iterator[str]:
         yield "\n".join(" | ".join(row.values) for row in rows)
     elif rows[0].is_header and not all(row.is_header for row in rows):
         yield from _labelled(rows)
+    elif _looks_like_two_headers(rows):
+        yield from _labelled([Row(row.cells, is_header=number < 2) for number, row in enumerate(rows)])
     elif looks_like_header(rows):
         yield from _labelled([Row(rows[0].cells, True), *(Row(row.cells) for row in rows[1:])])
     else:
@@ -64,8 +67,12 @@ def _title_rows(rows: Sequence[Row]) -> int:
     widest = max(len(row.values) for row in top)
     for number, row in enumerate(top):
         is_title = len(row.values) == 1 and (row.cells[0] or not row.is_header)
-        if not is_title and (row.is_header or sum(map(bool, row.cells)) * 2 > widest):
-            return number
+        filled = sum(map(bool, row.cells))
+        if not is_title and (row.is_header or filled * 2 > widest):
+            below = rows[number + 1 : number + ROWS_COMPARED]
+            is_above_header = below and filled < len(below[0].values) and looks_like_header(_trimmed(below))
+            if row.is_header or not is_above_header or len(row.values) < filled:
+                return number
     return 0
 
 
@@ -87,6 +94,15 @@ def looks_like_header(rows: Sequence[Row], least: int = 3) -> bool:
     if any(cell == label for row in below for cell, label in zip(row.cells, labels, strict=True) if cell):
         return False
     return not _DIGIT.search(labels[0]) and (_has_numbers(below) or any("" in row.cells for row in below))
+
+
+def _looks_like_two_headers(rows: Sequence[Row]) -> bool:
+    """Tell whether merged cells in the first row group the labels in the second."""
+    joined = Row([" ".join(Row(list(pair)).values) for pair in zip(rows[0].cells, rows[1].cells, strict=True)])
+    is_merged = any(left == right != "" for left, right in pairwise(rows[0].cells))
+    return (
+        is_merged and not any(map(_DIGIT.search, rows[1].cells)) and looks_like_header([joined, *rows[2:ROWS_COMPARED]])
+    )
 
 
 def _labelled(rows: list[Row]) -> Iterator[str]:
