@@ -9,7 +9,7 @@ from deskbell.knowledge.formats.pdf_words import Box, Word
 
 CELL_GAP = 0.6  # of a line's height; a space has about 0.25
 CELL_GAP_IN_LETTERS = 1.3  # in a typewriter's font, a space is as wide as a letter
-ROW_DISTANCE = 4.5  # in heights of a line, which some files give as that of its ink
+ROW_DISTANCE = 5  # in heights of a line, which some files give as that of its ink
 MOST_WORDS_IN_A_CELL = 6
 
 
@@ -28,11 +28,15 @@ class Table(NamedTuple):
 def lines_of(words: list[Word]) -> list[list[Word]]:
     lines: list[list[Word]] = []
     for word in sorted(words, key=lambda word: word.box.y):
-        if lines and word.box.y - lines[-1][0].box.y < 0.4 * max(word.box.height, lines[-1][0].box.height):
+        if lines and _share_a_line(lines[-1][0].box, word.box):
             lines[-1].append(word)
         else:
             lines.append([word])
     return [sorted(line, key=lambda word: word.box.left) for line in lines]
+
+
+def _share_a_line(one: Box, other: Box) -> bool:
+    return min(one.bottom, other.bottom) - max(one.top, other.top) > 0.35 * min(one.height, other.height)
 
 
 def find(lines: list[list[Word]], rules: list[Box], earlier_columns: list[Box]) -> Iterator[Table]:
@@ -57,7 +61,7 @@ def _tight_header(line: list[Word], run: list[list[Cell]]) -> list[Cell]:
     if len(line) < max(map(len, run)) or run[0][0].box.y - line[0].box.y > ROW_DISTANCE * line[0].box.height:
         return []
     lefts = {cell.box.left for cells in run for cell in cells}
-    is_aligned = all(any(abs(word.box.left - left) < 1.5 for word in line) for left in lefts)
+    is_aligned = all(any(abs(word.box.left - left) < 3 for word in line) for left in lefts)
     are_labels = all(word.printed[0].isupper() for word in line)
     return [Cell(word.box, word.text, 1) for word in line] if is_aligned and are_labels else []
 
