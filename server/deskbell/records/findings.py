@@ -1,0 +1,30 @@
+"""What the implementation of a "python" or "mcp" tool was found to say about itself."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+
+from deskbell.errors import Fault
+from deskbell.records import Json
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A description is `{description, parameters}`."""
+
+    found: Json | None = None  # None if there is a fault
+    fault: Fault | None = None  # with no file if it belongs to the tool's entry
+    accepted: Json | None = None  # the description that the model may be given
+
+    @property
+    def has_changed(self) -> bool:
+        return None not in (self.found, self.accepted) and _canonical(self.found) != _canonical(self.accepted)
+
+    @property
+    def digest(self) -> str:
+        """Identify what was found, so that nobody accepts a text other than the one they read."""
+        return hashlib.sha256(_canonical(self.found).encode()).hexdigest()
+
+
+def _canonical(description: Json | None) -> str:
+    return json.dumps(description, sort_keys=True)

@@ -1,0 +1,104 @@
+"""Entries of the types "python" and "mcp", which name a tool and leave its description to the implementation."""
+
+import copy
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache
+
+from deskbell.records import Json
+from deskbell.records.theme import McpServer, Tool
+from deskbell.themes.conf_file import check_values
+from deskbell.themes.parameters import check_parameters
+from deskbell.themes.report import Place, Report, nearest, quote
+from deskbell.themes.shape import check_shape, illegal_name
+from deskbell.themes.strict import check_strict
+from deskbell.themes.subschemas import subschemas
+
+KINDS = ("python", "mcp")
+MAX_DESCRIPTION_CHARACTERS = 100_000
+_LEGAL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_MISPLACED_KEYS = {
+    "parameters": 'Remove it: the implementation supplies them. For a schema of your own, use "type": "function".',
+    "function": 'Put "name" in the entry itself, in either list.',
+}
+
+
+def model_name(entry: Json) -> str | None:
+    """Give the name under which the model calls an entry's tool. MCP allows names that model APIs refuse."""
+    name = entry.get("alias", entry.get("name"))
+    if not isinstance(name, str):
+        return None
+    if entry.get("type") != "mcp" or "alias" in entry:
+        return name
+    legal = re.sub(r"[^A-Za-z0-9_-]", "_", name)
+    return legal if len(legal) <= 64 else f"{legal[:55]}_{hashlib.sha256(ascii(name).encode()).hexdigest()[:8]}"
+
+
+def read_described(raw: Json, place: Place, report: Report, servers: Mapping[str, McpServer]) -> tuple[Json, Json]:
+    """Check an entry. Returns its sound keys, and the fields of `Tool` that say what implements it."""
+    for key in [key for key in _MISPLACED_KEYS if key in raw]:
+        report.error((*place, key), f"An entry of the type {quote(raw['type'])} has no such key.", _MISPLACED_KEYS[key])
+    entry = {key: value for key, value in raw.items() if key not in _MISPLACED_KEYS}
+    wrong = {at[0] for at in check_shape("described_tool", entry, place, report) if at}
+    entry = {key: value for key, value in entry.items() if key not in wrong and value is not None}
+    if (name := model_name(entry)) and not _LEGAL_NAME.fullmatch(name):
+        report.error((*place, "alias" if "alias" in entry else "name"), *illegal_name(name))
+    implementation = {"kind": entry["type"], "titles": entry.get("titles", {})}
+    if entry["type"] == "python":
+        for key in [key for key in ("server", "alias") if key in entry]:
+            report.error((*place, key), 'Only an entry of the type "mcp" has this key.', "Remove it.")
+        return entry, implementation
+    wanted = entry.get("server")
+    if "server" not in raw:
+        report.error(place, 'An entry of the type "mcp" needs a "server".', 'Name one of "mcp_servers".')
+    elif wanted is not None and wanted not in servers:
+        fix = f"Did you mean {quote(near)}?" if (near := nearest(wanted, servers)) else "Add it there."
+        report.error((*place, "server"), f'"mcp_servers" has no {quote(wanted)}.', fix)
+    return entry, implementation | {"server": servers.get(wanted or ""), "name_on_server": entry.get("name", "")}
+
+
+def with_description(tool: Tool, description: Json) -> Tool:
+    """Complete a tool with the `{description, parameters}` of its implementation. What the entry says wins."""
+    parameters = _strict(description["parameters"]) if tool.strict else description["parameters"]
+    properties = {
+        name: schema | {"title": tool.titles[name]} if name in tool.titles and isinstance(schema, dict) else schema
+        for name, schema in parameters.get("properties", {}).items()
+    }
+    return replace(
+        tool,
+        description=tool.description or description["description"],
+        parameters=parameters | {"properties": properties},
+        is_described=True,
+    )
+
+
+def description_problem(description: Json, strict: bool) -> str | None:
+    """Say why a description cannot be given to a model, or calls not be validated against it."""
+    text = json.dumps(description)
+    if len(text) > MAX_DESCRIPTION_CHARACTERS:
+        return f"Its description and schema are longer than {MAX_DESCRIPTION_CHARACTERS:,} characters."
+    return _first_error(text, strict)
+
+
+@lru_cache(maxsize=1024)
+def _first_error(text: str, strict: bool) -> str | None:
+    description, report, place = json.loads(text), Report(""), ("parameters",)
+    is_sound = check_values(description, (), report) and check_parameters(description["parameters"], place, report)
+    if is_sound and strict:
+        check_strict(_strict(description["parameters"]), place, report)
+    return next((f"{error.place}: {error.problem}" for error in report.errors), None)
+
+
+def _strict(schema: Json) -> Json:
+    """Close every object and require all its properties, as OpenAI's strict mode demands."""
+    schema = copy.deepcopy(schema)
+    for _, part in list(subschemas(schema, ())):
+        part.pop("default", None)
+        if "$ref" in part and len(part) > 1:
+            part["anyOf"] = [{"$ref": part.pop("$ref")}]
+        if "properties" in part:
+            part |= {"required": list(part["properties"]), "additionalProperties": False}
+    return schema
