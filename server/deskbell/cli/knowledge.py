@@ -57,7 +57,7 @@ def search(text: str, theme: str | None, as_json: bool) -> None:
     if not site.has_sources(chosen):
         terminal.note(NO_SOURCES.format(chosen.name))
     _catch_up(site.library(chosen))
-    embed_passages(site, chosen)
+    embed_passages(site, chosen, to_the_end=not site.store.consumers.served_queues())
     if text == "-":
         for line in sys.stdin.buffer:
             click.echo(_as_json(_search(site, chosen, line.decode(errors="replace"))))

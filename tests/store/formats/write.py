@@ -6,10 +6,12 @@ Once a format is released, its files here never change.
 import hashlib
 import json
 import tempfile
+from dataclasses import asdict
 from pathlib import Path
 
 from deskbell.records.conversation import Message
 from deskbell.records.files import File
+from deskbell.records.knowledge import Hit
 from deskbell.records.saved_test import Script
 from deskbell.records.uploads import Upload
 from deskbell.service.operations.backup import back_up
@@ -50,6 +52,10 @@ def fill_the_rest(store, visitor):
     store.handovers.request(visitor.id, "Wants a person", "guest@example.org")
     store.knowledge.save_correction("default", "Is there parking?", "Behind the hall.")
     store.knowledge.add_unanswered(visitor.id, visitor.run_id, "Are dogs allowed?")
+    store.knowledge.set_question_vector("default", "Are dogs allowed?", "model", bytes(range(8)))
+    store.grounding.add_invented(visitor.id, visitor.run_id, ["12 euros"])
+    hit = json.dumps(asdict(Hit("hours.md", "Hours", "", "Open at 9", None, is_good=True)))
+    store.database.execute("INSERT INTO found_passages VALUES (?, 'digest', 0, ?)", visitor.run_id, hit)
     store.knowledge.request_index("default")
     store.uploads.save(Upload("upload_1", "default", "hours.txt", "Hours", 9, "0" * 64, "", 0), b"Open at 9")
     store.uploads.leave_out("default", "old.md")

@@ -14,7 +14,7 @@ from deskbell.knowledge.indexers import Indexers
 from deskbell.records.knowledge import Hit, IndexStatus
 from deskbell.records.theme import Theme
 from deskbell.runs.built_in import search
-from deskbell.runs.retrieval.embedding import Coverage, coverage
+from deskbell.runs.retrieval.embedding import Coverage, coverage, embed_in_background
 from deskbell.runs.retrieval.searching import given_to_model
 from deskbell.service.editing import knowledge
 from deskbell.site import Site
@@ -129,6 +129,7 @@ def _progress(site: Site, indexers: Indexers, bot: Theme) -> Progress:
     library, has_consumer = site.library(bot), bool(site.store.consumers.served_queues())
     if bot.folder and has_consumer and site.settings.database_url:
         indexers.keep_up(bot)  # the consumers may all be on other machines, with indexes of their own
+        embed_in_background(site)
     is_due = bool(bot.folder and aside(library.due))  # first, so that an indexer that ends meanwhile is not missed
     return Progress(aside(library.index.status), is_due, has_consumer, coverage(site, bot))
 
