@@ -42,6 +42,16 @@ def test_a_class_keeps_its_day_in_any_table_and_on_later_pages(read, printed, lo
     assert found == [f"Course: Class {n} | {DAYS[n % 3]}: 18:00" for n in range(rows)]
 
 
+def test_a_merged_label_stands_in_each_row_of_a_ruled_table(read, printed):
+    html = "<table border=1><tr><th>Course<th>Monday<th>Tuesday<th>Wednesday<tr><td>Yoga<td><td><td>18:00"
+    html += "<tr><td rowspan=2>Chess<td>17:00<td><td><tr><td><td><s>16:00</s><td></table>"
+    assert text_of(read("a.pdf", printed(html))).splitlines() == [
+        "Course: Yoga | Wednesday: 18:00",
+        "Course: Chess | Monday: 17:00",
+        "Course: Chess | Tuesday: ~~16:00~~",
+    ]
+
+
 @pytest.mark.skipif(not ocr.installed(), reason="Debian's tesseract-ocr-eng is not installed")
 def test_a_scanned_page_is_recognised_or_else_listed(read, printed, monkeypatch, tmp_path):
     printed.page.set_content("<p style='font: 40px sans-serif'>The sauna opens at nine.")

@@ -122,6 +122,7 @@ def _fit(run: list[list[Cell]], columns: list[Box]) -> bool:
 def _rows(run: list[list[Cell]], columns: list[Box], level: list[Box]) -> list[list[str]]:
     """Make a row of each band between rules, where a merged cell spans several. Without rules, go by lines."""
     cells = [cell for line in run for cell in line]
+    level = [rule for rule in level if not any(_decorates(rule, cell.box) for cell in cells)]
     borders = [sorted(rule.y for rule in level if rule.left <= column.x <= rule.right) for column in columns]
     places = [_column(cell, columns) for cell in cells]
 
@@ -130,11 +131,12 @@ def _rows(run: list[list[Cell]], columns: list[Box], level: list[Box]) -> list[l
 
     finest = max(range(len(columns)), key=lambda column: len({band(column, cell) for cell in cells}))
     bands = {band(finest, cell): cell for cell in reversed(cells) if _is_clear_of(borders[finest], cell.box)}
-    if len(bands) > 2 and len(bands) * 3 > len(run):
-        texts: dict[tuple[int, int], list[str]] = {}
-        for column, cell in zip(places, cells, strict=True):
-            texts.setdefault((column, band(column, cell)), []).append(cell.text)
-        numbers = range(len(columns))
+    texts: dict[tuple[int, int], list[str]] = {}
+    for column, cell in zip(places, cells, strict=True):
+        texts.setdefault((column, band(column, cell)), []).append(cell.text)
+    numbers = range(len(columns))
+    loses_nothing = texts.keys() <= {(n, band(n, cell)) for cell in bands.values() for n in numbers}
+    if len(bands) > 2 and len(bands) * 3 > len(run) and loses_nothing:
         return [[" ".join(texts.get((n, band(n, cell)), ())) for n in numbers] for _, cell in sorted(bands.items())]
     rows: list[list[str]] = []
     for line in run:
@@ -144,6 +146,11 @@ def _rows(run: list[list[Cell]], columns: list[Box], level: list[Box]) -> list[l
             column = _column(cell, columns)
             rows[-1][column] = f"{rows[-1][column]} {cell.text}".strip()
     return rows
+
+
+def _decorates(rule: Box, text: Box) -> bool:
+    """Tell a strike or an underline from a table's rule."""
+    return text.top < rule.y < text.bottom + 1 and text.left - 1 < rule.left and rule.right < text.right + 1
 
 
 def _is_clear_of(borders: list[float], box: Box) -> bool:
