@@ -35,7 +35,7 @@ requirements: .venv/dev
 	touch $@
 
 .venv/dev: .venv/run
-	$(BIN)/pip install --quiet --group dev --editable '.[postgres]'
+	$(BIN)/pip install --quiet --group dev --editable '.[mcp,postgres]'
 	touch $@
 
 node_modules: package-lock.json

@@ -64,6 +64,7 @@ class Call:
     output: str = ""  # for the model
     error: str = ""  # for the operator
     shown: Json = field(default_factory=dict)  # cards and sources, for the visitor
+    summary: str = ""  # what the tool's preview told the visitor who was asked
     expires_at: float | None = None
     started_at: float | None = None
     ended_at: float | None = None

@@ -2,8 +2,21 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
 from deskbell.records import Json
+
+
+@dataclass(frozen=True)
+class McpServer:
+    """An entry of `mcp_servers`. Equal ones share a connection."""
+
+    name: str = field(compare=False)
+    command: tuple[str, ...] = ()
+    env: tuple[str, ...] = ()  # the names of the settings that the command is given
+    url: str = ""
+    api_key_env: str = ""
+    send_identity: bool = False
 
 
 @dataclass(frozen=True)
@@ -23,7 +36,14 @@ class Tool:
     timeout: float = 30
     enabled: bool = True
     requires_identity: bool = False
+    preview: str = ""  # the function that says what a call will do, before the visitor is asked
+    # What implements it.
     is_built_in: bool = False  # served by deskbell itself
+    kind: Literal["function", "python", "mcp"] = "function"
+    server: McpServer | None = None
+    name_on_server: str = ""
+    titles: dict[str, str] = field(default_factory=dict)  # of parameters, in place of the implementation's
+    is_described: bool = True  # false while the implementation has yet to supply the parameters
 
 
 @dataclass(frozen=True)
@@ -66,6 +86,7 @@ class Theme:
     api_key_env: str | None = None
     assistant_id: str | None = None
     tools: dict[str, Tool] = field(default_factory=dict)
+    mcp_servers: dict[str, McpServer] = field(default_factory=dict)
     handover: bool = False  # visitors can ask for a person
     # Operation.
     queue: str | None = None

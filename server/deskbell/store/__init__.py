@@ -10,6 +10,7 @@ from deskbell.store.consumers import Consumers
 from deskbell.store.conversations import Conversations
 from deskbell.store.database import Database
 from deskbell.store.events import Events
+from deskbell.store.findings import Findings
 from deskbell.store.grounding import Grounding
 from deskbell.store.handovers import Handovers
 from deskbell.store.knowledge import Knowledge
@@ -41,6 +42,7 @@ class Store:
         self.spending = Spending(database)
         self.archive = Archive(database)
         self.saved_tests = SavedTests(database)
+        self.findings = Findings(database)
         self.grounding = Grounding(database)
         self.handovers = Handovers(database)
         self.knowledge = Knowledge(database)

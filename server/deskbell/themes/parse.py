@@ -7,8 +7,9 @@ from pathlib import Path
 
 from deskbell.errors import DeskbellError, Fault
 from deskbell.records import Json
-from deskbell.records.theme import Limits, Prices, Theme, Tool
+from deskbell.records.theme import Limits, McpServer, Prices, Theme, Tool
 from deskbell.themes.conf_file import check_values
+from deskbell.themes.mcp_servers import read_servers
 from deskbell.themes.origins import read_origins
 from deskbell.themes.report import Report, nearest, quote
 from deskbell.themes.shape import check_shape
@@ -30,7 +31,7 @@ def parse_tools(entries: Sequence[Json], origin: str) -> dict[str, Tool]:
     """Tools from entries in either list's form. `origin` says in errors where they came from."""
     report, tools = Report(origin), {}
     if check_values(list(entries), ("tools",), report):
-        tools = merge_lists(read_list(entries, ("tools",), report, nested=None), {}, report)
+        tools = merge_lists(read_list(entries, ("tools",), report, nested=None, servers={}), {}, report)
     if report.errors:
         raise DeskbellError("\n".join(map(str, report.errors)))
     return tools
@@ -45,10 +46,11 @@ def draft_theme(name: str, chatbot: Json, report: Report, folder: Path | None) -
     conf = {} if () in wrong else {key: value for key, value in chatbot.items() if (key,) not in wrong}
     default, *others = languages = read_languages(conf)
     check_translations(conf, languages, report)
-    texts = {default: _read_texts(localise(conf, default, default), report)}
+    servers = read_servers(conf, report)
+    texts = {default: _read_texts(localise(conf, default, default), report, servers)}
     for language in others:
         own = Report(report.file)
-        texts[language] = _read_texts(localise(conf, language, default), own)
+        texts[language] = _read_texts(localise(conf, language, default), own, servers)
         report.faults.extend(fault for fault in own.faults if fault not in report.faults)
     limits, prices = conf.get("limits", {}), conf.get("prices")
     plain = {key: conf[key] for key in _AS_GIVEN if key in conf}
@@ -63,24 +65,25 @@ def draft_theme(name: str, chatbot: Json, report: Report, folder: Path | None) -
         examples=tuple(conf.get("examples", ())),
         limits=Limits(**{key.name: limits[key.name] for key in fields(Limits) if key.name in limits}),
         prices=Prices(prices["input"], prices["output"]) if prices else None,
+        mcp_servers=servers,
         **plain,
         **texts[default],
     )
 
 
-def _read_texts(conf: Json, report: Report) -> Json:
+def _read_texts(conf: Json, report: Report, servers: dict[str, McpServer]) -> Json:
     """Read the fields of `Theme` that differ by language, from a `chatbot` object in one language."""
     return {
         **{key: conf.get(key, "") for key in ("title", "greeting", "instructions")},
         "starters": tuple(conf.get("starters", ())),
         "widget": conf.get("widget", {}),
-        "tools": _read_tools(conf, report),
+        "tools": _read_tools(conf, report, servers),
     }
 
 
-def _read_tools(conf: Json, report: Report) -> dict[str, Tool]:
+def _read_tools(conf: Json, report: Report, servers: dict[str, McpServer]) -> dict[str, Tool]:
     nested, flat = (
-        read_list(conf.get(key, []), ("chatbot", key), report, nested=key == "extend_tools")
+        read_list(conf.get(key, []), ("chatbot", key), report, nested=key == "extend_tools", servers=servers)
         for key in ("extend_tools", "extend_responses_tools")
     )
     if conf.get("api", "responses") == "responses":

@@ -43,12 +43,12 @@ def _validator(part: str) -> Draft202012Validator:
     if part != "chatbot":
         return Draft202012Validator({**definitions[part], "$defs": definitions})
     # Tool entries are checked one by one, so that each fault is filed under its tool.
-    entries_unchecked = {**definitions, "nested_tool": True, "flat_tool": True}
+    entries_unchecked = definitions | dict.fromkeys(("nested_tool", "flat_tool", "described_tool", "mcp_server"), True)
     return Draft202012Validator({**schema["properties"]["chatbot"], "$defs": entries_unchecked})
 
 
 def check_shape(part: str, value: object, place: Place, report: Report) -> list[Place]:
-    """Check `value` as "chatbot", "nested_tool" or "flat_tool". Returns where in it the errors are."""
+    """Check `value` as "chatbot", or as one of the schema's definitions. Returns where in it the errors are."""
     wrong = []
     for error in _validator(part).iter_errors(value):
         at = (*place, *error.absolute_path)
@@ -64,10 +64,11 @@ def check_shape(part: str, value: object, place: Place, report: Report) -> list[
 def _report_unknown_keys(error: ValidationError, place: Place, report: Report, *, is_error: bool) -> None:
     assert isinstance(error.schema, dict) and isinstance(error.instance, dict)
     known = error.schema["properties"]
+    is_function = is_error and ("function" in known or "parameters" in known)
     for key in [key for key in error.instance if key not in known][:50]:
-        if is_error and key == "label":
+        if is_function and key == "label":
             fix = 'In extend_tools, the label is the "name" next to "function".'
-        elif is_error and key in _keys_of("flat_tool"):
+        elif is_function and key in _keys_of("flat_tool"):
             fix = 'Move it into "function".' if "function" in known else 'Move it out, next to "function".'
         elif near := nearest(key, known):
             fix = f"Did you mean {quote(near)}?"

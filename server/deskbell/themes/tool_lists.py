@@ -1,11 +1,12 @@
 """Reads tool entries in either form, and merges the two lists into one set of tools."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from deskbell.records import Json
-from deskbell.records.theme import Tool
+from deskbell.records.theme import McpServer, Tool
+from deskbell.themes import described
 from deskbell.themes.parameters import check_parameters
 from deskbell.themes.report import Place, Report, json_path, quote
 from deskbell.themes.shape import check_shape, illegal_name
@@ -22,6 +23,7 @@ _SAFER = {
     "read_only": min,
     "enabled": min,
     "timeout": min,
+    "preview": max,  # either will do
 }
 
 
@@ -34,23 +36,30 @@ class Entry:
     options: Json
     labels: Json
     has_valid_parameters: bool
+    implementation: Json = field(default_factory=dict)  # fields of `Tool`, for the types "python" and "mcp"
 
 
-def read_list(entries: Sequence[Any], place: Place, report: Report, nested: bool | None) -> dict[str, Entry]:
+def read_list(
+    entries: Sequence[Any], place: Place, report: Report, nested: bool | None, servers: Mapping[str, McpServer]
+) -> dict[str, Entry]:
     """`nested` is the form that entries must have; None takes either."""
     if len(entries) > 4 * MAX_TOOLS:
         report.error(place, f"The list has {len(entries)} entries.", f"Keep to {MAX_TOOLS} tools.")
         return {}
     found: dict[str, Entry] = {}
     for index, raw in enumerate(entries):
-        entry = _read_entry(raw, (*place, index), report, nested)
+        if isinstance(raw, dict) and raw.get("type") in described.KINDS:
+            entry = _read_described_entry(raw, (*place, index), report, servers)
+        else:
+            entry = _read_entry(raw, (*place, index), report, nested)
         if entry is None:
             continue
         name = entry.function["name"]
         first = found.setdefault(name, entry)
         if first is not entry:
             problem = f"The tool name {quote(name)} is a duplicate of {json_path(first.place)}."
-            report.about(name).error((*entry.place, "name"), problem, "Rename or remove one of them.")
+            fix = 'Give it an "alias".' if "server" in entry.implementation else "Rename or remove one of them."
+            report.about(name).error((*entry.place, "name"), problem, fix)
     return found
 
 
@@ -73,7 +82,7 @@ def place_of_name(chatbot: Json, name: str) -> Place:
             match entry:
                 case {"function": {"name": found}} if found == name:
                     return "chatbot", key, index, "function", "name"
-                case {"name": found} if found == name and "function" not in entry:
+                case {"name": _} if described.model_name(entry) == name and "function" not in entry:
                     return "chatbot", key, index, "name"
     return ()
 
@@ -110,12 +119,29 @@ def _read_entry(raw: object, place: Place, report: Report, must_be_nested: bool 
     )
 
 
+def _read_described_entry(raw: Json, place: Place, report: Report, servers: Mapping[str, McpServer]) -> Entry | None:
+    own, implementation = described.read_described(raw, place, report.about(described.model_name(raw)), servers)
+    if "name" not in own:
+        return None
+    return Entry(
+        place,
+        function={"name": described.model_name(own)} | {k: own[k] for k in ("description", "strict") if k in own},
+        options={key: own[key] for key in _SAFER if key in own},
+        labels={"name": own["label"]} if isinstance(own.get("label"), str) else {},
+        has_valid_parameters=False,  # they are checked once the implementation has supplied them
+        implementation=implementation | {"is_described": False},
+    )
+
+
 def _merge(entries: list[Entry], report: Report) -> Tool:
     winner, last = entries[0], entries[-1]
     function = {**last.function, **winner.function}
     name, strict = function["name"], function.get("strict", False)
     parameters = _parameters_of(winner, strict)
-    if parameters != _parameters_of(last, strict):
+    if any(winner.implementation.get(key) != last.implementation.get(key) for key in ("kind", "server")):
+        problem = f"The entry at {json_path(winner.place)} gives this name another type or server."
+        report.error(last.place[:3], problem, "Keep only one entry.")
+    elif parameters != _parameters_of(last, strict):
         problem = f"The parameters differ from those at {json_path(winner.place)}, which this API uses."
         report.warning((*last.place, "parameters"), problem, "Make them equal, or keep only one entry.")
     if strict and winner.has_valid_parameters:
@@ -129,6 +155,7 @@ def _merge(entries: list[Entry], report: Report) -> Tool:
         label=labels.get("name", "").strip() or name,
         label_description=labels.get("description", ""),
         **_safer_options(entries, report),
+        **winner.implementation,
     )
 
 
@@ -153,4 +180,9 @@ def _safer_options(entries: list[Entry], report: Report) -> Json:
         options["read_only"] = False
     if options.get("read_only"):
         options["idempotent"] = True
+    if options.get("preview"):
+        if options.get("confirm") is False:
+            problem = 'A "preview" is shown when the visitor is asked, so "confirm": false is ignored.'
+            report.warning(entries[0].place[:3], problem, "Remove one of them.")
+        options["confirm"] = True
     return options

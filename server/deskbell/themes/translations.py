@@ -139,6 +139,8 @@ def _tool_slots(entry: Json, place: Place) -> Iterator[_Slot]:
     is_nested = "function" in entry
     label = "name" if is_nested else "label"
     yield _Slot(entry, label, (*place, label))
+    if isinstance(titles := entry.get("titles"), dict):
+        yield from (_Slot(titles, name, (*place, "titles", name)) for name in titles)
     function, place = (entry["function"], (*place, "function")) if is_nested else (entry, place)
     if isinstance(function, dict) and isinstance(function.get("parameters"), dict):
         for at, schema in subschemas(function["parameters"], (*place, "parameters")):
