@@ -35,6 +35,25 @@ def test_a_short_page_keeps_its_one_fact_and_nothing_else(read, page):
         ("<base href=https://example.org/a/><a href='b c'>Form</a>", "[Form](https://example.org/a/b%20c)"),
         ("<a href='javascript:go()'>Go</a> <a href=tel:+123><i class=icon></i></a>", "Go <tel:+123>"),
         ("<a href=/cdn-cgi/l/email-protection#0160416368>Mail</a>", "[Mail](mailto:a@bi)"),
+        ("<style>.c{vertical-align:super}</style>€12<span class=c>50</span>", "€12^50^"),
+        ("€9<span style='vertical-align:top;font-size:60%'>90</span>", "€9^90^"),
+        ("<span>Mo–Fr</span><span>9–17</span><span>10–14</span>", "Mo–Fr 9–17 10–14"),
+        (
+            "<style>.p.n{text-decoration:none} .p{text-decoration:line-through}</style>"
+            "<i class=p>9</i><i class='p n'>7",
+            "~~9~~ 7",
+        ),
+        (
+            "<table><tr><th>Day<th>Event<tr><td>3<td>Play<tr><td colspan=2>Cancelled<tr><td>4<td>Film",
+            "Day: 3 | Event: Play\nCancelled\nDay: 4 | Event: Film",
+        ),
+        (
+            "<table><tr><th><th>Gym<th>Gym<tr><td>A<td><i class='fa fa-times'></i><td><svg><title>yes</title></svg>",
+            "A | Gym: ✗ | Gym: yes",
+        ),
+        ("<base href=http://a.test><a href=menu.pdf><img src=x.png></a>", "<http://a.test/menu.pdf>"),
+        ("Size<select><option>Small 5 €<option>Large 9 €</select>", "Size\n\nSmall 5 € / Large 9 €"),
+        ("<ol type=a><li>Dogs<li>Cats</ol>", "- a) Dogs\n- b) Cats"),
         ("<nav><a href=/>Home</a><div>Open 9–5.</div>", "Open 9–5."),
         ("<nav><a href=/>Home</a> <a href=tel:1>0123</a></nav>", "[0123](tel:1)"),
         (
@@ -83,14 +102,16 @@ def test_each_row_of_a_table_stands_alone(read):
         *("Hours", ""),
         "Day: Mon | Pool from: 9 | Pool to: 17",
         "Day: Tue | Pool from: 9 | Pool to: 20",
-        "",
         "Holidays | Day: Sun | Pool from: closed | Pool to: closed",
     ]
 
 
 def test_a_page_that_scripts_draw_is_listed_as_unread(read):
     assert "Scripts draw" in read("a.html", "<div id=app>Loading…</div><script src=a.js></script>").problem
-    framed = read("a.html", "<div id=root></div><footer><p>Mill Lane 4</footer><script src=a.js></script>")
+    framed = read(
+        "a.html",
+        "<header><h1>Quay</h1></header><div id=booking></div><footer><p>Mill Lane 4</footer><script src=a.js></script>",
+    )
     assert "Scripts draw" in framed.content.problem
 
 

@@ -70,6 +70,10 @@ def test_merged_cells_above_a_header_join_its_labels(read):
     assert text_of(read("a.xlsx", saved(book))) == "Pool: Indoor | Adults Day: 5 | Adults Year: 90 | Children Year: 40"
 
 
+def test_a_formula_without_a_result_is_named(read):
+    assert "no stored result" in read("a.xlsx", saved(workbook(["Total", "=1+1"]))).content.problem
+
+
 def test_slides_are_read_without_notes_and_hidden_ones(read):
     deck = pptx.Presentation()
     for title in ("Prices", "Draft"):

@@ -44,11 +44,11 @@ def test_a_class_keeps_its_day_in_any_table_and_on_later_pages(read, printed, lo
 
 def test_a_merged_label_stands_in_each_row_of_a_ruled_table(read, printed):
     html = "<table border=1><tr><th>Course<th>Monday<th>Tuesday<th>Wednesday<tr><td>Yoga<td><td><td>18:00"
-    html += "<tr><td rowspan=2>Chess<td>17:00<td><td><tr><td><td><s>16:00</s><td></table>"
+    html += "<tr><td rowspan=2>Chess<td>17:00<td><td><tr><td><td><s>16:00</s><td>9<sup>15</sup></table>"
     assert text_of(read("a.pdf", printed(html))).splitlines() == [
         "Course: Yoga | Wednesday: 18:00",
         "Course: Chess | Monday: 17:00",
-        "Course: Chess | Tuesday: ~~16:00~~",
+        "Course: Chess | Tuesday: ~~16:00~~ | Wednesday: 9^15^",
     ]
 
 

@@ -49,8 +49,8 @@ def test_copies_count_once_and_return_when_the_original_goes(web, index):
 
 
 def test_a_canonical_link_to_the_home_page_loses_no_page(web, index):
-    for path in ("/", "/cafe", "/shop"):
-        web.put(path, f"<link rel=canonical href=/><h1>{path}</h1><p>All about {path}{FOOTER}")
+    for path, code in (("/", "en"), ("/cafe", "en"), ("/shop", "de")):
+        web.put(path, f"<html lang={code}><link rel=canonical href=/><h1>{path}</h1><p>All about {path}{FOOTER}")
     assert index()("All about") == ["/", "/cafe", "/shop"]
 
 

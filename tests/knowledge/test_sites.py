@@ -137,6 +137,11 @@ def test_an_endless_series_ends_in_every_pass(web, visit, trap):
     assert next(count) < 600
 
 
+def test_the_entries_of_one_list_are_read_however_alike_they_are(web, visit):
+    web.put("/", links(*(web.put(f"/events?id={n}&lang=en", f"Guided tour on day {n}") for n in range(60))))
+    assert len(documents(visit())) == 61
+
+
 def test_a_long_series_with_something_on_each_page_is_read_whole(web, visit):
     for number in range(150):
         web.put(f"/?page={number}" if number else "/", f"On offer: item{number}" + links(f"/?page={number + 1}"))

@@ -59,6 +59,16 @@ def test_a_csv_file_gives_the_same_rows_however_it_was_saved(read, separator, ab
     assert sections(read("a.csv", above.format(separator) + "".join(lines)))[0].text.endswith(ROWS)
 
 
+@pytest.mark.parametrize("row", ["Sat;Closed;By appointment", "Sauna;closed;on request", "Sauna;Closed;On request"])
+def test_a_row_of_words_after_an_empty_line_is_no_header(read, row):
+    text = text_of(read("a.csv", f"Day;Morning;Afternoon\nMon;9-12;14-18\n\n{row}\nSun;10-12;14-16\n"))
+    assert all(cell in text and f"{cell}:" not in text for cell in row.split(";"))
+
+
+def test_a_placeholder_in_markdown_is_text(read):
+    assert text_of(read("a.md", "Use <your name> as <b>subject</b>")) == "Use <your name> as subject"
+
+
 def test_a_row_of_two_cells_above_a_narrow_table_is_not_its_header(read):
     text = text_of(read("a.csv", "Exported;2027-01-08;\nWho;Day;Year\nAdults;;90\n"))
     assert text == "Exported | 2027-01-08\n\nWho: Adults | Year: 90"
@@ -66,6 +76,7 @@ def test_a_row_of_two_cells_above_a_narrow_table_is_not_its_header(read):
 
 def test_a_csv_file_without_a_header_gets_no_labels(read):
     assert ":" not in text_of(read("a.csv", "sep=;\nMonday;closed\nTuesday;9–17\n"))
+    assert ":" not in text_of(read("a.csv", "Monday,Closed,On request\nTuesday,9-12,14-18\n"))
 
 
 def test_a_csv_file_whose_columns_are_in_doubt_says_so(read):

@@ -14,6 +14,7 @@ from deskbell.cli.embedding import embed_passages
 from deskbell.errors import DeskbellError
 from deskbell.records.knowledge import Hit
 from deskbell.records.theme import Theme
+from deskbell.records.uploads import shown_name
 
 if TYPE_CHECKING:
     from deskbell.knowledge.library import Kind, Library, Report
@@ -100,9 +101,9 @@ def _update(library: "Library", kinds: "Collection[Kind] | None", has_bar: bool)
     except OSError as error:
         raise DeskbellError(f"Indexing stopped: {error}. What was indexed before still serves.") from None
     for failure in report.failures:
-        click.echo(terminal.printable(f"Skipped {failure.source}: {failure.problem}"), err=True)
+        click.echo(terminal.printable(f"Skipped {shown_name(failure.source)}: {failure.problem}"), err=True)
     for source, problem in report.partly_read.items():
-        click.echo(terminal.printable(f"Read in part {source}: {problem}"), err=True)
+        click.echo(terminal.printable(f"Read in part {shown_name(source)}: {problem}"), err=True)
     for problem in report.problems:
         click.echo(terminal.printable(f"{problem} What was indexed before still serves."), err=True)
     return report

@@ -62,7 +62,7 @@ class Crawl(Source):
         self._seen_sitemaps: set[tuple[URL, URL | None]] = set()  # each with the start that it was read for
         self._unusable: list[Failure] = []  # entries of the sitemap just read
         self._texts = Counter[str]()
-        self._refused_series: set[str] = set()
+        self._refused: dict[str, list[str]] = {}  # addresses, by their series
         self._is_whole = True  # until a list of pages could not be read
 
     def findings(self, known: Known) -> Iterator[Finding]:
@@ -81,6 +81,8 @@ class Crawl(Source):
                     visits += 1
                     self.total = min(visits + len(self._waiting), MAX_PAGES)
                     yield finding
+        for refused in self._refused.values():
+            yield Failure(refused[0], traps.PROBLEM.format(len(refused)), is_temporary=False)
 
     def _begin(self, known: Known) -> Iterator[Failure]:
         for home in _addresses([*self._knowledge.get("sites", ()), *self._knowledge.get("sitemaps", ())]):
@@ -208,9 +210,8 @@ class Crawl(Source):
     def _visit(self, visit: Visit, known: Known) -> Finding | None:
         source = str(visit.url)
         if not visit.is_listed and not self._traps.admits(visit.url, visit.trail):
-            is_first = (series := traps.series_of(visit.url)) not in self._refused_series
-            self._refused_series.add(series)
-            return Failure(source, traps.PROBLEM, is_temporary=False) if is_first else None
+            self._refused.setdefault(traps.series_of(visit.url), []).append(source)
+            return None
         stamp = Stamp.parse(known.stamp(source))
         try:
             return self._read(visit, stamp)

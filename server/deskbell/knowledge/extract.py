@@ -119,8 +119,8 @@ def _answer(file: File) -> Content | Unreadable:
         return Unreadable(str(error))
     except (MemoryError, RecursionError):
         return Unreadable("It is too large or too deeply nested to read. Split or simplify it.")
-    except Exception as error:  # each library has its own for a broken file
-        return Unreadable(f"It is broken, or not what its name says ({type(error).__name__}). Save it again.")
+    except Exception:  # each library has its own for a broken file
+        return Unreadable("It is broken, or not what its name says. Save it again.")
 
 
 def _cleaned(content: Content, file: File) -> Content:

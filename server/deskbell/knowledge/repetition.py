@@ -14,6 +14,7 @@ LEAST_PAGES = 3
 LONGEST_SHARED_FACTS = 200
 LONGEST_SHARED_ENDING = 80
 LONGEST_LINK_LABEL = 40
+_HOME_PAGE = re.compile(r"(?:https?://[^/]+)?(?:/\w\w)?/?(?:index\.\w+)?")
 
 
 class Page(NamedTuple):
@@ -24,6 +25,10 @@ class Page(NamedTuple):
     site: str  # its host and language; empty unless it is a web page
     canonical: str
     keys: list[str]  # of its blocks
+
+    @property
+    def host(self) -> str:
+        return self.site.partition(" ")[0]
 
 
 def digest_of(title: str, markdown: str, url: str | None) -> str:
@@ -61,12 +66,12 @@ class Originals:
     def original_of(self, page: Page, common: Collection[str]) -> str | None:
         if (same := self._by_digest.setdefault(page.digest, page.source)) != page.source:
             return same
-        if not page.canonical:
+        # Some sites name their home page as the canonical address of every page.
+        if not page.canonical or _HOME_PAGE.fullmatch(page.canonical):
             return None
         first, sites = self._by_canonical.setdefault(page.canonical, page), self._sites[page.canonical]
         is_translation = page.site not in sites
         sites.add(page.site)
-        # Some sites name their home page as the canonical address of every page, so that link alone proves nothing.
         own = {key for key in page.keys if key not in common}
         is_alike = len(own.intersection(first.keys)) * 2 > len(own)
         return first.source if first is not page and (is_translation or is_alike) else None

@@ -9,7 +9,7 @@ from httpx2 import URL
 from deskbell.knowledge.passages import without_link_targets
 
 PROBLEM = (
-    "It is one of an endless series, such as a calendar, whose further pages are not read. A sitemap can list them."
+    "It is in an endless series, such as a calendar, of which {} more pages are not read. A sitemap can list them."
 )
 CALENDAR_STEPS = 24  # from one dated page to the next
 BARREN_STEPS = 100  # from one page with no new word to the next of its series
@@ -29,6 +29,7 @@ class Trail(NamedTuple):
     series: str = ""
     dated_steps: int = 0
     barren_steps: int = 0
+    may_be_endless: bool = False  # whether the page that linked to it is itself a calendar's or a filter's
 
 
 class Traps:
@@ -55,12 +56,15 @@ class Traps:
     def record(self, url: URL, trail: Trail, is_new: bool, is_copy: bool) -> Trail:
         """Note what a page brought, and give the trail of the pages that it links to."""
         series, is_dated = series_of(url), _is_dated(url)
+        is_filtered = b"&" in url.query
         if is_new:
             self._useful[series] += 1
-        elif is_copy or is_dated or url.query.count(b"&"):
+        elif is_copy or ((is_dated or is_filtered) and trail.may_be_endless):
             self._wasted[series] += 1
         barren_steps = 0 if is_new or series != trail.series else trail.barren_steps + 1
-        return Trail(series, trail.dated_steps + 1 if is_dated else 0, barren_steps)
+        return Trail(
+            series, trail.dated_steps + 1 if is_dated else 0, barren_steps, is_dated or (is_filtered and not is_new)
+        )
 
 
 def series_of(url: URL) -> str:

@@ -70,7 +70,7 @@ class Writer:
         self._totals = Counter({name: facts.get(name, 0) for name in ("passages", "letters", "last_id")})
         self._terms = Counter[str]()  # changes since the last commit
         self._is_settled = facts.get("is_settled", True)
-        self._keepers: dict[str, dict[str, str]] = facts.get("keepers", {})  # by site and block, the page that has it
+        self._keepers: dict[str, dict[str, str]] = facts.get("keepers", {})  # by host and block, the page that has it
 
     def check(self) -> None:
         """Read the whole file, so that damage shows."""
@@ -115,9 +115,10 @@ class Writer:
         """Give each copied document and each repeated block one keeper, and none to what editors have left out."""
         if self._is_settled and self.fact("left_out") == sorted(left_out):
             return
-        sites = [row["site"] for row in self._db.query("SELECT DISTINCT site FROM documents WHERE site <> ''")]
-        common = {site: repetition.common_keys(self._sample(site)) for site in sites}
-        originals, self._keepers, changes = repetition.Originals(), {site: {} for site in sites}, []
+        common: dict[str, set[str]] = {}  # by host, what is common in any of its languages
+        for (site,) in self._db.execute("SELECT DISTINCT site FROM documents WHERE site <> ''").fetchall():
+            common.setdefault(site.partition(" ")[0], set()).update(repetition.common_keys(self._sample(site)))
+        originals, self._keepers, changes = repetition.Originals(), {host: {} for host in common}, []
         # The left out come first, so that their copies go with them; then the home page, or the nearest to it.
         order = "source NOT IN (SELECT value FROM json_each(?)), canonical <> coalesce(url, ''), length(source), source"
         for (number,) in self._db.execute(
@@ -127,10 +128,10 @@ class Writer:
                 f"SELECT id, title, omitted, copy_of, {_COMPARED} FROM documents WHERE id = ?", [number]
             )
             page, omitted = _page(row), None
-            original = originals.original_of(page, common.get(page.site, ()))
+            original = originals.original_of(page, common.get(page.host, ()))
             if not original and page.source not in left_out:
-                for key in common.get(page.site, set()).intersection(page.keys):
-                    self._keepers[page.site].setdefault(key, page.source)
+                for key in common.get(page.host, set()).intersection(page.keys):
+                    self._keepers[page.host].setdefault(key, page.source)
                 omitted = self._omitted(page)
             if (omitted, original) != (row["omitted"], row["copy_of"]):
                 changes.append(({"id": number, "title": row["title"]}, omitted, original))
@@ -181,7 +182,7 @@ class Writer:
         return map(_page, rows)
 
     def _omitted(self, page: repetition.Page) -> str:
-        keepers = self._keepers.get(page.site, {})
+        keepers = self._keepers.get(page.host, {})
         return " ".join(sorted({key for key in page.keys if keepers.get(key, page.source) != page.source}))
 
     def _add_blocks(self, document: Json, parts: list[Block], omitted: str) -> None:

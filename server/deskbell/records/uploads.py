@@ -28,3 +28,8 @@ class Upload:
 class Edits:
     uploads: tuple[Upload, ...] = ()
     left_out: frozenset[str] = frozenset()  # sources of pages and files
+
+
+def shown_name(source: str) -> str:
+    """Name a source for people: an upload goes by its file's name."""
+    return f"the upload {source.partition('/')[2]}" if source.startswith(SOURCE_PREFIX) else source

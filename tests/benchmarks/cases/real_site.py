@@ -1,4 +1,4 @@
-"""Debian's python3-doc, served on loopback: a pass with nothing changed against the first, and navigation at most once."""
+"""Debian's python3-doc, served on loopback: a pass with nothing changed against the first, and its navigation once."""
 
 import json
 import os
@@ -8,10 +8,10 @@ import tempfile
 import time
 from pathlib import Path
 
+from tests.support.site import own_settings
 from tests.support.website import PYTHON_DOCS, PYTHON_DOCS_NAVIGATION, Website
 
 from ..report import Comparison
-from ..servers import SETTINGS
 
 
 async def run(repeats):
@@ -42,7 +42,7 @@ def two_passes(address):
 
 
 def deskbell(directory, *arguments, **options):
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(SETTINGS)}
+    environment = {name: value for name, value in os.environ.items() if name not in own_settings()}
     environment["DESKBELL_EMBEDDING_MODEL"] = "off"  # only the reading is measured
     command = [Path(sys.executable).with_name("deskbell"), "--site", directory, *arguments]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=900, **options)

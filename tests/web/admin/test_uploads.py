@@ -82,6 +82,7 @@ def test_a_file_is_private_until_offered_and_never_shown_as_a_page(site, log_in)
     editor, data = log_in(), b"<script>alert(1)</script><p>Lockers are free." + b" " * 600_000
     for _ in range(2):
         assert "It is saved" in send(editor, NEW_FILE, "C:\\Users\\Schließfächer.html", data).text
+    assert "has this name" in send(editor, NEW_FILE, "Schließfächer.html", data, is_public="on").text
     (upload,) = stored(site)
     index(site)
     assert found(site, "lockers") == [("Schließfächer", "Lockers are free.", None)]
@@ -112,7 +113,8 @@ def test_a_text_is_kept_as_typed_and_two_editors_do_not_overwrite_each_other(sit
     (entry,) = stored(site)
     index(site)
     assert found(site, "sauna")[0][1].split() == text.split()
-    assert "<b>Sauna" not in (page := editor.get(page_of(entry))).text
+    page = editor.get(page_of(entry))
+    assert "<b>Sauna" not in page.text
     assert "has this name" in editor.post(NEW_TEXT, title="sauna", text="Other").text
 
     editor.post(page_of(entry), version=version(page), title="Sauna", text="First")

@@ -2,12 +2,13 @@
 
 import re
 from contextlib import suppress
+from itertools import islice
 
 import turbohtml
 from turbohtml import Document, Element, Node, Text
 
 from deskbell.knowledge.documents import Content
-from deskbell.knowledge.formats import File, boilerplate
+from deskbell.knowledge.formats import File, boilerplate, styles
 from deskbell.knowledge.formats.render import HEADINGS, NEVER_TEXT, absolute, end_of_section, render, retag
 from deskbell.knowledge.robots import AGENT, directives
 
@@ -16,7 +17,10 @@ LONGEST_SCRIPT_NOTICE = 300
 _TABS = "[role=tab], [data-toggle=tab], [data-toggle=pill], [data-bs-toggle=tab], [class*=tab] > li > a[href^='#']"
 _TABS += ", [data-bs-toggle=pill], [id*=tab] > ul > li > a[href^='#'], [class*=tab] > :is(button, label)"
 _PANELS = "[role=tabpanel], .tab-pane, .tab-panel, .tabcontent"
-_APP_ROOTS = "#root, #app, #__next, #__nuxt, app-root, main"
+_APP_ROOTS = ":is(div[id], app-root, main):not(header *, footer *)"
+_LOADING = re.compile(r"\W*(?:\w+(?:\.\.\.|…)\W*)?")
+_INLINE = ":is(span, a, time, small, button)"
+MOST_OPTIONS = 20
 
 
 def read(file: File) -> Content:
@@ -61,35 +65,43 @@ def _links(page: Document, base: str) -> tuple[str, ...]:
 
 
 def _prepare(page: Document, body: Element, has_unclosed_nav: bool) -> None:
-    _apply_style_sheets(page)
+    styles.mark(page)
+    _list_options(body)
     _decode_mail_addresses(body)
     for element in body.select("noscript"):  # a short one only asks for scripts
         if len(element.text.strip()) < LONGEST_SCRIPT_NOTICE:
             element.extract()
-    body.remove(f":is({NEVER_TEXT}):not(td svg)")
+    body.remove(f":is({NEVER_TEXT}):not(td svg, td svg *)")
     _label_panels(body)
     boilerplate.remove(body, has_unclosed_nav)
     for element in body.select(f":is(button, label, legend, center):not(:is({HEADINGS}, p, a) *)"):
         retag(element, "div")
-    # Style sheets set these apart: <span class=day>Mon</span><span class=time>9–17</span>
-    for element in body.select(
-        ":is(span, a, time, small, button) + :is(span, a, time, small, button):not(pre *, code *)"
-    ):
-        before = element.previous_sibling
-        is_other = isinstance(before, Element) and (before.attr("class") != element.attr("class") or before.tag == "a")
-        if before and is_other and before.text[-1:].isalnum() and element.text[:1].isalnum():
+    for element in body.select(f"{_INLINE}:not(pre *, code *)"):
+        if (before := element.previous_sibling) and _are_apart(before, element):
             element.insert_before(Text(" "))
 
 
-def _apply_style_sheets(page: Document) -> None:
-    """Note on each element that the page's own style sheets strike it through."""
-    for sheet in page.select("style"):
-        for rule in sheet.text.split("}") if "line-through" in sheet.text else ():
-            selector, _, declarations = rule.rpartition("{")
-            if re.search(r"text-decoration(?:-line)?\s*:[^;]*line-through", declarations):
-                with suppress(ValueError):  # a selector that no element can match
-                    for element in page.select(selector.rpartition("{")[2].rpartition("*/")[2]):
-                        element.add_class("line-through")
+def _are_apart(before: Node, element: Element) -> bool:
+    """Guess where a style sheet separates neighbours: <span>Mon</span><span>9–17</span><span>10–14</span>."""
+    left, right = before.text[-1:], element.text[:1]
+    if not (left.isalnum() and right.isalnum()) or element.has_class("superscript"):
+        return False
+    if re.search("mso-|font-family", element.attr("style") or ""):  # word processors cut words anywhere
+        return False
+    if not isinstance(before, Element):
+        return left.isdigit() and right.isdigit()
+    is_other = before.attr("class") != element.attr("class") or before.tag == "a"
+    return before.matches(_INLINE) and (
+        is_other or left.isdigit() or right.isdigit() or left.islower() > right.islower()
+    )
+
+
+def _list_options(body: Element) -> None:
+    """Keep a short list of choices with figures, such as sizes and their prices. Countries and years are no facts."""
+    for choice in body.select("select"):
+        options = [" ".join(option.text.split()) for option in choice.select("option")]
+        if len(options) <= MOST_OPTIONS and any(re.search(r"\d", each) and not each.isdigit() for each in options):
+            choice.replace_with(Element("p", children=[Text(" / ".join(options))]))
 
 
 def _decode_mail_addresses(body: Element) -> None:
@@ -150,11 +162,12 @@ def _panel_by_place(tab: Element) -> Element | None:
 
 
 def _is_shell(body: Element) -> bool:
-    """Tell whether the place for the content is empty, or says no more than "Loading…"."""
-    root = body.select_one(_APP_ROOTS)
-    if root is None or not re.fullmatch(r"\W*(?:\w+(?:\.\.\.|…))?\W*", root.text[:500]) or root.select_one("img"):
+    """Tell whether the page has an empty place for a script to fill, and little besides its header and footer."""
+    frame = "ancestor::header or ancestor::footer or ancestor::aside or ancestor::h1"
+    own = "".join(islice(map(str, body.xpath_iter(f".//text()[normalize-space()][not({frame})]")), 5))
+    if not _LOADING.fullmatch(own[:500]) or body.select_one("img:not(header *, footer *)"):
         return False
-    return not body.select_one(":is(h1, h2, p, td):not(header *, footer *, aside *)")
+    return any(_LOADING.fullmatch(root.text[:500]) for root in body.select(_APP_ROOTS))
 
 
 def _mark_regions(body: Element) -> None:

@@ -4,6 +4,7 @@ import re
 
 import turbohtml
 from markdown_it import MarkdownIt
+from markdown_it.common.html_blocks import block_names
 from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
 
@@ -14,6 +15,8 @@ from deskbell.knowledge.formats.text import decode
 
 _FRONT_MATTER = re.compile(r"\s*(---|\+\+\+) *\n((?:#.*\n|\n)*[\w-]+ *[:=].*\n(?:.*\n)*?)\1 *(?:\n|\Z)")
 _FIELD = re.compile(r"""^(title|url) *[:=] *(["']?)(.*?)\2 *$""", re.IGNORECASE | re.MULTILINE)
+_TAGS = {*block_names, "a", "abbr", "b", "br", "button", "cite", "code", "del", "em", "font", "i", "img", "ins", "kbd"}
+_TAGS |= {"mark", "q", "s", "script", "small", "span", "strike", "strong", "style", "sub", "sup", "svg", "time", "u"}
 _PARSER = MarkdownIt("commonmark", {"maxNesting": 100, "breaks": True}).enable(["table", "strikethrough"])
 
 
@@ -26,7 +29,19 @@ def _keep_numbers(state: StateCore) -> None:
                 following.children.insert(0, Token("text", "", 0, content=f"{token.info}{token.markup} "))
 
 
+def _keep_placeholders(state: StateCore) -> None:
+    """Take `<your name>` for text, since it is no tag of HTML's."""
+    for token in (each for block in state.tokens for each in block.children or ()):
+        if (
+            token.type == "html_inline"
+            and (tag := re.match(r"</?([\w-]+)", token.content))
+            and tag[1].lower() not in _TAGS
+        ):
+            token.type = "text"
+
+
 _PARSER.core.ruler.push("keep_numbers", _keep_numbers)
+_PARSER.core.ruler.push("keep_placeholders", _keep_placeholders)
 
 
 def read(file: File) -> Content:

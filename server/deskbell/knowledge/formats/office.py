@@ -10,10 +10,12 @@ import turbohtml
 from deskbell.errors import DeskbellError
 from deskbell.knowledge.documents import Content
 from deskbell.knowledge.formats import File
-from deskbell.knowledge.formats.office_repairs import repaired
+from deskbell.knowledge.formats.office_repairs import has_uncalculated_cells, repaired
 from deskbell.knowledge.formats.render import first_heading, render
 
 _OLE = b"\xd0\xcf\x11\xe0"  # the container of encrypted files, and of the formats before 2007
+_LIST_TYPES = {"lower_alpha": "a", "upper_alpha": "A", "lower_roman": "i", "upper_roman": "I"}
+_UNCALCULATED = "Some of its formulas have no stored result. Open it in a spreadsheet program, and save it again."
 _ZERO_SECONDS = re.compile(r"((?:\d{4}-\d\d-\d\d )?\d\d:\d\d):00")
 
 
@@ -35,7 +37,7 @@ def read(file: File) -> Content:
     writer = _Html({note.id: number for number, note in enumerate(document.notes, 1)}, kind in ("xlsx", "ods"))
     notes = (f"<p>Note {number}:</p>{writer.blocks(note.blocks)}" for number, note in enumerate(document.notes, 1))
     text = render(turbohtml.parse(writer.blocks(document.blocks) + "".join(notes)), file.url)
-    return Content(text, first_heading(text))
+    return Content(text, first_heading(text), problem=_UNCALCULATED if has_uncalculated_cells(file.data) else "")
 
 
 class _Html:
@@ -52,9 +54,12 @@ class _Html:
             role = "presentation" if table.kind == "layout" else "table"
             return f"<table role={role}><tr>{'<tr>'.join(rows)}</table>"
         if listed := block.list:
-            tag = "ul" if listed.marker == "bullet" else "ol"
+            tag, items = (
+                "ul" if listed.marker == "bullet" else "ol",
+                (self.blocks(each.blocks) for each in listed.items),
+            )
             return (
-                f"<{tag} start={listed.start}>{''.join(f'<li>{self.blocks(i.blocks)}' for i in listed.items)}</{tag}>"
+                f"<{tag} start={listed.start} type={_LIST_TYPES.get(listed.marker, 1)}><li>{'<li>'.join(items)}</{tag}>"
             )
         tag = {"heading": f"h{block.level}", "code_block": "pre", "block_quote": "blockquote"}.get(block.kind, "p")
         return f"<{tag}>{self._inlines(block.content)}{self.blocks(block.blocks)}{escape(block.text or '')}</{tag}>"

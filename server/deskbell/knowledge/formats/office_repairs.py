@@ -27,6 +27,15 @@ def repaired(data: bytes) -> bytes:
     return result.getvalue()
 
 
+def has_uncalculated_cells(data: bytes) -> bool:
+    """Tell whether a program wrote formulas into a workbook and left it to Excel to work them out."""
+    if not data.startswith(b"PK"):
+        return False
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    sheets = (archive.read(name) for name in archive.namelist() if name.startswith("xl/worksheets/"))
+    return any(re.search(rb'<c (?![^>]*t="str")[^>]*><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>', sheet) for sheet in sheets)
+
+
 class _Package:
     """The parts that others refer to."""
 

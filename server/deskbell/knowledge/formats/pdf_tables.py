@@ -27,12 +27,30 @@ class Table(NamedTuple):
 
 def lines_of(words: list[Word]) -> list[list[Word]]:
     lines: list[list[Word]] = []
-    for word in sorted(words, key=lambda word: word.box.y):
+    for word in sorted(_with_raised_digits_joined(words), key=lambda word: word.box.y):
         if lines and _share_a_line(lines[-1][0].box, word.box):
             lines[-1].append(word)
         else:
             lines.append([word])
     return [sorted(line, key=lambda word: word.box.left) for line in lines]
+
+
+def _with_raised_digits_joined(words: list[Word]) -> list[Word]:
+    """Join raised digits that came as a word of their own to the one before, or they may go to the line above."""
+    joined: list[Word] = []
+    for word in words:
+        last, box = joined[-1] if joined else word, word.box
+        if (
+            word.printed.isdigit()
+            and abs(box.left - last.box.right) < 1
+            and last.box.top < box.bottom < last.box.bottom - 1
+        ):
+            joined[-1] = Word(
+                last.box._replace(right=box.right), last.printed + word.printed, f"{last.text}^{word.text}^"
+            )
+        else:
+            joined.append(word)
+    return joined
 
 
 def _share_a_line(one: Box, other: Box) -> bool:

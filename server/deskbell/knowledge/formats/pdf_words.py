@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 import pypdfium2
 from liteparse import ParsedPage
 
+MOST_NUMBERS_CHECKED = 100  # on a page with more, only those of an unusual height are
+
 
 class Box(NamedTuple):
     """In points from the page's top left corner."""
@@ -106,7 +108,9 @@ def _mark_struck(words: list[Word], rules: list[Box]) -> None:
 def _mark_raised(words: list[Word], page: ParsedPage, document: pypdfium2.PdfDocument) -> None:
     """liteparse joins a raised digit to its word. PDFium knows where each character stands."""
     usual = median(word.box.height for word in words) if words else 0
-    suspects = [word for word in words if re.search(r"\S\d", word.printed) and word.box.height != usual]
+    suspects = [word for word in words if re.search(r"\S\d", word.printed)]
+    if len(suspects) > MOST_NUMBERS_CHECKED:
+        suspects = [word for word in suspects if word.box.height != usual]
     if not suspects:
         return
     source = document[page.page_num - 1]

@@ -2,11 +2,12 @@
 
 import copy
 import re
+from string import ascii_lowercase
 from urllib.parse import urljoin
 
 from turbohtml import Document, Element, Markdown, Node, Text
 
-from deskbell.knowledge.formats import tables
+from deskbell.knowledge.formats import is_document, tables
 
 HEADINGS = "h1, h2, h3, h4, h5, h6"
 NEVER_TEXT = "script, style, template, svg, canvas, iframe, noembed, noframes, select, datalist, textarea, video, audio"
@@ -25,6 +26,10 @@ _STRUCK = (
 )
 _RAISED = "sup, [style*=vertical-align i][style*=super i], .sup, .superscript, .cents, [class*=price] [class*=fraction]"
 _TICKS = "[class*=fa-check], [class*=icon-check], [class*=bi-check], .check, .checkmark, .tick, input[checked]"
+_CROSSES = "[class*=fa-times], [class*=fa-xmark], [class*=fa-close], [class*=icon-cross], .bi-x, .bi-x-lg, .cross"
+_ROMAN = [
+    tens + ones for tens in ("", "x", "xx") for ones in ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
+][1:]
 
 
 def render(page: Document, url: str) -> str:
@@ -36,11 +41,12 @@ def render(page: Document, url: str) -> str:
     _mend_links(body, url)
     _mark_struck(body)
     _mark_raised(body)
+    _letter_items(body)
     for item in body.select(f":is(li, ul, ol, blockquote):has({HEADINGS})"):  # a heading must begin its line
         retag(item, "div")
     for table in reversed(body.select(_TABLES)):  # inner ones first
         _write_table(table)
-    return re.sub(r"(?m)^\\$", "", body.to_markdown(_OPTIONS))  # a line break with nothing before it
+    return re.sub(r"(?m)^(?:\\| *[-*+] *)$\n?", "", body.to_markdown(_OPTIONS))  # empty lines and items
 
 
 def first_heading(markdown: str) -> str:
@@ -59,11 +65,27 @@ def end_of_section(level: int) -> Element:
 
 
 def _name_icons(body: Element) -> None:
-    """In a comparison table, a tick is often all that a cell holds."""
-    for cell in body.select(f":is(td, [role=cell]):has([aria-label], [title], {_TICKS})"):
-        if not cell.text.strip() and not cell.select_one("img[alt]:not([alt=''])"):
-            named = cell.select_one("[aria-label], [title]")
-            cell.append(Text((named.attr("aria-label") or named.attr("title") or "") if named else "✓"))
+    """In a comparison table, a tick or a cross is often all that a cell holds."""
+    for cell in body.select(f":is(td, [role=cell]):has([aria-label], [title], svg, {_TICKS}, {_CROSSES})"):
+        names = [each.attr("aria-label") or each.attr("title") for each in cell.select("[aria-label], [title]")]
+        names += [each.text for each in cell.select("svg title")]
+        names += [sign for sign, icons in (("✓", _TICKS), ("✗", _CROSSES)) if cell.select_one(icons)]
+        if not cell.remove("svg").text.strip() and not cell.select_one("img[alt]:not([alt=''])"):
+            cell.append(Text(next(filter(None, names), "")))
+
+
+def _letter_items(body: Element) -> None:
+    """Markdown only counts in digits, while the text may refer to "clause b"."""
+    for listed in body.select("ol:is([type=a i], [type=i i])"):
+        kind, start = listed.attr("type") or "a", listed.attr("start") or ""
+        marks = ascii_lowercase if kind in "aA" else _ROMAN
+        items = listed.select(":scope > li")
+        for number, item in enumerate(items, int(start) if re.fullmatch(r"[1-9]\d?", start) else 1):
+            mark = marks[number - 1] if number <= len(marks) else str(number)
+            (item.select_one(":scope > p:first-child") or item).insert(
+                0, Text(f"{mark.upper() if kind.isupper() else mark}) ")
+            )
+        retag(listed, "ul")
 
 
 def _mend_links(body: Element, url: str) -> None:
@@ -75,7 +97,11 @@ def _mend_links(body: Element, url: str) -> None:
         if not target or (url and target.partition("#")[0] == url and "#" in target):
             link.unwrap()
         elif not link.text.strip() and not link.select_one("img[alt]:not([alt=''])"):
-            label = link.attr("aria-label") or link.attr("title") or (target if "/" not in target else "")
+            label = (
+                link.attr("aria-label")
+                or link.attr("title")
+                or (target if "/" not in target or is_document(target) else "")
+            )
             link.replace_with(*([Element("a", {"href": target}, [Text(label)]), Text(" ")] if label else [Text(" ")]))
         elif holder := link.closest(HEADINGS) or (link if link.select_one(f"{HEADINGS}, table") else None):
             holder.insert_after(Element("p", children=[Element("a", {"href": target}, [Text(target)])]))
@@ -141,7 +167,7 @@ def _write_table(table: Element) -> None:
                 below.update(dict.fromkeys(range(column, column + width), text))
     filled = [[row.get(column, "") for column in range(max(row, default=-1) + 1)] for row in grid]
     first = next((number for number, row in enumerate(filled) if len(tables.Row(row).values) > 1), 0)
-    marked = [tables.Row(row, _is_header(cells[number], number == first)) for number, row in enumerate(filled)]
+    marked = [tables.Row(row, _is_header(cells[n], n == first), len(cells[n]) == 1) for n, row in enumerate(filled)]
     written = Element("section", {"data-table": ""}, [retag(each, "p") for each in table.select("caption")])
     for block in tables.as_markdown(marked).split("\n\n"):
         lines = [node for line in block.split("\n") for node in (Element("br"), Text(line))]

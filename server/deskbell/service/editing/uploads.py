@@ -66,9 +66,9 @@ def _save(
             return new
         for other in saved:
             if other.id != new.id and _label(other) == _label(new):
-                if version or other.digest != new.digest:
+                if version or other != replace(new, id=other.id, updated_at=other.updated_at):
                     raise Refused("name_taken", "Another file or text has this name. Replace that one, or rename this.")
-                new = replace(new, id=other.id)
+                return other
         if len({new.id, *(each.id for each in saved)}) > MOST_UPLOADS:
             raise Refused("too_many_uploads", f"A bot can have {MOST_UPLOADS:,} files and texts. Remove some.")
         site.store.uploads.save(new, data)
