@@ -11,23 +11,33 @@ OPENAI_BASE_URL=
 DESKBELL_MODEL=
 DESKBELL_ADMIN_PASSWORD=
 """
+WSGI = '''"""For any WSGI server, such as `gunicorn --worker-class gevent wsgi:app`."""
+
+from pathlib import Path
+
+from deskbell import create_app
+
+app = create_app(Path(__file__).parent)
+'''
+BLANK_THEME = """{
+  "chatbot": {
+    "title": "Assistant",
+    "instructions": "",
+    "origins": [],
+    "extend_responses_tools": []
+  }
+}
+"""
 GITIGNORE = ".env\nvar/\n__pycache__/\n"
 
 
 @click.command()
 @click.argument("directory", type=click.Path(file_okay=False, path_type=Path))
-def init(directory: Path) -> None:
+@click.option("--blank", is_flag=True, help="Write one empty bot instead of the starter.")
+def init(directory: Path, blank: bool) -> None:
     """Write the starter site into DIRECTORY. Overwrites nothing."""
-    package = Path(deskbell.__file__).parent
-    # A wheel carries the starter inside the package; a checkout is the starter.
-    starter = package / "starter" if (package / "starter").is_dir() else package.parents[1]
-    files = {
-        source.relative_to(starter): source.read_bytes()
-        for folder in ("themes", "functions")
-        for source in sorted((starter / folder).rglob("*"))
-        if source.is_file() and "__pycache__" not in source.parts
-    }
-    files |= {Path(".env"): ENV_FILE.encode(), Path(".gitignore"): GITIGNORE.encode()}
+    files = _blank_files() if blank else _starter_files()
+    files |= {Path(".env"): ENV_FILE.encode(), Path(".gitignore"): GITIGNORE.encode(), Path("wsgi.py"): WSGI.encode()}
     for name, content in files.items():
         target = directory / name
         if target.exists():
@@ -41,3 +51,20 @@ def init(directory: Path) -> None:
             raise click.ClickException(f"Cannot write {target}: {error.strerror}.") from None
         click.echo(f"created  {target}")
     click.echo(f"\nNext: deskbell --site {shlex.quote(str(directory))} serve")
+
+
+def _blank_files() -> dict[Path, bytes]:
+    # An empty file, since git keeps no empty folder.
+    return {Path("themes/default/conf.json"): BLANK_THEME.encode(), Path("functions/.gitkeep"): b""}
+
+
+def _starter_files() -> dict[Path, bytes]:
+    package = Path(deskbell.__file__).parent
+    # A wheel carries the starter inside the package; a checkout is the starter.
+    starter = package / "starter" if (package / "starter").is_dir() else package.parents[1]
+    return {
+        source.relative_to(starter): source.read_bytes()
+        for folder in ("themes", "functions")
+        for source in sorted((starter / folder).rglob("*"))
+        if source.is_file() and "__pycache__" not in source.parts
+    }

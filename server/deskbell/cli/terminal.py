@@ -66,6 +66,7 @@ def printable(text: str) -> str:
 def confirm(question: Json) -> bool:
     lines = [
         f"\n{question['label']}",
+        *([question["summary"]] if "summary" in question else []),
         *(f"  {field['label']}: {field['value']}" for field in question["fields"]),
     ]
     if question["repeat"]:

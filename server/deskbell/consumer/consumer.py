@@ -18,6 +18,7 @@ from deskbell.errors import StoreUnavailable
 from deskbell.knowledge.indexers import WATCH_SECONDS, Indexers
 from deskbell.providers.step import Interrupted
 from deskbell.runs import loop
+from deskbell.runs.calls import descriptions
 from deskbell.runs.cap.limit import SpendingLimit
 from deskbell.runs.cap.sizes import Sizes
 from deskbell.runs.job import Engine
@@ -29,6 +30,7 @@ from deskbell.site import Site
 from deskbell.store.chores import CHORES_BELL
 from deskbell.store.runs import CONTROL_BELL
 from deskbell.tools.host import Hosts
+from deskbell.tools.inspector import Inspector
 
 log = logging.getLogger(__name__)
 RUNS_AT_ONCE = 1000
@@ -53,7 +55,8 @@ class Consumer:
         hosts = Hosts(site.directory, site.settings.environment)
         indexers = Indexers(site.directory, site.library)
         writer = TextWriter(site.store)
-        self._engine = Engine(site, self._id, hosts, Sizes(hosts), writer, indexers, self._draining, limit)
+        inspector = Inspector(site.directory, site.settings, site.functions)
+        self._engine = Engine(site, self._id, hosts, inspector, Sizes(hosts), writer, indexers, self._draining, limit)
         self._chores = ChoreWorker(self._engine, self._leases.seconds)
         self._on_ring(CONTROL_BELL, lambda run_ids: self._leases.interrupt_lost(run_ids or None))
         self._on_ring(CHORES_BELL, lambda _: self._start_chores())
@@ -64,12 +67,13 @@ class Consumer:
     def warm_up(self) -> None:
         for fault in self.site.settings.misplaced():
             log.warning("%s", fault)
-        warmup.warm_up(self.site)
+        warmup.warm_up(self.site, self._engine.inspector)
 
     def keep_house(self) -> None:
-        """For a consumer that is there to stay: see to retention and the search indexes, now and from now on."""
+        """For a consumer that is there to stay: see to retention, tools and search indexes, now and from now on."""
         site = self.site
         self._every(SWEEP_SECONDS, lambda: retention.sweep(site), from_now=True)
+        self._every(TICK_SECONDS, self._watch_tools, from_now=True)
         self._every(TIDY_SECONDS, lambda: aside(site.store.database.tidy))
         self._every(COMPACT_SECONDS, lambda: reaper.compact(site))
         self._every(WATCH_SECONDS, lambda: self._engine.indexers.watch(site.serving_themes()), from_now=True)
@@ -112,6 +116,7 @@ class Consumer:
         self._chores.wait_until_idle(CHORE_GRACE_SECONDS)
         self._stopped.set()
         self._engine.hosts.close()
+        self._engine.inspector.close()
         self.site.embedder.close()
         with contextlib.suppress(StoreUnavailable):
             self.site.store.consumers.leave(self._id)
@@ -139,6 +144,10 @@ class Consumer:
     def _start_chores(self) -> None:
         if self.queues and not self._draining.is_set():
             self._chores.start_due(self.queues)
+
+    def _watch_tools(self) -> None:
+        if not self._draining.is_set():
+            descriptions.keep_up(self.site, self._engine.inspector)
 
     def _request_daily_index(self) -> None:
         """Through the database, since a task reaches one machine and each has an index."""

@@ -9,11 +9,13 @@ from deskbell.providers.step import Interrupt
 from deskbell.records.conversation import Message
 from deskbell.records.theme import Theme
 from deskbell.runs import built_in
+from deskbell.runs.calls import descriptions
 from deskbell.runs.model.prompt import build_prompt
 from deskbell.site import Site
+from deskbell.tools.inspector import Inspector
 
 
-def warm_up(site: Site) -> None:
+def warm_up(site: Site, inspector: Inspector) -> None:
     for theme in site.serving_themes() or [site.theme("")]:
         with contextlib.suppress(DeskbellError):  # a visitor's run would report it
             if not site.uses_local_model(theme):
@@ -22,11 +24,12 @@ def warm_up(site: Site) -> None:
                 sdk = site.servers.pool.sdk(endpoint.base_url)  # which imports each API on first use
                 _ = (sdk.responses if theme.api == "responses" else sdk.chat.completions).with_streaming_response
             elif theme.name == (site.themes.default_name() or ""):
-                threading.Thread(target=_fill_prompt_cache, args=[site, theme], daemon=True).start()
+                threading.Thread(target=_fill_prompt_cache, args=[site, theme, inspector], daemon=True).start()
 
 
-def _fill_prompt_cache(site: Site, theme: Theme) -> None:
+def _fill_prompt_cache(site: Site, theme: Theme, inspector: Inspector) -> None:
     """The local model takes half a minute to read the tools, and then remembers them."""
+    descriptions.look_up(site, inspector, theme, wait="fully")
     declared = built_in.all_tools(site, theme)
     tools = [tool for tool in declared.values() if tool.enabled and not tool.requires_identity]
     prompt = build_prompt(theme, tools, [Message("visitor", "Hello")], may_call=True, is_local=True)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from deskbell.errors import Fault
 from deskbell.records import Json
@@ -13,8 +13,9 @@ class Finding:
     """A description is `{description, parameters}`."""
 
     found: Json | None = None  # None if there is a fault
-    fault: Fault | None = None  # with no file if it belongs to the tool's entry
+    fault: Fault | None = None  # with no file if it belongs to conf.json, and with no place if to the tool's entry
     accepted: Json | None = None  # the description that the model may be given
+    asked_at: float = field(default=0, compare=False)
 
     @property
     def has_changed(self) -> bool:

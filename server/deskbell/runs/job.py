@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from deskbell.knowledge.indexers import Indexers
 from deskbell.providers.endpoint import Endpoint
 from deskbell.records.conversation import Conversation
+from deskbell.records.findings import Finding
 from deskbell.records.run import Run
 from deskbell.records.theme import Theme, Tool
 from deskbell.runs.cap.limit import SpendingLimit
@@ -16,6 +17,7 @@ from deskbell.runs.model.known_model import KnownModel
 from deskbell.runs.writer import TextWriter
 from deskbell.site import Site
 from deskbell.tools.host import Hosts
+from deskbell.tools.inspector import Inspector
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Engine:
     site: Site
     consumer_id: str
     hosts: Hosts
+    inspector: Inspector
     sizes: Sizes
     writer: TextWriter
     indexers: Indexers
@@ -44,6 +47,7 @@ class Job:
     conversation: Conversation
     theme: Theme
     tools: dict[str, Tool]  # those the model is offered
+    findings: dict[str, Finding] = field(default_factory=dict)  # about "python" and "mcp" tools
 
     @property
     def site(self) -> Site:

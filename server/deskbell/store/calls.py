@@ -50,12 +50,14 @@ class Calls:
     def in_run(self, conversation_id: str, run_id: str) -> list[Call]:
         return [call for _, call in self.in_conversation(conversation_id) if call.run_id == run_id]
 
-    def ask(self, call_id: str, seconds: float) -> float:
+    def ask(self, call_id: str, seconds: float, summary: str = "") -> float:
         """Wait for the visitor's decision, until the time returned."""
         with self._db.transaction():
             return float(
                 self._db.value(
-                    "UPDATE calls SET state = 'awaiting', expires_at = clock() + ? WHERE id = ? RETURNING expires_at",
+                    "UPDATE calls SET state = 'awaiting', summary = ?, expires_at = clock() + ? "
+                    "WHERE id = ? RETURNING expires_at",
+                    summary,
                     seconds,
                     call_id,
                 )

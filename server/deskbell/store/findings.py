@@ -28,8 +28,8 @@ class Findings:
         found = json.dumps(finding.found)
         with self._db.transaction():
             rows = self._db.query(
-                "INSERT INTO tool_findings VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (theme, server, name) DO UPDATE "
-                "SET found = excluded.found, fault = excluded.fault, accepted = CASE "
+                "INSERT INTO tool_findings VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (theme, server, name) DO UPDATE "
+                "SET found = excluded.found, fault = excluded.fault, asked_at = excluded.asked_at, accepted = CASE "
                 "WHEN tool_findings.accepted = 'null' OR (excluded.server = '' AND excluded.found <> 'null') "
                 "THEN excluded.found ELSE tool_findings.accepted END RETURNING *",
                 theme,
@@ -37,6 +37,7 @@ class Findings:
                 found,
                 json.dumps(finding.fault and asdict(finding.fault)),
                 found,
+                finding.asked_at,
             )
         return _finding(rows[0])
 
@@ -56,4 +57,4 @@ def _key(tool: Tool) -> tuple[str, str]:
 
 def _finding(row: Row) -> Finding:
     fault = json.loads(row["fault"])
-    return Finding(json.loads(row["found"]), fault and Fault(**fault), json.loads(row["accepted"]))
+    return Finding(json.loads(row["found"]), fault and Fault(**fault), json.loads(row["accepted"]), row["asked_at"])

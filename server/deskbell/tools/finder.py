@@ -8,13 +8,15 @@ import os
 import re
 import threading
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from deskbell.errors import Fault
 from deskbell.records.file_stamp import FileStamp, file_stamp, has_settled
+from deskbell.records.theme import Tool
+from deskbell.tools.imports import Needs, Surroundings, read_needs
 
 DIRECTORY = "functions/"  # the `file` of the fault about a missing function
 MAX_FILE_BYTES = 2_000_000
@@ -34,8 +36,10 @@ class Function:
 @dataclass(frozen=True)
 class _Definition:
     function: Function
-    fault: Fault | None
+    fault: Fault | None  # of its file, or of its signature as a function that takes a dict
     receivers: tuple[str, ...] = ()  # the parameters that get the dict and the context, unless named for that
+    required: tuple[str, ...] = ()  # the parameters without a default, other than the context
+    yields: bool = False
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,10 @@ class _File:
     digest: bytes
     definitions: tuple[_Definition, ...] = ()
     fault: Fault | None = None
+    needs: Needs = field(default_factory=Needs)
+
+
+_Check = Callable[[_Definition], Fault | None]
 
 
 def python_name(tool_name: str) -> str:
@@ -56,7 +64,8 @@ def python_name(tool_name: str) -> str:
 class FunctionIndex:
     """The functions as they were at one moment."""
 
-    def __init__(self, files: dict[str, _File]) -> None:
+    def __init__(self, files: dict[str, _File], surroundings: Surroundings) -> None:
+        self._files, self._surroundings = files, surroundings
         contents = sorted((path, file.digest) for path, file in files.items())
         self.version = hashlib.sha256(ascii(contents).encode()).hexdigest()
         self.file_faults = [file.fault for file in files.values() if file.fault]
@@ -70,13 +79,35 @@ class FunctionIndex:
         found = self._definitions.get(python_name(name), [])
         return found[0].function if len(found) == 1 and not found[0].fault else None
 
+    def locate(self, name: str) -> Function | None:
+        """Give the one function of this name, whatever its signature."""
+        found = self._definitions.get(python_name(name), [])
+        return found[0].function if len(found) == 1 else None
+
+    def tool_faults(self, tool: Tool) -> list[Fault]:
+        """Find all that parsing can tell about a tool's function and preview."""
+        return self.function_faults(tool) + self.preview_faults(tool)
+
+    def function_faults(self, tool: Tool) -> list[Fault]:
+        if tool.kind == "function":
+            return self.faults(tool.name, _properties(tool))
+        return self._faults(tool.name, tool.name, "...", _yield_fault) if tool.kind == "python" else []
+
+    def preview_faults(self, tool: Tool) -> list[Fault]:
+        if not tool.preview:
+            return []
+        return self._faults(tool.preview, tool.name, "...", lambda it: _yield_fault(it) or _preview_fault(it, tool))
+
     def faults(self, tool_name: str, properties: Collection[str] = ()) -> list[Fault]:
-        """`properties` are the names in the tool's schema."""
-        name = python_name(tool_name)
+        """Check a function that takes a dict. `properties` are the names in the tool's schema."""
+        return self._faults(tool_name, tool_name, "arguments", lambda it: it.fault or _spread_fault(it, properties))
+
+    def _faults(self, wanted: str, tool_name: str, parameters: str, check: _Check) -> list[Fault]:
+        name = python_name(wanted)
         found = self._definitions.get(name)
         if not found:
-            return [self._missing(name, tool_name)]
-        own = (definition.fault or _spread_fault(definition, properties) for definition in found)
+            return [self._missing(name, tool_name, parameters)]
+        own = (self._load_fault(it.function.file.removeprefix(DIRECTORY), set()) or check(it) for it in found)
         faults = [replace(fault, tool=tool_name) for fault in own if fault]
         first, *others = (definition.function for definition in found)
         for other in others:
@@ -84,19 +115,39 @@ class FunctionIndex:
             faults.append(Fault(other.file, f"line {other.line}", problem, "Keep one.", tool=tool_name))
         return faults
 
-    def _missing(self, name: str, tool_name: str) -> Fault:
-        fix = f'Add "def {name}(arguments):" at the top level of a .py file in functions/'
+    def _load_fault(self, path: str, seen: set[str]) -> Fault | None:
+        """Find the first reason why a file, or a helper that it imports, could not be loaded."""
+        file = self._files.get(path)
+        if file is None or path in seen:
+            return None
+        seen.add(path)
+        for need in file.needs.needs:
+            fault = self._surroundings.fault(need, DIRECTORY + path)
+            if fault and not self._may_be_met_by_code(need.kind):
+                return fault
+            for helper in (f"{need.name}.py", f"{need.name}/__init__.py") if need.kind in ("helper", "member") else ():
+                if fault := self._load_fault(helper, seen):
+                    return fault
+        return file.fault
+
+    def _may_be_met_by_code(self, kind: str) -> bool:
+        every = (file.needs for file in self._files.values())
+        return any(needs.changes_environment if kind == "setting" else needs.changes_imports for needs in every)
+
+    def _missing(self, name: str, tool_name: str, parameters: str) -> Fault:
+        fix = f'Add "def {name}({parameters}):" at the top level of a .py file in functions/'
         if near := difflib.get_close_matches(name, self._definitions, n=1, cutoff=0.8):
             fix += f", or rename {near[0]} in {self._definitions[near[0]][0].function.file}"
         return Fault(DIRECTORY, "", f"No file defines the function {name}.", f"{fix}.", tool=tool_name)
 
 
 class Functions:
-    def __init__(self, site_dir: Path) -> None:
+    def __init__(self, site_dir: Path, environment: Mapping[str, str] = os.environ) -> None:
+        self._surroundings = Surroundings(site_dir, environment)
         self._directory = site_dir / "functions"
         self._files: dict[str, _File] = {}
         self._stamps: _Stamps = {}  # only of files that had settled when they were read
-        self._index = FunctionIndex({})
+        self._index = FunctionIndex({}, self._surroundings)
         self._lock = threading.Lock()
 
     def scan(self) -> FunctionIndex:
@@ -111,7 +162,7 @@ class Functions:
                 path: stamp for path, stamp in stamps.items() if files[path].digest and has_settled(stamp, now)
             }
             if files != self._files:
-                self._files, self._index = files, FunctionIndex(files)
+                self._files, self._index = files, FunctionIndex(files, self._surroundings)
             return self._index
 
     def _read(self, path: str) -> _File:
@@ -162,7 +213,8 @@ def _parse(source: bytes, file: str, digest: bytes) -> _File:
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             fault = _syntax_fault(error, source, file)
         else:
-            return _File(digest, tuple(_definitions(tree, module, file)))
+            needs = read_needs(tree, source, file.removeprefix(DIRECTORY))
+            return _File(digest, tuple(_definitions(tree, module, file)), needs=needs)
     # What a broken file seems to define, so that its tools show this fault and not "missing".
     names = dict.fromkeys(re.findall(rb"(?m)^(?:\xef\xbb\xbf)?(?:async +)?def +(\w+)", source))
     return _File(digest, tuple(_Definition(Function(n.decode(), module, file, 1, False), fault) for n in names), fault)
@@ -190,11 +242,39 @@ def _definitions(scope: ast.AST, module: str, file: str) -> Iterator[_Definition
             problem = _signature_problem(node)
             filled = positional[: 1 + takes_context]
             receivers = tuple(p.arg for p in filled if p.arg != "arguments" and not _is_context(p))
-            yield _Definition(function, _signature_fault(function, problem) if problem else None, receivers)
+            fault = _signature_fault(function, problem) if problem else None
+            yield _Definition(function, fault, receivers, _required(node.args), _yields(node))
+
+
+def _required(signature: ast.arguments) -> tuple[str, ...]:
+    positional = [*signature.posonlyargs, *signature.args]
+    required = positional[: len(positional) - len(signature.defaults)]
+    required += [it for it, default in zip(signature.kwonlyargs, signature.kw_defaults, strict=True) if not default]
+    return tuple(parameter.arg for parameter in required if not _is_context(parameter))
+
+
+def _properties(tool: Tool) -> Collection[str]:
+    properties = tool.parameters.get("properties")  # any JSON at all, in a broken theme
+    return properties if isinstance(properties, dict) else ()
+
+
+def _yield_fault(definition: _Definition) -> Fault | None:
+    function = definition.function
+    problem = f"{function.name} yields its result instead of returning it."
+    return Fault(function.file, f"line {function.line}", problem, "Use return.") if definition.yields else None
+
+
+def _preview_fault(definition: _Definition, tool: Tool) -> Fault | None:
+    function, known = definition.function, [*_properties(tool), "arguments", "context"]
+    unknown = [name for name in definition.required if name not in known]
+    if not unknown or not tool.is_described:
+        return None
+    problem = f"The preview {function.name} asks for {unknown[0]}, which is no parameter of {tool.name}."
+    return Fault(function.file, f"line {function.line}", problem, f"Use any of: {', '.join(known)}.")
 
 
 def _signature_fault(function: Function, problem: str) -> Fault:
-    fix = f'Write "def {function.name}(arguments, context):" (context is optional).'
+    fix = f'Write "def {function.name}(arguments, context):" (context is optional), or use "type": "python".'
     return Fault(function.file, f"line {function.line}", f"{function.name} has the wrong signature: {problem}.", fix)
 
 

@@ -2,10 +2,12 @@
 
 import copy
 import dataclasses
+import enum
 import importlib
 import json
 import pkgutil
 import sys
+import traceback
 import types
 from collections.abc import Awaitable, Iterable
 from datetime import date, datetime, time
@@ -20,6 +22,8 @@ from deskbell.records.functions import Context, ToolCall, ToolResult
 
 PACKAGE = "deskbell_site_functions"
 OUTPUT_CHARACTERS = 20_000
+SUMMARY_CHARACTERS = 2_000
+LOAD_FAILED = "Loading the file failed"
 SHOWN_ITEMS = 12
 SHOWN_CHARACTERS = 1_000
 
@@ -38,6 +42,14 @@ def perform(request: Json) -> Any:
         from deskbell.tools import pdf
 
         return pdf.measure(request["pdf"])
+    if "mcp" in request:
+        from deskbell.tools import mcp_client
+
+        return mcp_client.perform(request)
+    if "describe" in request:
+        return _describe(request["module"], request["describe"])
+    if "preview" in request:
+        return _preview(request)
     if request.get("hook") == "import":
         _parser(request["parser"])
         return None
@@ -50,7 +62,11 @@ def perform(request: Json) -> Any:
         return as_output(output)
     if request["module"] is None:
         raise LookupError(f"Neither the parser's execute_functions nor functions/ serves {request['call']['name']}.")
-    function = getattr(importlib.import_module(f"{PACKAGE}.{request['module']}"), request["function"])
+    function = _load(request["module"], request["function"])
+    if request.get("is_typed"):
+        from deskbell.tools import typed
+
+        return as_output(_finished(typed.call(function, request["arguments"], lambda: _context(request["context"]))))
     extra = [_context(request["context"])] if request["takes_context"] else []
     return as_output(_finished(function(request["arguments"], *extra)))
 
@@ -59,6 +75,40 @@ def within_limit(text: str) -> str:
     if len(text) <= OUTPUT_CHARACTERS:
         return text
     return f"{text[:OUTPUT_CHARACTERS]}\n[Cut: only {OUTPUT_CHARACTERS} of {len(text)} characters are shown.]"
+
+
+def _load(module: str, name: str) -> Any:
+    return getattr(importlib.import_module(f"{PACKAGE}.{module}"), name)
+
+
+def _describe(module: str, name: str) -> Json:
+    """Give a typed function's description, or `{problem, fix}` with the `file` and `line` if they are known."""
+    from deskbell.tools import typed
+
+    try:
+        function = _load(module, name)
+    except BaseException as error:  # SystemExit too
+        cause = traceback.format_exception_only(error)[-1].strip()[:500].rstrip(".")
+        fault: Json = {"problem": f"{LOAD_FAILED}: {cause}.", "fix": "Correct it, or move that work into the function."}
+        for frame in traceback.extract_tb(error.__traceback__):
+            if Path(frame.filename).is_relative_to(Path.cwd() / "functions"):
+                fault |= {"file": str(Path(frame.filename).relative_to(Path.cwd())), "line": frame.lineno}
+        return fault
+    try:
+        return typed.describe(function)
+    except typed.BadSignature as error:
+        return {"problem": f"{name} cannot be a typed tool. {error.args[0]}", "fix": error.args[1]}
+
+
+def _preview(request: Json) -> Json:
+    from deskbell.tools import typed
+
+    function, arguments = _load(request["module"], request["preview"]), request["arguments"]
+    text = _finished(typed.call_preview(function, arguments, request["schema"], lambda: _context(request["context"])))
+    if not isinstance(text, str) or not 0 < len(text.strip()) <= SUMMARY_CHARACTERS:
+        # It is not cut, because its end may name the fee.
+        raise TypeError(f"{request['preview']} must return text of 1 to {SUMMARY_CHARACTERS:,} characters.")
+    return {"text": text.strip().replace("\0", "").encode(errors="replace").decode(), "shown": {}}
 
 
 def _parser(packed: Json) -> Any:
@@ -85,6 +135,7 @@ def _parser_output(request: Json) -> Any:
 
 
 def _context(values: Json) -> Context:
+    values = dict(values)
     data_dir = Path(values.pop("data_dir"))
     data_dir.mkdir(mode=0o700, exist_ok=True)
     now = datetime.now(ZoneInfo(values.pop("timezone")))
@@ -122,6 +173,10 @@ def _as_json(value: Any) -> Any:
         return value.isoformat()
     if isinstance(value, Decimal | UUID):
         return str(value)
+    if isinstance(value, enum.Enum):
+        return value.value
+    if hasattr(value, "__pydantic_serializer__") and not dataclasses.is_dataclass(value):
+        return value.model_dump(mode="json")
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return dataclasses.asdict(value)
     raise TypeError(f"It returned {type(value).__name__}. Return text, a dict, a list or, from a tool, a ToolResult.")

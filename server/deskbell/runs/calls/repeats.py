@@ -18,7 +18,9 @@ def needs_warning(call: Call, tool: Tool, history: Sequence[Message]) -> bool:
     is_in_doubt = any(other.state == "unknown" for other in earlier)
     # An open one is of the same step: the model has asked twice at once.
     has_twin = any((other.state == "done" or other.is_open) and _is_same(other, call) for other in earlier)
-    return not tool.read_only and (is_in_doubt or (tool.confirm and has_twin))
+    step = next((message.calls for message in history if call in message.calls), ())
+    is_asked_twice = not tool.idempotent and any(other in step and _is_same(other, call) for other in earlier)
+    return not tool.read_only and (is_in_doubt or is_asked_twice or (tool.confirm and has_twin))
 
 
 def done_in_failed_try(job: Job, call: Call, tool: Tool, history: Sequence[Message]) -> Call | None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 from deskbell.errors import DeskbellError, Fault
 from deskbell.providers.endpoint import DEFAULT_MODEL, hosted_endpoint
@@ -12,21 +11,21 @@ from deskbell.runs.cap.sizes import REQUEST_TOKENS
 from deskbell.runs.model.prompt import build_prompt
 from deskbell.service.editing import edits
 from deskbell.service.operations.knowledge_faults import address_faults
+from deskbell.service.operations.tool_faults import SiteFindings, has_database, stored_findings, tool_faults
 from deskbell.site import Site
 from deskbell.themes.files import theme_file
 from deskbell.themes.report import quote
-from deskbell.tools.finder import DIRECTORY, python_name
 
 
-def find_faults(site: Site) -> list[Fault]:
-    """Errors first, and each fault once, however many themes it affects."""
+def find_faults(site: Site, findings: SiteFindings | None = None) -> list[Fault]:
+    """Errors first, and each fault once, however many themes it affects. `findings` default to the consumers'."""
     names = site.themes.names()
     faults = site.themes.faults()
     if not names:
         fix = "Add themes/default/conf.json, run deskbell init, or point --site at your site."
         faults.append(Fault("themes/", "", "There is no theme, so there is no chat to embed.", fix, "warning"))
     for name in names:
-        faults += _function_faults(site, name)
+        faults += tool_faults(site, name, stored_findings(site, name) if findings is None else findings.get(name, {}))
     faults += [*site.functions.scan().file_faults, *site.settings_faults(), *_settings_warnings(site)]
     faults += [*_example_warnings(site), *_logo_warnings(site), *_cap_warnings(site), *_embedding_warnings(site)]
     faults += address_faults(site)
@@ -39,32 +38,17 @@ def find_faults(site: Site) -> list[Fault]:
 
 def theme_faults(site: Site, name: str) -> list[Fault]:
     """The faults of one theme's file and of the functions behind its tools."""
-    return _errors_first([*site.themes.faults(name), *_function_faults(site, name)])
+    return _errors_first([*site.themes.faults(name), *tool_faults(site, name, stored_findings(site, name))])
 
 
 def overridden_keys(site: Site) -> dict[str, list[str]]:
     """By theme, the keys that editing conf.json does not change. Nothing if there is no database to ask."""
-    if site.settings.faults() or not (site.settings.database_url or any(site.var_dir.glob("*.db"))):
+    if not has_database(site):
         return {}
     with suppress(DeskbellError):
         published = {name: site.store.versions.published(name).edits for name in site.themes.names()}
         return {name: list(edits.flatten(own)) for name, own in published.items() if own}
     return {}
-
-
-def _function_faults(site: Site, theme: str) -> list[Fault]:
-    index = site.functions.scan()
-    faults = []
-    for tool in site.themes.declared_tools(theme).values():
-        if not python_name(tool.name).isidentifier():
-            continue  # the name is reported as illegal, and no function could have it
-        properties = tool.parameters.get("properties")  # any JSON at all, in a broken theme
-        for fault in index.faults(tool.name, properties if isinstance(properties, dict) else ()):
-            if fault.file == DIRECTORY:  # a missing function has no line, but its declaration has
-                file, place = site.themes.declaration(theme, tool.name)
-                fault = replace(fault, file=file, place=place)
-            faults.append(fault if tool.enabled else replace(fault, severity="warning"))
-    return faults
 
 
 def _settings_warnings(site: Site) -> list[Fault]:

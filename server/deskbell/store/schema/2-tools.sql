@@ -1,7 +1,7 @@
 -- What a tool's preview told the visitor who was asked to confirm the call.
 ALTER TABLE calls ADD COLUMN summary TEXT NOT NULL DEFAULT '';
 
--- What consumers found out about "python" and "mcp" tools. The last three columns hold JSON.
+-- What consumers found out about "python" and "mcp" tools. found, fault and accepted hold JSON.
 CREATE TABLE tool_findings (
     theme TEXT NOT NULL,
     server TEXT NOT NULL, -- empty for a Python function
@@ -9,5 +9,6 @@ CREATE TABLE tool_findings (
     found TEXT NOT NULL,
     fault TEXT NOT NULL,
     accepted TEXT NOT NULL,
+    asked_at DOUBLE PRECISION NOT NULL,
     PRIMARY KEY (theme, server, name)
 );

@@ -80,7 +80,7 @@ def _bot_view(site: Site, name: str) -> BotView:
     views = [
         ToolView(
             tool,
-            index.find(tool.name),
+            index.find(tool.name) if tool.kind == "function" else index.locate(tool.name),
             [fault for fault in faults if fault.tool == tool.name],
             site.store.statistics.of_tool(name, tool.name),
             tool.name in live,

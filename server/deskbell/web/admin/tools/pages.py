@@ -5,17 +5,18 @@ import json
 from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from deskbell.service.editing import publishing
+from deskbell.service.editing import publishing, tool_changes
 from deskbell.service.operations.check import find_faults, theme_faults
 from deskbell.site import Site
 from deskbell.store.statistics import LATEST_CALLS
 from deskbell.web.admin.bots import bot_views, count_errors
 from deskbell.web.admin.language import _
-from deskbell.web.admin.tools import schemas, trying
+from deskbell.web.admin.tools import changes, schemas, trying
 
 
 def add_routes(backend: Blueprint, site: Site) -> None:
     trying.add_routes(backend, site)
+    changes.add_routes(backend, site)
 
     @backend.get("/tools")
     def tools() -> str:
@@ -27,6 +28,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
             errors=count_errors(faults),
             warnings=len(faults) - count_errors(faults),
             other_faults=[fault for fault in faults if str(fault) not in shown],
+            changes={bot.name: tool_changes.waiting_changes(site, bot.serving) for bot in bots if bot.serving},
             latest_calls=LATEST_CALLS,
             parameters=schemas.parameters,
             as_written=lambda schema: json.dumps(schema, indent=2, ensure_ascii=False),

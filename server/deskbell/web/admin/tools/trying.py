@@ -70,6 +70,8 @@ def _obstacle(site: Site, bot: Theme, tool: Tool) -> str | None:
         return _("This tool acts for a signed-in visitor. Try it on your website, signed in as yourself.")
     if site.queue_of(bot) not in site.store.consumers.served_queues():  # or it would run at some later time
         return _("No consumer is running, so nothing can be tried. Ask the operator to start deskbell serve.")
+    if not tool.is_described:
+        return _("This tool has not said what it needs yet. Look again in a moment, or see its faults in the list.")
     return None
 
 

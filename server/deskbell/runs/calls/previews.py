@@ -1,0 +1,35 @@
+"""Runs a tool's preview: a read-only function that says in plain words what a call will do, or refuses it."""
+
+from deskbell.records import Json
+from deskbell.records.conversation import Call
+from deskbell.records.theme import Tool
+from deskbell.runs.calls import functions
+from deskbell.runs.calls.outcome import FAILED, Outcome
+from deskbell.runs.job import Job
+from deskbell.tools.host import HostDied, NoAnswer
+
+
+def run(job: Job, call: Call, tool: Tool, arguments: Json) -> Outcome:
+    """If the outcome is "done", its output is the text for the visitor: empty for a tool without a preview."""
+    if not tool.preview or tool.name in job.run.options.fixed_outputs:
+        return Outcome("done", "")
+    hosts, index = job.engine.hosts, job.site.functions.scan()
+    function = index.locate(tool.preview)
+    if function is None:
+        return Outcome("failed", FAILED, " ".join(map(str, index.preview_faults(tool))))
+    request = {
+        "preview": function.name,
+        "module": function.module,
+        "arguments": arguments,
+        "schema": tool.parameters,
+        "context": functions.context_of(job, call),
+    }
+    try:
+        try:
+            with hosts.shared(index.version) as host:
+                return functions.outcome_of(host.request(request, tool.timeout))
+        except HostDied:  # the crash may have been another function's
+            with hosts.private() as host:
+                return functions.outcome_of(host.request(request, tool.timeout))
+    except NoAnswer as error:
+        return Outcome("failed", FAILED, f"The preview {tool.preview} failed. {error}")

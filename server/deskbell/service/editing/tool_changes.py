@@ -1,0 +1,37 @@
+"""Changes that MCP servers have made to their tools, which wait for someone to accept them."""
+
+import json
+from dataclasses import dataclass
+
+from deskbell.records import Json
+from deskbell.records.theme import Theme, Tool
+from deskbell.site import Site
+
+
+@dataclass(frozen=True)
+class Change:
+    tool: Tool
+    before: str
+    after: str
+    digest: str  # of the new description
+
+
+def waiting_changes(site: Site, theme: Theme) -> dict[str, Change]:
+    findings = site.store.findings.of_tools(theme.name, theme.tools.values())
+    return {
+        name: Change(theme.tools[name], _as_text(finding.accepted), _as_text(finding.found), finding.digest)
+        for name, finding in findings.items()
+        if finding.has_changed and finding.accepted and finding.found
+    }
+
+
+def accept(site: Site, theme: Theme, tool: Tool, digest: str) -> bool:
+    """Offer the tool again. Returns False if it has changed once more since the change with this digest."""
+    return site.store.findings.accept(theme.name, tool, digest)
+
+
+def _as_text(description: Json) -> str:
+    schema = json.dumps(description["parameters"], indent=2, ensure_ascii=False, sort_keys=True)
+    # Characters that draw nothing can still instruct a model, so whoever reviews the text must see them.
+    lines = f"{description['description']}\n\n{schema}".split("\n")
+    return "\n".join("".join(c if c.isprintable() else f"[U+{ord(c):04X}]" for c in line) for line in lines)

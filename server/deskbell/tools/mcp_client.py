@@ -1,0 +1,230 @@
+"""Connections to MCP servers, through the official SDK. Runs only inside a host process, away from gevent."""
+
+import asyncio
+import contextlib
+import json
+import logging
+import os
+import shutil
+import sysconfig
+import threading
+from collections.abc import AsyncIterator
+from importlib.metadata import version
+from typing import Any
+
+import anyio
+import httpx2
+from mcp import Client, MCPError, StdioServerParameters, types
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
+
+from deskbell.records import Json
+
+START_SECONDS = 30
+MAX_PAGES = 100
+# With these, a server says that it did not begin. Any other error may have come after the effect.
+_REJECTIONS = (types.METHOD_NOT_FOUND, types.INVALID_PARAMS, types.HEADER_MISMATCH)
+
+
+class Unreachable(Exception):
+    """The arguments are the problem and its fix."""
+
+
+class Connection:
+    """One session with a server. The SDK wants a session opened and closed by the same task."""
+
+    def __init__(self, server: Json) -> None:
+        self._server = server
+        self._client: asyncio.Future[Client | Unreachable] = _loop.create_future()
+        self._is_retired = False
+        self._unneeded = asyncio.Event()
+        self._refusal: int | None = None  # the HTTP status of the latest request, if it was an error
+        self.calls = 0
+        self.task = asyncio.create_task(self._stay_open())
+        _open_sessions.add(self.task)
+        self.task.add_done_callback(_open_sessions.discard)
+
+    @property
+    def is_usable(self) -> bool:
+        return not self._is_retired and not self.task.done()
+
+    async def client(self) -> Client:
+        client = await asyncio.shield(self._client)
+        if isinstance(client, Unreachable):
+            raise client
+        return client
+
+    @contextlib.asynccontextmanager
+    async def calling(self) -> AsyncIterator[Client]:
+        self.calls += 1
+        try:
+            yield await self.client()
+        finally:
+            self.calls -= 1
+            if self._is_retired:
+                self.retire()
+
+    def retire(self) -> None:
+        """Close once the calls under way have ended."""
+        self._is_retired = True
+        if not self._client.done():
+            self.task.cancel()
+        elif not self.calls:
+            self._unneeded.set()
+
+    def explain(self, error: BaseException) -> Unreachable:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, Unreachable):
+            return error
+        if self._refusal in (401, 403):  # the SDK reports these as an internal error
+            fix = 'Put a valid token in .env, and name it in "api_key_env".'
+            return Unreachable(f"It refused access, with HTTP {self._refusal}.", fix)
+        fix = "Run its command by hand, or see the log." if self._server["command"] else "Check it, and its address."
+        if self._refusal:
+            return Unreachable(f"It answered HTTP {self._refusal}.", fix)
+        if isinstance(error, TimeoutError):
+            return Unreachable("It did not answer in time.", fix)
+        if isinstance(error, ConnectionClosedError) and self._server["command"]:
+            return Unreachable("Its process ended.", fix)
+        cause = error.__cause__ or error
+        return Unreachable(f"{(str(cause) or type(cause).__name__)[:300].rstrip('.')}.", fix)
+
+    async def _stay_open(self) -> None:
+        outcome = Unreachable("It was stopped while it started.", "Try again.")
+        try:
+            with anyio.fail_after(START_SECONDS) as starting:
+                async with self._open() as client:
+                    starting.deadline = float("inf")
+                    self._client.set_result(client)
+                    await self._unneeded.wait()
+        except Exception as error:
+            outcome = self.explain(error)
+        finally:
+            if not self._client.done():
+                self._client.set_result(outcome)
+
+    @contextlib.asynccontextmanager
+    async def _open(self) -> AsyncIterator[Client]:
+        server = self._server
+        async with contextlib.AsyncExitStack() as stack:
+            transport: Any
+            if server["command"]:
+                program, *arguments = server["command"]
+                transport = StdioServerParameters(command=_find_program(program), args=arguments, env=server["env"])
+            else:
+                http = httpx2.AsyncClient(
+                    headers={"Authorization": f"Bearer {server['token']}"} if server["token"] else {},
+                    timeout=httpx2.Timeout(START_SECONDS, read=None),  # each request has a limit of its own
+                    limits=httpx2.Limits(max_connections=None),
+                    event_hooks={"response": [self._note_status]},
+                )
+                await stack.enter_async_context(http)
+                transport = streamable_http_client(server["url"], http_client=http, keep_open_on_network_error=True)
+            us = types.Implementation(name="deskbell", version=version("deskbell"))
+            yield await stack.enter_async_context(
+                Client(transport, client_info=us, cache=None, validate_tool_results=False)
+            )
+
+    async def _note_status(self, response: httpx2.Response) -> None:
+        if response.request.method == "POST":
+            self._refusal = response.status_code if response.is_error else None
+
+
+def _find_program(program: str) -> str:
+    """Look in deskbell's own environment too: a service manager does not put it on PATH."""
+    path = os.pathsep.join([os.environ.get("PATH", os.defpath), sysconfig.get_path("scripts")])
+    if found := shutil.which(program, path=path):
+        return found
+    raise Unreachable(f"There is no program {program}.", "Install it, or give its full path.")
+
+
+def perform(request: Json) -> Json:
+    """Carry out one request of the consumer's, from any thread."""
+    work = {"list": _list_tools, "call": _call_tool, "close": _close}[request["mcp"]](request)
+    return asyncio.run_coroutine_threadsafe(work, _loop).result()
+
+
+async def _list_tools(request: Json) -> Json:
+    """Give `{tools}`, `{problem, fix}`, or `{busy}` if the server is too occupied with calls to answer."""
+    key = request["key"]
+    while True:
+        is_new = key not in _connections or not _connections[key].is_usable
+        if is_new:
+            _connections[key] = Connection(request["server"])
+        connection = _connections[key]
+        try:
+            client = await connection.client()
+            with anyio.fail_after(request["seconds"]):
+                return {"tools": [tool async for tool in _pages_of_tools(client)]}
+        except Exception as error:
+            if isinstance(error, TimeoutError) and connection.calls:
+                return {"busy": True}
+            connection.retire()
+            if is_new or isinstance(error, Unreachable | TimeoutError):  # else the server may only have restarted
+                return dict(zip(("problem", "fix"), connection.explain(error).args, strict=True))
+
+
+async def _pages_of_tools(client: Client) -> AsyncIterator[Json]:
+    cursor = None
+    for _ in range(MAX_PAGES):
+        page = await client.list_tools(cursor=cursor)
+        for tool in page.tools:
+            description = {"description": tool.description or "", "parameters": tool.input_schema}
+            yield {"name": tool.name, "title": tool.title or "", "description": description}
+        if not (cursor := page.next_cursor):
+            return
+    raise Unreachable(f"Its list of tools has more than {MAX_PAGES} pages.", "Have it offer fewer.")
+
+
+async def _call_tool(request: Json) -> Json:
+    """Send a call once. Gives `{text, is_error}`, `{not_run}` or `{lost}`."""
+    connection = _connections.get(request["key"])
+    if connection is None or not connection.is_usable:
+        return {"not_run": "The connection to the server was lost before the call was sent."}
+    try:
+        with anyio.fail_after(request["seconds"]):
+            async with connection.calling() as client:
+                # The session's method, since the client's sends a call again in some cases.
+                result = await client.session.call_tool(request["name"], request["arguments"], meta=request["meta"])
+    except TimeoutError:
+        return {"lost": f"It did not finish within {request['seconds']:g} seconds.", "timed_out": True}
+    except Exception as error:
+        if isinstance(error, MCPError) and error.code == types.INVALID_PARAMS:
+            return {"text": error.message, "is_error": True}
+        is_rejected = isinstance(error, MCPError) and error.code in _REJECTIONS
+        cause = connection.explain(error).args[0]
+        return {"not_run" if is_rejected or isinstance(error, SessionNotFoundError) else "lost": cause}
+    return {"text": _as_text(result), "is_error": result.is_error}
+
+
+def _as_text(result: types.CallToolResult) -> str:
+    parts = []
+    for block in result.content:
+        match block:
+            case types.TextContent(text=text) | types.EmbeddedResource(resource=types.TextResourceContents(text=text)):
+                parts.append(text)
+            case types.ResourceLink():
+                parts.append(f"{block.title or block.name}: {block.uri}")
+            case _:
+                parts.append(f"[The tool also returned content of the type {block.type}, which cannot be shown.]")
+    has_text = any(isinstance(block, types.TextContent) for block in result.content)
+    if result.structured_content is not None and not has_text:
+        parts.append(json.dumps(result.structured_content, ensure_ascii=False))
+    return "\n".join(parts) or "The tool finished and returned nothing."
+
+
+async def _close(request: Json) -> Json:
+    closing = [_connections.pop(key) for key in request["keys"] if key in _connections]
+    for connection in closing:
+        connection.retire()
+    if request["wait"]:
+        await asyncio.gather(*_open_sessions, return_exceptions=True)
+    return {}
+
+
+_connections: dict[str, Connection] = {}
+_open_sessions: set[asyncio.Task[None]] = set()  # also those that are closing
+_loop = asyncio.new_event_loop()
+threading.Thread(target=_loop.run_forever, daemon=True).start()
+logging.getLogger("mcp").setLevel(logging.CRITICAL)  # failures are reported as faults, and its log may quote a result

@@ -1,0 +1,128 @@
+"""Typed functions: their schema, and their arguments as Python values. Runs only inside the function host."""
+
+import functools
+import inspect
+import json
+import types
+import typing
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any
+
+import docstring_parser
+import pydantic
+from pydantic.json_schema import GenerateJsonSchema
+
+from deskbell.errors import ToolError
+from deskbell.records import Json
+from deskbell.records.functions import Context
+
+TIME_OF_DAY = r"^([01]\d|2[0-3]):[0-5]\d(:[0-5]\d)?$"
+_USE_A_JSON_TYPE = "Use str, int, float, bool, date, a Literal, an enum, a pydantic model, or a list of these."
+
+
+class BadSignature(Exception):
+    """The arguments are the problem and its fix."""
+
+
+class _Schemas(GenerateJsonSchema):
+    """Keeps only titles that someone wrote, since a confirmation shows them to the visitor."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def time_schema(self, schema: Any) -> Json:
+        # JSON Schema's own "time" demands a UTC offset, which a time on the clock does not have.
+        return {"type": "string", "pattern": TIME_OF_DAY, "examples": ["19:30"]}
+
+    def generate(self, schema: Any, mode: Any = "validation") -> Json:
+        generated = super().generate(schema, mode)
+        for named_after_its_class in (generated, *generated.get("$defs", {}).values()):
+            named_after_its_class.pop("title", None)
+        return generated
+
+
+def describe(function: Callable[..., Any]) -> Json:
+    """Give the `{description, parameters}` that the model is sent."""
+    for parameter, kind in _parameters(function):
+        if parameter.annotation is parameter.empty and kind is not Context:
+            problem = f"The parameter {parameter.name} has no type."
+            raise BadSignature(problem, f'Write one, as in "{parameter.name}: str".')
+    docstring = docstring_parser.parse(inspect.getdoc(function) or "")
+    try:
+        schema = _model(function).model_json_schema(schema_generator=_Schemas)
+    except pydantic.PydanticUserError as error:
+        raise BadSignature(
+            f"A parameter's type has no JSON Schema: {_first_sentence(error)}.", _USE_A_JSON_TYPE
+        ) from None
+    for documented in docstring.params:
+        if documented.description and documented.arg_name in schema["properties"]:
+            schema["properties"][documented.arg_name].setdefault("description", documented.description)
+    return {"description": (docstring.description or "").strip(), "parameters": schema}
+
+
+def call(function: Callable[..., Any], arguments: Json, context: Callable[[], Context]) -> Any:
+    """Call the function with each argument as its parameter's type."""
+    model = _model(function)
+    try:
+        values = model.model_validate_json(json.dumps(arguments))
+    except pydantic.ValidationError as error:  # a validator of the user's, which no schema can express
+        problems = (f"{'.'.join(map(str, found['loc']))}: {found['msg']}" for found in error.errors())
+        raise ToolError(f"Invalid arguments: {'; '.join(problems)}. Nothing was run.") from None
+    keywords = {str(field.alias): getattr(values, name) for name, field in model.model_fields.items()}
+    keywords |= {parameter.name: context() for parameter, kind in _parameters(function) if kind is Context}
+    return function(**keywords)
+
+
+def call_preview(function: Callable[..., Any], arguments: Json, schema: Json, context: Callable[[], Context]) -> Any:
+    """Give a preview those of the tool's arguments that it names, or all of them as `arguments`."""
+    properties, own = schema.get("properties", {}), {}
+    defaults = {
+        name: part["default"] for name, part in properties.items() if isinstance(part, dict) and "default" in part
+    }
+    available = {"arguments": arguments} | defaults | arguments
+    for parameter, kind in _parameters(function):
+        if kind is not Context and (parameter.name in available or parameter.default is parameter.empty):
+            own[parameter.name] = available.get(parameter.name)
+    return call(function, own, context)
+
+
+@functools.cache
+def _model(function: Callable[..., Any]) -> type[pydantic.BaseModel]:
+    # Fields are numbered and aliased, because pydantic keeps names such as `schema` and `_id` for itself.
+    fields: dict[str, Any] = {
+        f"field_{number}": (
+            Annotated[kind, pydantic.Field(alias=parameter.name)],
+            ... if parameter.default is parameter.empty else parameter.default,
+        )
+        for number, (parameter, kind) in enumerate(_parameters(function))
+        if kind is not Context
+    }
+    return pydantic.create_model("Arguments", __config__=pydantic.ConfigDict(extra="forbid"), **fields)
+
+
+def _parameters(function: Callable[..., Any]) -> Iterator[tuple[inspect.Parameter, Any]]:
+    namespace = {"Context": Context} | getattr(inspect.unwrap(function), "__globals__", {})
+    for parameter in inspect.signature(function).parameters.values():
+        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+            problem = f"The parameter {parameter.name} cannot be given by name."
+            raise BadSignature(problem, "Write out each parameter, without *args, **kwargs or /.")
+        yield parameter, _type_of(parameter, namespace)
+
+
+def _type_of(parameter: inspect.Parameter, namespace: Json) -> Any:
+    if parameter.annotation is parameter.empty:
+        return Context if parameter.name in ("context", "ctx") else Any
+    # One at a time: the return type may name something that is imported only for a type checker.
+    holder = types.SimpleNamespace(__annotations__={"kind": parameter.annotation})
+    try:
+        kind = typing.get_type_hints(holder, namespace, include_extras=True)["kind"]
+    except NameError as error:
+        raise BadSignature(f"The type of {parameter.name} is unknown: {error}.", "Import it in this file.") from None
+    if kind in (Context, Context | None):
+        return Context
+    notes = [note for note in getattr(kind, "__metadata__", ()) if isinstance(note, str)]
+    return Annotated[kind, pydantic.Field(description=notes[0])] if notes else kind
+
+
+def _first_sentence(error: pydantic.PydanticUserError) -> str:
+    return error.message.partition(". ")[0].partition("\n")[0].rstrip(".")
