@@ -6,7 +6,7 @@ SLOW_CALL = Call("work", {"wait": True})
 
 
 def test_parallel_calls_run_side_by_side(desk, model):
-    model.script(Reply(calls=[SLOW_CALL] * 3))
+    model.script(Reply(calls=[Call("work", {"wait": True, "seats": seats}) for seats in (1, 2, 3)]))
     visitor = desk.visitor()
     visitor.send("Work")
     desk.wait_for_entries(3)

@@ -1,0 +1,93 @@
+"""A function that says what a call will do, before the visitor is asked."""
+
+import pytest
+
+from tests.doubles.model import Call, Reply
+from tests.support.site import tool
+from tests.web.admin.conftest import Editor
+
+FUNCTIONS = '''
+    from pathlib import Path
+    from deskbell import Context, ToolError
+
+    def cancel(booking: int, reason: str = "none"):
+        """Cancels a booking."""
+        Path("cancelled").touch()
+
+    def classic(arguments):
+        cancel(**arguments)
+
+    def describe(booking: int, context: Context, reason: str = "none"):
+        if booking == 2:
+            raise ToolError("That is not your booking.")
+        fee = Path("fee").read_text()
+        return {1: f"<b>Pottery</b> ({context.language}, {reason}): {fee}", 3: None, 4: "x" * 2001}[booking]
+'''
+TOOLS = [
+    {"type": "python", "name": "cancel", "preview": "describe"},
+    tool("classic", {"booking": {"type": "integer"}}, preview="describe"),
+]
+
+
+@pytest.fixture
+def office(site):
+    site.write("fee", "5 €")
+    return site.theme(tools=TOOLS, languages=["en", "de"]).functions(FUNCTIONS).start()
+
+
+def ask(site, model, name="cancel"):
+    model.script(Reply(calls=[Call(name, {"booking": 1})]), Reply("Done."))
+    visitor = site.visitor()
+    visitor.send("Cancel", language="de")
+    return visitor, visitor.until("confirm")
+
+
+@pytest.mark.both_databases
+@pytest.mark.parametrize("name", ["cancel", "classic"])
+def test_the_visitor_reads_what_will_happen_and_it_is_stored(office, model, name):
+    visitor, question = ask(office, model, name)
+    assert question["summary"] == "<b>Pottery</b> (de, none): 5 €"
+    assert not (office.directory / "cancelled").exists()
+    visitor.decide(question["call_id"], True)
+    visitor.until("tool", state="done")
+    assert (office.directory / "cancelled").exists()
+    assert "&lt;b&gt;Pottery&lt;/b&gt; (de, none): 5 €" in Editor(office).get(f"/conversations/{visitor.id}").text
+
+
+def test_nobody_is_asked_about_a_call_that_is_refused_or_cannot_be_described(office, model):
+    model.script(Reply(calls=[Call("cancel", {"booking": number}) for number in (2, 3, 4, 5)]))
+    visitor = office.visitor()
+    visitor.ask("Cancel")
+    refused, *broken = model.requests[1].tool_outputs
+    assert refused == "Error: That is not your booking."
+    assert ["technical reason" in output for output in broken] == [True] * 3
+    assert "confirm" not in [event.kind for event in visitor.stream()]
+    assert not (office.directory / "cancelled").exists()
+
+
+def test_an_approval_does_not_cover_a_fee_that_has_risen(office, model):
+    visitor, question = ask(office, model)
+    office.write("fee", "50 €")
+    visitor.decide(question["call_id"], True)
+    visitor.finish()
+    assert "has changed since the user saw it" in model.requests[1].tool_outputs[0]
+    assert not (office.directory / "cancelled").exists()
+
+
+def test_a_preview_that_does_not_fit_is_a_fault(site):
+    tools = [tool("classic", {"number": {}}, preview="describe"), TOOLS[0] | {"preview": "descripe"}]
+    printed = site.theme(tools=tools).functions(FUNCTIONS).run("check").stdout
+    assert "The preview describe asks for booking, which is no parameter of classic." in printed
+    assert "No file defines the function descripe." in printed
+
+
+@pytest.mark.parametrize(("keys", "runs_unasked"), [({}, 1), ({"idempotent": True}, 2)])
+def test_the_same_call_twice_in_one_step_needs_confirmation(desk, site, model, keys, runs_unasked):
+    model.script(Reply(calls=[Call("work", {"seats": 2}), Call("work", '{ "seats": 2 }')]))
+    site.theme(tools=[tool("work", **keys)])
+    visitor = desk.visitor()
+    visitor.send("Work")
+    if runs_unasked == 1:
+        visitor.decide(visitor.until("confirm", repeat=True)["call_id"], False)
+    visitor.finish()
+    assert len(desk.ledger) == runs_unasked
