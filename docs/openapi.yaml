@@ -728,6 +728,7 @@ components:
       properties:
         call_id: {type: string}
         label: {type: string}
+        summary: {type: string, description: "What the call will do, in plain text, if the tool has a preview."}
         arguments: {type: object}
         fields:
           description: The arguments in readable form.

@@ -54,7 +54,7 @@ class Site:
             raise BadSetting("DESKBELL_API", f'"{self.settings.api}" is no API.', fix)
         self.themes = Themes(self.directory, self.var_dir, self.settings.api)
         self.servers = ModelServers()
-        self.functions = Functions(self.directory)
+        self.functions = Functions(self.directory, self.settings.environment)
         self.local_model = local_model.LocalModel(self.var_dir, self.settings.local_model)
         self.embedder = Embedder(self.directory, self.var_dir, self.settings.embedding_model)
 

@@ -6,7 +6,20 @@ from typing import Any
 
 import click
 
-from deskbell.cli import ask, backup, call, check, consumer, experiment, import_assistant, init, knowledge, read, serve
+from deskbell.cli import (
+    ask,
+    backup,
+    call,
+    check,
+    consumer,
+    experiment,
+    import_assistant,
+    init,
+    knowledge,
+    mcp,
+    read,
+    serve,
+)
 from deskbell.errors import DeskbellError
 
 
@@ -26,6 +39,7 @@ class Commands(click.Group):
         consumer.consumer,
         check.check,
         call.call,
+        mcp.mcp,
         ask.ask,
         experiment.experiment,
         knowledge.index,

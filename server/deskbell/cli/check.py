@@ -6,12 +6,13 @@ from deskbell.errors import Fault
 
 @click.command()
 def check() -> None:
-    """List every fault in themes, functions and settings. Works offline; exits 1 on an error."""
+    """List every fault in themes, functions, MCP servers and settings. Exits 1 on an error."""
     from deskbell.local_model import former_default_note
     from deskbell.service.operations.check import find_faults, overridden_keys
+    from deskbell.service.operations.tool_faults import inspect_site
 
     site = open_site()
-    faults, choice = find_faults(site), site.settings.local_model
+    faults, choice = find_faults(site, inspect_site(site)), site.settings.local_model
     show_faults(faults)
     for name, keys in overridden_keys(site).items():
         click.echo(f"note: themes/{name}: what editors have published serves in place of its {', '.join(keys)}.")

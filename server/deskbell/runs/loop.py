@@ -5,7 +5,6 @@ It keeps no state of its own. Each turn starts from the database, so any consume
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 
 from deskbell.errors import DeskbellError, Refused, StoreUnavailable
 from deskbell.providers.faults import ModelFault
@@ -73,9 +72,7 @@ def _job(engine: Engine, lease: Lease, run: Run) -> Job:
         raise Refused("offline", "An editor has taken the bot offline.")
     if theme.version != run.version:
         site.store.runs.set_version(run.id, theme.version)
-    job = Job(engine, lease, run, conversation, theme, {})
-    job = replace(job, theme=replace(theme, tools=offer.declared_tools(job)))
-    return replace(job, tools=offer.offered_tools(job))
+    return offer.with_tools(Job(engine, lease, run, conversation, theme, {}))
 
 
 def _turns(job: Job) -> None:

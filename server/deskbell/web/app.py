@@ -12,12 +12,14 @@ from deskbell.service.operations.health import health
 from deskbell.site import Site
 from deskbell.web import admin, api, metrics, origins, problems, sources, visitors, widget
 from deskbell.web.slow_clients import with_body_timeout
+from deskbell.web.workers import warn_of_sync_worker
 
 
 def create_app(site: Site | Path | str | None = None) -> Flask:
     """The site is a directory; by default DESKBELL_SITE, else the current one."""
     site = site if isinstance(site, Site) else Site(site)
     configure_server_logging(site.settings.log_format)
+    warn_of_sync_worker()
     app = Flask(__name__, static_folder=None)
     serving.announce(site, app)
     timed = with_body_timeout(app.wsgi_app)

@@ -8,6 +8,7 @@ from deskbell.records import Json
 from deskbell.records.functions import ToolResult
 from deskbell.records.theme import Theme, Tool
 from deskbell.runs.built_in import handover, search
+from deskbell.runs.calls import descriptions
 from deskbell.runs.job import Job
 from deskbell.site import Site
 
@@ -33,7 +34,7 @@ def tools(site: Site, theme: Theme) -> dict[str, Tool]:
 
 
 def all_tools(site: Site, theme: Theme) -> dict[str, Tool]:
-    return theme.tools | tools(site, theme)
+    return descriptions.as_last_found(site, theme) | tools(site, theme)
 
 
 def run(job: Job, name: str, arguments: Json) -> ToolResult:

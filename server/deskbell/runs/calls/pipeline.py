@@ -16,8 +16,8 @@ from deskbell.records import Json
 from deskbell.records.conversation import Call, CallState, Message
 from deskbell.records.theme import Tool
 from deskbell.runs import transitions
-from deskbell.runs.calls import functions, rehearsal, repeats
-from deskbell.runs.calls.functions import Outcome
+from deskbell.runs.calls import functions, offer, previews, rehearsal, repeats
+from deskbell.runs.calls.outcome import Outcome
 from deskbell.runs.job import Job
 from deskbell.tools.arguments import InvalidArguments, describe_arguments, parse_arguments
 
@@ -25,6 +25,7 @@ CALLS_AT_ONCE = 16
 RECORDING_TRIES = 30
 NOBODY_TO_ASK = "This call needs a person's approval and nobody is there to give it, so it was not run."
 CHANGED = "The tool was changed after the user saw this call, so it was not run. Call it again to ask anew."
+OUTDATED = "What this call would do has changed since the user saw it, so it was not run. Call it again to ask anew."
 EXPIRED = "The user did not approve this call in time, so it was not run."
 
 
@@ -55,7 +56,7 @@ def _advance(job: Job, call: Call, history: Sequence[Message]) -> None:
     if tool is None:
         offered = ", ".join(job.tools) or "none"
         output = f'There is no tool named "{call.name[:64]}". The tools you can use: {offered}.'
-        return _close(job, call, "failed", output, _why_not_offered(job, call.name))
+        return _close(job, call, "failed", output, offer.why_not_offered(job, call.name))
     try:
         arguments = aside(lambda: parse_arguments(tool, call.arguments))
     except InvalidArguments as error:
@@ -64,31 +65,29 @@ def _advance(job: Job, call: Call, history: Sequence[Message]) -> None:
         return _close(job, call, "failed", CHANGED)
     if call.state == "pending" and (earlier := repeats.done_in_failed_try(job, call, tool, history)):
         return _close(job, call, "done", earlier.output)
+    # Again after approval: the fee, or whose booking it is, may have changed while the visitor read.
+    preview = Outcome("done", call.summary) if call.state == "started" else previews.run(job, call, tool, arguments)
+    if preview.state != "done":
+        return _close(job, call, "failed", preview.output, preview.error)
+    if call.expires_at and preview.output != call.summary:
+        return _close(job, call, "failed", OUTDATED)
     is_repeat = repeats.needs_warning(call, tool, history)
     if call.state == "pending" and (tool.confirm or is_repeat) and not rehearsal.skips_confirmation(job):
-        return _ask(job, call, tool, arguments, is_repeat)
+        return _ask(job, call, tool, arguments, is_repeat, preview.output)
     if (stand_in := rehearsal.stand_in_output(job, call, tool)) is not None:
         return _close(job, call, "done", stand_in)
     return _record(job, call, functions.run(job, call, tool, arguments, lambda: _start(job, call, tool)))
 
 
-def _why_not_offered(job: Job, name: str) -> str:
-    tool = job.theme.tools.get(name)
-    if tool is None:
-        return ""
-    if not tool.enabled:
-        return f"{name} is switched off."
-    faults = job.site.functions.scan().faults(name, tool.parameters.get("properties", ()))
-    return " ".join(map(str, faults)) or f"{name} needs a signed-in visitor."
-
-
-def _ask(job: Job, call: Call, tool: Tool, arguments: Json, is_repeat: bool) -> None:
+def _ask(job: Job, call: Call, tool: Tool, arguments: Json, is_repeat: bool, summary: str) -> None:
     if not job.run.options.attended:
         return _close(job, call, "declined", NOBODY_TO_ASK)
     question = {"call_id": call.id, "label": call.label, "arguments": arguments, "repeat": is_repeat}
     question["fields"] = describe_arguments(tool, arguments, job.theme.timezone)
+    if summary:
+        question["summary"] = summary
     with job.lease.held():
-        question["expires_at"] = job.site.store.calls.ask(call.id, job.site.settings.confirm_seconds)
+        question["expires_at"] = job.site.store.calls.ask(call.id, job.site.settings.confirm_seconds, summary)
         job.site.store.events.add(job.run.id, "confirm", question)
     return None
 

@@ -76,6 +76,7 @@ def _call(call: Call, settlement: Settlement | None) -> Json:
         "id": call.id,
         "tool": call.name,
         "arguments": call.arguments,
+        "summary": call.summary,
         "output": call.output,
         "status": call.state,
         "error": call.error,
