@@ -52,6 +52,7 @@ class Unanswered:
     times: int
     last_at: float
     conversation_id: str  # the newest in which it was asked
+    query: str = ""  # what the model searched for there, if that was something else
     model: str = ""  # that made the vector
     vector: bytes = field(default=b"", repr=False)  # empty until a consumer has embedded it
 

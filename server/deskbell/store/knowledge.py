@@ -39,14 +39,15 @@ class Knowledge:
     def delete_correction(self, theme: str, correction_id: str) -> None:
         self._db.execute("DELETE FROM corrections WHERE theme = ? AND id = ?", theme, correction_id)
 
-    def add_unanswered(self, conversation_id: str, run_id: str, question: str) -> None:
+    def add_unanswered(self, conversation_id: str, run_id: str, question: str, query: str = "") -> None:
         """Keep it only if a visitor asked it."""
         self._db.execute(
-            "INSERT INTO unanswered (run_id, conversation_id, theme, question, created_at) "
-            "SELECT ?, id, theme, ?, clock() FROM conversations WHERE id = ? AND source = 'visitor' FOR UPDATE "
+            "INSERT INTO unanswered (run_id, conversation_id, theme, question, query, created_at) "
+            "SELECT ?, id, theme, ?, ?, clock() FROM conversations WHERE id = ? AND source = 'visitor' FOR UPDATE "
             "ON CONFLICT (run_id) DO NOTHING",
             run_id,
             question,
+            query,
             conversation_id,
         )
 
@@ -93,5 +94,7 @@ class Knowledge:
 def _unanswered(askings: list[Row]) -> Unanswered:
     newest = askings[0]
     embedded = next((row for row in askings if row["vector"]), newest)
-    about = newest["question"], len(askings), newest["created_at"], newest["conversation_id"]
+    neatest = max((row["question"] for row in askings), key=lambda text: (text[:2].istitle(), text.endswith("?")))
+    query = newest["query"] if question_key(newest["query"]) != question_key(neatest) else ""
+    about = neatest, len(askings), newest["created_at"], newest["conversation_id"], query
     return Unanswered(*about, embedded["model"], bytes(embedded["vector"] or b""))

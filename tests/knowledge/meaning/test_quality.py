@@ -43,19 +43,17 @@ def test_the_model_gets_the_right_entry_for_peoples_own_words(site, model, share
     assert found / len(faq["questions"]) >= least
 
 
-@pytest.mark.parametrize(("language", "least"), [("de", {"de": 0.931, "en": 0.75}), ("en", {"en": 0.947})])
-def test_xquad_finds_the_questions_own_paragraph_in_either_language(site, shared, language, least):
-    def paragraphs(code):
+def test_a_sample_of_xquad_is_found_in_either_language(site, shared):
+    """The benchmark `xquad` has the whole set. So few paragraphs are easier, so the bar is higher than there."""
+    with_meaning(site).theme(language="de")
+    chosen, asked = random.Random(1).sample(range(160), 30), []
+    for code in ("de", "en"):
         articles = json.loads((shared / f"data/xquad/xquad.{code}.json").read_bytes())["data"]
-        return list(enumerate(paragraph for article in articles for paragraph in article["paragraphs"]))
-
-    with_meaning(site).theme(language=language)
-    for number, paragraph in paragraphs(language):
-        site.write(f"themes/default/knowledge/{number}.txt", paragraph["context"])
-    for code in least:
-        rate = share_found_first(site, [(qa["question"], f"{n}.txt") for n, p in paragraphs(code) for qa in p["qas"]])
-        print(f"{code} questions, {language} paragraphs: hit@1 {rate:.3f}")
-        assert rate >= least[code]
+        paragraphs = [paragraph for article in articles for paragraph in article["paragraphs"]]
+        asked += [(qa["question"], f"{number}.txt") for number in chosen for qa in paragraphs[number]["qas"][:3]]
+        for number in chosen if code == "de" else ():
+            site.write(f"themes/default/knowledge/{number}.txt", paragraphs[number]["context"])
+    assert share_found_first(site, asked) >= 0.93
 
 
 def test_numbers_and_names_come_first(site):

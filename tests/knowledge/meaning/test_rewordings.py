@@ -47,8 +47,12 @@ def test_a_correction_is_found_by_meaning_and_overrules_only_for_its_own_questio
         assert sources == []
         assert [text for text in rewordings if answer not in search_and_say(visitor, model, text)[0]] == []
 
-    given, sources = search_and_say(visitor, model, "Can I pay cash?", "Yes, you can pay in cash at the box office.")
-    assert (given.split("\n")[0], sources) == ('From "Prices and tickets › Payment":', ["Prices and tickets"])
+    for answer in ("Yes, you can pay cash.", "Yes, you can pay in cash or by card.", "You can pay cash."):
+        given, sources = search_and_say(visitor, model, "Can I pay cash?", answer)
+        assert (given.split("\n")[0], sources) == ('From "Prices and tickets › Payment":', ["Prices and tickets"])
+    assert search_and_say(visitor, model, "Is there an ATM?", "The nearest one is at the station.")[1] == []
+    sunday = search_and_say(visitor, model, "Are you open on Sundays?", "Yes, we are open on Sundays.")
+    assert sunday[1] == ["Opening hours"]
     assert search_and_say(visitor, model, "Is the café open on Mondays?")[0].startswith('From "Opening hours › Café"')
     assert "staff" not in search_and_say(visitor, model, "May I bring my dog?")[0]
 
@@ -65,11 +69,11 @@ def test_open_questions_are_grouped_and_leave_the_list_when_ticked(site, model):
 
     wait_for(lambda: all(each.vector for each in site.inside.store.knowledge.unanswered("default")))
     others = [[("Is there a dress code?", 2)], [("Is there a prayer room?", 1)]]
-    assert groups() == [[(saunas[1], 2), (saunas[3], 1), (saunas[2], 1)], *others]
+    assert groups() == [[(saunas[0], 2), (saunas[3], 1), (saunas[2], 1)], *others]
     assert "asked 4 times" in editor.get("/knowledge/default/questions").text
 
-    form = editor.post("/knowledge/default/corrections/new", asked=saunas[1]).text
-    assert f'value="{saunas[1]}" checked' in form
+    form = editor.post("/knowledge/default/corrections/new", asked=saunas[0]).text
+    assert f'value="{saunas[0]}" checked' in form
     assert f'value="{saunas[3]}" >' in form
     assert "dress code" not in form
     for _ in range(2):

@@ -18,11 +18,22 @@ BY_WORDS = [
     ("dogs café", "I'm not sure about cats, but dogs are allowed in the café and the yard.", [ACCESS]),
     ("café", "Dogs are allowed in the yard and the café serves cake and hot food.", [ACCESS, HOURS]),
     ("Can I pay cash?", "I do not know. [1] Source: Opening hours (https://x.test/)", []),
+    ("Do you serve vegan food?", "Yes, we do.", [HOURS]),
+    ("Where can I park?", "If you can't find a space in the street, the car park has 40 spaces.", [ACCESS]),
+    ("Is the cake vegan?", "It is unclear whether the café's cake is vegan.", []),
+    ("Where can I park?", "Call us on 030 1234567. Parking is 5 euros.", []),
     ("Is the cake vegan?", "I don't know if the café's cake is vegan.", []),
     ("Is there a dress code?", "No, there is no dress code. Wear what you like!", []),
     ("Is there a prayer room?", "Yes, the Old Tram Depot has a quiet prayer room on the second floor.", []),
 ]
 BY_MEANING = [
+    ("Can my puppy come along?", "Yes, you can!", [ACCESS]),
+    ("Is there an elevator?", "Yes, there is an elevator.", [ACCESS]),
+    ("Gibt es einen Aufzug?", "Ja, es gibt einen Aufzug.", [ACCESS]),
+    ("Do students pay less?", "Yes, 50% off!", [PRICES]),
+    ("Which tram goes there?", "Number 4.", [ACCESS]),
+    ("Do you have a sauna?", "No.", []),
+    ("Ci sono colonnine nel parcheggio?", "Non so se il parcheggio abbia colonnine di ricarica.", []),
     ("Can I return my ticket?", "Sure! Up to a day before the show you get all your money back.", [PRICES]),
     ("Was zahlt mein Kind?", "Kinder zahlen den halben Preis.", [PRICES]),
     ("有轮椅通道吗？", "有，所有房间都可以坐轮椅进入，还有电梯和无障碍厕所。", [ACCESS]),
@@ -37,7 +48,7 @@ def unanswered(site):
 
 @pytest.mark.parametrize("has_model", [False, True])
 def test_the_sources_are_what_the_answer_used_and_with_none_it_is_unanswered(site, model, has_model):
-    with_starter_pages(with_meaning(site) if has_model else site).start()
+    with_starter_pages(with_meaning(site) if has_model else site).amend(limits={"messages_per_minute": 1000}).start()
     if has_model:
         wait_until_embedded(site)
     for question, answer, titles in BY_WORDS + BY_MEANING * has_model:
@@ -63,7 +74,9 @@ def test_a_second_search_or_another_tool_may_answer(site, model):
     model.script(Reply(calls=[Call("search_site", {"query": "soup"}), Call("menu", {})]), Reply("There is soup."))
     assert visitor.ask("Soup?")["sources"] == [{"title": "Menu"}]
     assert unanswered(site) == []
-    assert f"{ACCESS} › Dogs</bdi>" in Editor(site).get(f"/conversations/{visitor.id}").text
+    search_and_say(visitor, model, "And is it covered?", queries=["Is the car park covered?"])
+    assert "Is the car park covered?" in (editor := Editor(site)).get("/knowledge/default/questions").text
+    assert f"{ACCESS} › Dogs</bdi>" in editor.get(f"/conversations/{visitor.id}").text
 
 
 def test_a_question_is_one_however_it_is_typed(site, model):

@@ -1,5 +1,6 @@
 """Settles an ending run's sources, and whether its question goes on the editors' list of unanswered ones."""
 
+import json
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -13,6 +14,7 @@ from deskbell.records.knowledge import SEARCH_TOOL, Hit
 from deskbell.records.run import Run
 from deskbell.records.theme import Theme
 from deskbell.runs.grounding import usage
+from deskbell.runs.grounding.statements import statements
 from deskbell.runs.retrieval.searching import vectors_of
 from deskbell.site import Site
 from deskbell.tools.user_code import as_output
@@ -33,12 +35,13 @@ def find_used(site: Site, theme: Theme, run: Run, history: Sequence[Message]) ->
         return found
     steps = [message for message in history if message.run_id == run.id and message.role == "bot"]
     answer = "\n".join(step.text for step in steps[1:])  # the first was written before anything was found
-    claims = aside(lambda: usage.statements(answer, question_of(history, run.id), [theme.title]))
+    question = question_of(history, run.id)
+    claims = aside(lambda: statements(answer, question, [theme.title]))
     cosines: usage.Cosines = {}
     if claims:
         with suppress(NoEmbedding):
-            cosines = _cosines(site, site.library(theme).index, claims, found)
-    return aside(lambda: usage.used_passages(claims, found, theme.language, cosines))
+            cosines = _cosines(site, site.library(theme).index, [claim.in_full for claim in claims], found)
+    return aside(lambda: usage.used_passages(claims, found, question, theme.language, cosines))
 
 
 def settle(site: Site, run: Run, used: Sequence[Hit] | None) -> list[Json]:
@@ -57,7 +60,7 @@ def settle(site: Site, run: Run, used: Sequence[Hit] | None) -> list[Json]:
         store.grounding.show_sources(searches[-1].id, shown)
     if used is not None and is_unanswered(calls, used):
         question = question_of(store.conversations.messages(run.conversation_id), run.id)
-        store.knowledge.add_unanswered(run.conversation_id, run.id, question)
+        store.knowledge.add_unanswered(run.conversation_id, run.id, question, _query(searches[-1]))
     return [*sources, *shown]
 
 
@@ -67,13 +70,20 @@ def shown_sources(calls: Sequence[Call]) -> list[Json]:
 
 def is_unanswered(calls: Sequence[Call], used: Sequence[Hit]) -> bool:
     """Tell whether the model searched, and then used neither what it found nor another tool."""
-    has_searched = any(call.name == SEARCH_TOOL and call.state == "done" for call in calls)
-    return has_searched and not used and all(call.name == SEARCH_TOOL or call.state == "failed" for call in calls)
+    is_searched = any(call.name == SEARCH_TOOL and call.state == "done" for call in calls)
+    return is_searched and not used and all(call.name == SEARCH_TOOL or call.state == "failed" for call in calls)
 
 
 def question_of(history: Sequence[Message], run_id: str) -> str:
     text = next((message.text for message in history if message.run_id == run_id and message.role == "visitor"), "")
     return " ".join(text.split())[:LONGEST_QUERY]
+
+
+def _query(search: Call) -> str:
+    """A follow-up such as "And is it covered?" makes sense only beside what the model searched for."""
+    with suppress(ValueError, LookupError, TypeError):
+        return str(json.loads(search.arguments)["query"])[:LONGEST_QUERY]
+    return ""
 
 
 def _cosines(site: Site, index: Index, claims: Sequence[str], found: Sequence[Hit]) -> usage.Cosines:

@@ -1,3 +1,4 @@
+ALTER TABLE unanswered ADD COLUMN query TEXT NOT NULL DEFAULT ''; -- what the model searched for
 -- A question's vector is as personal as its words, so it is kept, and erased, with them.
 ALTER TABLE unanswered ADD COLUMN model TEXT NOT NULL DEFAULT '';
 ALTER TABLE unanswered ADD COLUMN vector BYTEA;

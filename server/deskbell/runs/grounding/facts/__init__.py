@@ -12,8 +12,9 @@ from collections.abc import Collection, Iterable, Iterator
 import regex
 
 from deskbell.runs.grounding.facts import addresses, phones, prices, times
-from deskbell.runs.grounding.facts.values import Fact, Value
+from deskbell.runs.grounding.facts.values import Fact, Value, with_digits
 
+_ZONE = regex.compile(r"(?<=T\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?)[+-]\d\d:\d\d")
 _DATE = regex.compile(
     r"(?<![\d./-])(?:(?:19|20)\d\d-[01]\d-[0-3]\d(?!\d)T?|[0-3]?\d([./-])[01]?\d\1(?:19|20)\d\d(?!\d)|\d\d\.\d\d\.\d\d\b(?!\.\d))"
 )
@@ -31,13 +32,14 @@ def unsupported(answer: str, given: Iterable[str]) -> list[str]:
 
 def facts_in(answer: str) -> list[Fact]:
     """Read one kind after the other, each from what is left, so that the digits of an address are no phone number."""
-    found, rest = list[Fact](), regex.sub(r"\*{1,3}|`|(?<!\w)_{1,3}|_{1,3}(?!\w)", "", answer)
+    found, rest = list[Fact](), regex.sub(r"\*{1,3}|`|(?<!\w)_{1,3}|_{1,3}(?!\w)", "", with_digits(answer))
     for pattern, read in (
         (addresses.MAIL, addresses.read_mail),
         (addresses.WEB, addresses.read_web),
         (_DATE, None),
-        (prices.pattern(), prices.read),
-        (times.pattern(), times.read),
+        (prices.PATTERN, prices.read),
+        (times.PATTERN, times.read),
+        (times.NAMED, times.read_named),
         (phones.PATTERN, phones.read),
     ):
         if read:
@@ -50,6 +52,7 @@ def _values_in(text: str, wanted: Collection[Value]) -> Iterator[Value]:
     """Read a given text, which may be JSON, HTML or Markdown, for the kinds of value that are wanted."""
     text = html.unescape(regex.sub(r"\\u[0-9a-fA-F]{4}|\\[nt/]", lambda match: json.loads(f'"{match[0]}"'), text))
     text = regex.sub(r"[*`]|\\(?=[_.$-])", "", text)
+    text = with_digits(_ZONE.sub("", text))
     kinds = {kind for kind, _ in wanted}
     yield from phones.given_in(text, wanted)
     if kinds & {"mail", "web"}:

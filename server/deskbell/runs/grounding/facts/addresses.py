@@ -8,11 +8,11 @@ import regex
 from deskbell.runs.grounding.facts.values import Fact, Value
 
 MAIL = regex.compile(r"(?<![\w.+-])\w[\w.+-]{0,63}@(?:[\w-]{1,63}\.){1,8}\p{Latin}{2,24}")
-_ENDINGS = "com|org|net|info|eu|de|at|ch|uk|fr|es|it|nl|io|gov|edu|cn"
-_URL_PART = r"[^\s<>\"'()\[\]|\0\p{Han}，。]"
+_ENDINGS = "com|org|net|info|eu|de|at|ch|uk|fr|es|it|nl|io|gov|edu|cn|pl|be|dk|se|cz|pt|ca|au|co|berlin|shop"
+_URL_PART = r"[^\s<>\"'()\[\]|\0\p{Han}，。„“”‘’«»—–…]"
 WEB = regex.compile(
     rf"(?<![\w.@/-])(?:(?i:https?://|www\.){_URL_PART}{{1,2000}}"
-    rf"|(?:[a-z0-9-]{{2,63}}\.){{1,6}}(?:{_ENDINGS})\b(?:/{_URL_PART}{{0,2000}})?)(?<![.,;:!?])"
+    rf"|(?:[A-Za-z0-9-]{{2,63}}\.){{1,6}}(?:{_ENDINGS})\b(?:/{_URL_PART}{{0,2000}})?)(?<![.,;:!?])"
 )
 
 

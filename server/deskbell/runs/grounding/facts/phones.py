@@ -10,10 +10,12 @@ FEWEST_DIGITS = 6
 MOST_GROUPS = 8
 _SEPARATOR = r"[\p{Zs}./()\p{Pd}]{0,3}"
 _DIGITS = regex.compile(rf"(?<!\d)\+?\d(?:{_SEPARATOR}\d){{5,40}}")
+_NEXT_DIGIT = r"(?:\.|\p{Zs}?[/\p{Pd}]\p{Zs}?|\)?\p{Zs}?)\d"  # not across the end of a sentence, or into a bracket
+_CALL = r"(?i:tel|phone|call|\bring|fax|nummer|numéro|número|电话)"
 PATTERN = regex.compile(
-    rf"(?<![\w+.,/-])(?:(?:\+\d|\(?0\d)(?:{_SEPARATOR}\d){{5,15}}"
-    r"|(?:1[ -])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[.-]\d{4}|\d{3}-\d{4}"
-    rf"|(?<=(?i:tel|phone|call|fax|nummer|numéro|número|电话)\D{{0,15}})\d(?:{_SEPARATOR}\d){{6,14}})(?![\w:])"
+    rf"(?<![\w+.,/-])(?:(?:\+\d{{1,3}} ?\(\d|\+\d|\(?0\d)(?:{_NEXT_DIGIT}){{5,15}}"
+    r"|(?:1[ -])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}|\d{3}-\d{4}"
+    rf"|(?<={_CALL}\D{{0,15}})\d(?:{_NEXT_DIGIT}){{6,14}})(?![\w:])"
 )
 
 

@@ -1,27 +1,32 @@
 """Times of day, as minutes since midnight."""
 
-import functools
 from collections.abc import Iterator
 
 import regex
 
-from deskbell.runs.grounding.facts.values import Fact, Value, spelt_out
+from deskbell.runs.grounding.facts.values import Fact, Value, of_all_languages
 
 DAY_MINUTES = 24 * 60
 _UNTIL = r"\p{Zs}?(?:\p{Pd}|to|until|till|bis|and|und|à|a|et|y|至|到)\p{Zs}?"
 _HOUR, _MINUTES = r"(?:2[0-4]|[01]?\d)", r"[0-5]\d"
 _CLOCK = rf"(?P<clock>{_HOUR}(?:[:.]{_MINUTES}|h{_MINUTES})?(?:\p{{Zs}}?[ap]\.?m\b)?)"
+_NOT_A_TIME = r"(?![\d-]|[.,]\d| ?(?:[%€]|euro|years?|jahre|people|person|hours|hrs|stunden|min))"
 _BARE_HOURS = regex.compile(
-    rf"(?<![\d.,:-]){_CLOCK}{_UNTIL}{_CLOCK}(?![\d-])|(?<=\b(?:at|um|ab|bis|from|until|till) ){_CLOCK}(?!\d)", regex.I
+    rf"(?<![\d.,:-]|\b(?:ages?|aged|alter):? )(?:{_CLOCK}{_UNTIL}{_CLOCK}"
+    rf"|(?<=\b(?:at|um|ab|bis|from|until|till) ){_CLOCK}|(?=\d\d?\.\d\d){_CLOCK}){_NOT_A_TIME}",
+    regex.IGNORECASE,
 )
+# Alone, "12.50" may be a price, and "2h" and "24h" are durations.
+_UNIT = r"\p{Zs}?(?:uhr\b|o['’]clock\b|[点點])|(?<!\b[1-6]|24)h\b"
+_HAS_MINUTES = rf"(?<=[ap]\.?m|[:h]{_MINUTES}|\b(?:um|at) \d\d?\.\d\d)(?::{_MINUTES})?"
+_SURE = rf"(?:{_UNIT}|{_HAS_MINUTES}(?!\d| (?:hours|hrs|stunden|min)))"
+PATTERN = regex.compile(rf"(?<![\d.,:])(?:{_CLOCK}(?:{_UNIT})?{_UNTIL})?{_CLOCK}{_SURE}", regex.IGNORECASE)
+_NAMED_HOURS = of_all_languages("named_hours")
+NAMED = regex.compile(r"(?i)\b\L<names>\b", names=_NAMED_HOURS)
 
 
-@functools.cache
-def pattern() -> regex.Pattern[str]:
-    # Alone, "12.50" may be a price and "24 h" a duration.
-    unit = r"\p{Zs}?(?:uhr\b|o['’]clock\b|[点點])|(?<![^\d]24|\b24)h\b"
-    sure = rf"(?:{unit}|(?<=[ap]\.?m|[:h]{_MINUTES})(?::{_MINUTES})?(?!\d))"
-    return regex.compile(rf"(?<![\d.,:])(?:{_CLOCK}(?:{unit})?{_UNTIL})?{_CLOCK}{sure}", regex.IGNORECASE)
+def read_named(match: regex.Match[str]) -> Iterator[Fact]:
+    yield Fact(match[0], frozenset({("time", _NAMED_HOURS.get(match[0].lower(), 0) * 60)}))
 
 
 def read(match: regex.Match[str], has_late_hours: bool = False) -> Iterator[Fact]:
@@ -41,9 +46,8 @@ def read(match: regex.Match[str], has_late_hours: bool = False) -> Iterator[Fact
 
 
 def given_in(text: str) -> Iterator[Value]:
+    text = regex.sub(r"(?i)(?<=\d) Uhr (?=[0-5]\d\b)", ":", text)
     has_late_hours = bool(regex.search(r"\b(?:1[3-9]|2[0-4]):[0-5]\d", text))
-    for match in (*pattern().finditer(text), *_BARE_HOURS.finditer(text)):
+    for match in (*PATTERN.finditer(text), *_BARE_HOURS.finditer(text)):
         yield from (reading for fact in read(match, has_late_hours) for reading in fact.readings)
-    for word, hour in spelt_out("named_hours").items():
-        if regex.search(rf"(?i)\b{word}\b", text):
-            yield "time", hour * 60
+    yield from (reading for match in NAMED.finditer(text) for fact in read_named(match) for reading in fact.readings)

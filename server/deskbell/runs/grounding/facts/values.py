@@ -3,9 +3,13 @@
 import functools
 from typing import NamedTuple
 
+import regex
+
 from deskbell import languages
 
 Value = tuple[str, object]  # a kind of fact, and one reading of it
+_UNITS = r"euros?|dollars?|pounds?|cents?|franken|uhr|o['’]clock|p\.?m|a\.m"
+_BEFORE_UNIT = regex.compile(rf"(?i)\b\p{{L}}{{3,20}}+(?:-\p{{L}}{{3,5}})?(?=[ -](?:{_UNITS})\b)")
 
 
 class Fact(NamedTuple):
@@ -13,8 +17,22 @@ class Fact(NamedTuple):
     readings: frozenset[Value]  # any of which would bear it out
 
 
-@functools.cache
-def spelt_out(key: str) -> dict[str, int]:
-    """Gather every language's words for `numbers` or `named_hours`."""
+def of_all_languages(key: str) -> dict[str, int]:
     parts = (languages.texts(code, "answers").get(key, {}) for code in languages.having("answers"))
     return {word: number for part in parts for word, number in part.items()}
+
+
+def with_digits(text: str) -> str:
+    """Write a spelt-out number below a hundred in digits, where a currency or the clock follows it."""
+    return str(_BEFORE_UNIT.sub(lambda match: str(_numbers().get(match[0].lower(), match[0])), text))
+
+
+@functools.cache
+def _numbers() -> dict[str, int]:
+    numbers = {"einen": 1}
+    for words in (languages.texts(code, "answers") for code in languages.having("answers")):
+        numbers |= {word: number for number, word in enumerate(words.get("numbers", ()))}
+        for count, tens in enumerate(words.get("tens", ()), 2):
+            compounds = [words["compound_number"].format(tens=tens, ones=ones) for ones in words["numbers"][1:10]]
+            numbers |= {word: count * 10 + ones for ones, word in enumerate([tens, *compounds])}
+    return numbers
