@@ -65,7 +65,7 @@ def describe_arguments(tool: Tool, arguments: Json, timezone: str = "UTC") -> li
         text = "\n".join(line.text + line.value for line in lines)
         row: Json = {"label": label, "value": value if isinstance(value, bool) and text in ("true", "false") else text}
         if isinstance(row["value"], str) and any(line.typed for line in lines):
-            pieces = [piece for line in lines for piece in ("\n", line.text, line.typed or line.value)]
+            pieces = [piece for line in lines for piece in ("\n", _bulleted(line.text), line.typed or line.value)]
             row["parts"] = [piece for piece in pieces[1:] if piece]
         rows.append(row)
     return rows
@@ -257,6 +257,11 @@ def _lines(value: object, schemas: list[Json], tool: Tool, calendar: Calendar) -
         else:
             lines.append(inner[0]._replace(text=f"{label} "))
     return lines
+
+
+def _bulleted(label: str) -> str:
+    """Replace a list item's number, which would read as part of a date or an amount behind it."""
+    return re.sub(r"^( *)\d+\. $", r"\1• ", label)
 
 
 def _is_choice(schema: Json, schemas: list[Json]) -> bool:

@@ -57,6 +57,12 @@ def test_one_agreement_holds_in_every_language_until_the_wording_changes_or_a_lo
     widget.ask("Two")
     assert [consent.wording for consent in recorded(widget)] == [WORDING["de"], "New terms."]
     expect(widget.visit().button("Agree and chat")).to_be_visible()
+    widget.visit_as("bob").page.evaluate("deskbell.open()")
+    expect(widget.button("Agree and chat")).to_be_visible()
+    assert "bob" not in str(widget.stored())
+    widget.button("Agree and chat").click()
+    widget.ask("Three")
+    assert widget.site.inside.store.conversations.of_visitor("bob") == [widget.conversation_id()]
 
 
 @pytest.mark.parametrize("body", [{}, {"consent": {"version": "another"}}])

@@ -8,6 +8,7 @@ from deskbell import languages
 from deskbell.service.operations.check import find_faults
 from deskbell.themes.shape import conf_schema
 from deskbell.web.markdown import MarkdownStream, render
+from tests.docs.manual import ROOT
 
 HOSTILE_CSS = """
     body { transform: scale(1); overflow: hidden; height: 60px } html { font-size: 62.5% }
@@ -41,6 +42,16 @@ def test_it_is_light_and_does_nothing_until_opened(widget):
     widget.ask("Hi")
     assert set(page.evaluate("trouble")) <= {"shift"}
     assert page.context.cookies() == []
+
+
+def test_the_launcher_keeps_its_budget_with_the_starters_bots_and_five_languages(desk):
+    for name in ("default", "de"):
+        desk.write(f"themes/{name}/conf.json", (ROOT / f"themes/{name}/conf.json").read_text("utf-8"))
+    size = int(
+        desk.amend(languages=languages.having("widget")).start().http.get("/widget.js").headers["content-length"]
+    )
+    print(f"launcher {size} bytes")
+    assert size <= 3000
 
 
 def test_files_are_cached_for_ever_only_under_their_version(desk):

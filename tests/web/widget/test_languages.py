@@ -73,6 +73,12 @@ def test_the_widget_follows_a_page_that_changes_its_language(bilingual, new_widg
     expect(widget.page.locator("h2")).to_have_text("Fragen Sie uns")
     expect(widget.questions).to_have_text(["Hi"])
     expect(widget.field).to_have_value("Half a thought")
+    expect(widget.field).to_be_focused()
+
+    widget.page.route("**/themes/default?*", lambda route: route.abort())
+    with widget.page.expect_request("**/themes/default?*"):
+        widget.page.evaluate("document.documentElement.lang = 'en'")
+    assert widget.page.evaluate("deskbell.send('It still works')")
 
 
 def test_editors_edit_preview_and_publish_each_languages_texts(bilingual, page):

@@ -83,6 +83,31 @@ def test_a_logout_through_turbo_is_noticed(widget, website, turbo):
     assert len(widget.site.inside.store.conversations.of_visitor("ann")) == 1
 
 
+@pytest.mark.parametrize("public_page", ["with the tag", "without"])
+def test_under_turbo_an_identity_goes_with_its_tag_and_comes_back_with_it(widget, website, turbo, public_page):
+    website.put("/out", html(f'<a href="/in">In</a>{tag(widget) * (public_page == "with the tag")}', turbo))
+    own_tag = tag(widget, f'data-identity="{signed("ann")}"')
+    widget.page.goto(website.put("/in", html(f'<a href="/out">Out</a>{own_tag}', turbo)))
+    widget.open().ask("Secret")
+    widget.page.get_by_role("link", name="Out").click()
+    expect(widget.questions).to_have_count(0)
+    widget.page.get_by_role("link", name="In").click()
+    expect(widget.questions).to_have_text(["Secret"])
+
+
+def test_deskbells_own_page_on_the_sites_origin_is_no_logout(widget):
+    address = f"{widget.site.url}/account"
+    body = html(tag(widget, f'data-identity="{signed("ann")}"'))
+    widget.page.route(address, lambda route: route.fulfill(content_type="text/html", body=body))
+    widget.page.goto(address)
+    widget.open().ask("Mine")
+    full_page = widget.another_tab()
+    full_page.page.goto(f"{widget.site.url}/chat/default")
+    full_page.ask("Anonymous")
+    widget.ask("Still mine")
+    expect(widget.questions).to_have_text(["Mine", "Still mine"])
+
+
 @pytest.mark.parametrize("attributes", ["", 'data-inline="#here"'])
 def test_a_tag_given_twice_and_a_router_that_runs_no_script_leave_one_widget(widget, website, attributes):
     body = '<div id="here" style="height: 500px"></div>'

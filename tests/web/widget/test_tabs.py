@@ -58,12 +58,41 @@ def test_a_tab_that_was_never_opened_does_not_bring_back_someone_who_has_left(wi
     assert len(widget.site.inside.store.conversations.of_visitor("ann")) == 1
 
 
-def test_the_back_button_does_not_bring_back_someone_who_has_left(widget):
-    widget.visit_as("ann").open().ask("Secret")
+@pytest.mark.parametrize("named_by", ["tag", "script"])
+def test_the_back_button_does_not_bring_back_someone_who_has_left(widget, named_by):
+    if named_by == "script":
+        widget.page.add_init_script(f"""addEventListener("deskbell:ready", () =>
+            document.querySelector("#members") && deskbell.identify(() => "{signed("ann")}"))""")
+    widget.visit_as("ann" if named_by == "tag" else None, body='<p id="members">').open().ask("Secret")
     widget.visit().ask("Anonymous")
     widget.page.go_back()
     expect(widget.questions).to_have_text(["Anonymous"])
     assert len(widget.site.inside.store.conversations.of_visitor("ann")) == 1
+
+
+def test_a_logout_on_one_bots_page_clears_anothers(widget, add_theme):
+    add_theme("shop")
+    widget.visit_as("ann", theme="shop").open().ask("Secret")
+    widget.another_tab().visit()
+    expect(widget.questions).to_have_count(0)
+
+
+def test_a_refused_sign_in_does_not_cost_the_anonymous_conversation(widget):
+    widget.visit().open().ask("Mine")
+    widget.visit(attributes=f'data-identity="{signed("ann", -60)}"')
+    expect(widget.alert).to_contain_text("expired")
+    expect(widget.visit().questions).to_have_text(["Mine"])
+
+
+def test_a_new_conversation_leaves_a_confirmation_waiting(widget, model):
+    model.script(BOOKING)
+    widget.visit().open().send("Book")
+    expect(widget.button("Approve")).to_be_visible()
+    widget.button("New conversation").click()
+    widget.open_earlier("Please confirm")
+    widget.button("Approve").click()
+    widget.wait_for_answers()
+    assert widget.bookings() == ["2"]
 
 
 def test_an_expired_sign_in_shows_nothing_after_a_reload(widget):
@@ -132,12 +161,13 @@ def test_signing_in_leaves_an_older_anonymous_conversation_alone(widget):
 
 def test_the_latest_conversation_opens_on_any_device_and_earlier_ones_are_listed(widget, new_widget):
     widget.visit_as("ann").open().ask("At home")
-    widget.close()
     phone = new_widget().visit_as("ann").open()
     expect(phone.questions).to_have_text(["At home"])
     phone.button("New conversation").click()
     phone.ask("On the way")
-    expect(widget.open().questions).to_have_text(["On the way"])
+    expect(widget.button("Earlier conversations")).to_be_visible()
+    expect(widget.questions).to_have_text(["At home"])
+    expect(widget.reload().questions).to_have_text(["On the way"])
     phone.ask("Still on the way")
     expect(widget.questions).to_have_text(["On the way", "Still on the way"])
     widget.open_earlier("At home")

@@ -15,7 +15,7 @@ class Agreement:
 
     version: str
     language: str
-    seconds_ago: float
+    seconds_ago: int
 
 
 def wording(theme: Theme) -> str:

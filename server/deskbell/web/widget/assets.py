@@ -31,6 +31,7 @@ class Assets:
         files = {path.name: _compact(path) for path in sorted(STATIC.iterdir()) if path.suffix in TYPES}
         modules = [files.pop(name) for name in list(files) if name.endswith(".js") and name != "launcher.js"]
         files["panel.js"] = _join(modules)
+        files["launcher.js"] = files["launcher.js"].replace(b";\n", b";").replace(b"{\n", b"{")  # every page loads it
         for code in languages.having("widget"):
             files[f"{code}.json"] = _compact(languages.FOLDER / code / "widget.json")
         return cls(files, _digest(b"".join(files.values())))

@@ -39,10 +39,6 @@ def _describe_consent(theme: Theme) -> Json | None:
 def describe_launcher(theme: Theme) -> Json:
     """Give the little that the button needs before anyone opens the chat."""
     look = look_of(theme)
-    words = {language: _launcher_words(theme.in_language(language)) for language in theme.languages}
-    return {key: look[key] for key in ("color", "ink", "position", "stylesheet")} | {"words": words}
-
-
-def _launcher_words(theme: Theme) -> list[str]:
-    strings = strings_for(theme)
-    return [strings["open"], strings["error_offline"]]
+    labels = {language: strings_for(theme.in_language(language))["open"] for language in theme.languages}
+    words = {"labels": labels, "failed": strings_for(theme)["error_offline"]}
+    return {key: look[key] for key in ("color", "ink", "position", "stylesheet") if look[key]} | words

@@ -65,6 +65,10 @@ def blueprint(site: Site) -> Blueprint:
         bot = next((bot for bot in bots if bot["name"] == default), bots[0] if bots else None)
         return _page(render_template("widget/home.html", bot=bot, bots=bots, version=assets.version))
 
+    @routes.get("/chat/", strict_slashes=False)
+    def choose_chat() -> ResponseReturnValue:
+        return redirect(url_for("widget.home"))
+
     @routes.get("/chat/<path:name>")
     def chat(name: str) -> ResponseReturnValue:
         if name.endswith("/") and name.rstrip("/") in site.themes.names():

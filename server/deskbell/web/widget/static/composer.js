@@ -48,6 +48,10 @@ export class Composer {
     this.send(text, file);
   }
 
+  get draft() {
+    return { text: this.input.value, file: this.#file };
+  }
+
   clear() {
     this.input.value = "";
     this.#attach();

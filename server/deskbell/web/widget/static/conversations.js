@@ -16,6 +16,7 @@ export class Conversations {
   #chat;
   #isOpen = false;
   #wantsLatest = true; // until the visitor has chosen a conversation, or has been shown one
+  #hasChosen = false; // since the last refresh
   #isOffline;
   #refused; // an identity that the server has refused, and that polling does not send again
   #passingProblem;
@@ -27,7 +28,7 @@ export class Conversations {
     Object.assign(this, { api, visitor, view, description, emit, signal, onList, remount });
     this.#isOffline = description.offline;
     this.#show(null);
-    visitor.onChange = (hasLeft) => {
+    visitor.person.onChange = (hasLeft) => {
       if (hasLeft) view.composer.clear();
       this.#wantsLatest = true;
       this.#show(null);
@@ -35,12 +36,12 @@ export class Conversations {
       this.refresh();
     };
     const onStorage = ({ key }) => {
-      if (key && !key.startsWith(visitor.store.prefix)) return;
-      visitor.followOtherTabs();
+      if (key && !key.startsWith(visitor.serverKey)) return;
+      visitor.person.followOtherTabs();
       this.refresh();
     };
     addEventListener("storage", onStorage, { signal });
-    for (const type of ["online", "pageshow", "visibilitychange"]) addEventListener(type, () => onStorage({}), { signal, capture: true });
+    for (const type of ["deskbell:identified", "online", "pageshow", "visibilitychange"]) addEventListener(type, () => onStorage({}), { signal, capture: true });
     signal.addEventListener("abort", () => this.#chat.session.leave());
   }
 
@@ -74,21 +75,21 @@ export class Conversations {
     const { list } = this;
     if (list.some(({ status, handover }) => status || handover === "waiting" || handover === "held")) return WAITING_MS;
     const isRecent = list[0]?.updated_at > Date.now() / 1000 - RECENT_SECONDS;
-    if (isRecent || (this.#isOpen && (list.length || problem || this.#isOffline || this.visitor.user))) return RECENT_MS;
+    if (isRecent || (this.#isOpen && (list.length || problem || this.#isOffline || this.visitor.person.user))) return RECENT_MS;
     return list.length && IDLE_MS;
   }
 
   async #refresh() {
     const { visitor, view } = this;
     const { store } = visitor;
-    const identity = await visitor.identify();
+    const identity = await visitor.person.identify();
     view.askConsent(!visitor.hasAgreed);
-    if (visitor.user === undefined) throw new Problem(visitor.problem, "", 401);
+    if (visitor.person.user === undefined) throw new Problem(visitor.person.problem, "", 401);
     if (identity && identity === this.#refused) throw new Problem("bad_identity", "", 401);
     const { signal } = this.#chat.session;
     let current = store.get("current");
     const { conversations, offline } = await this.#fetchList(identity, current);
-    visitor.followOtherTabs();
+    visitor.person.followOtherTabs();
     if (this.signal.aborted) return;
     if (signal.aborted || current !== store.get("current")) return this.#refresh(); // the list may be outdated
 
@@ -96,10 +97,11 @@ export class Conversations {
     const isLooking = this.#isOpen && !document.hidden;
     if (isLooking) {
       const [latest] = listed;
+      // "seen" is how late a conversation the visitor has been shown, or has passed over for another.
       const isNewer = latest?.updated_at > (store.get("seen") ?? 0);
       if (isNewer && this.#wantsLatest) store.set("current", (current = latest.id));
-      if (isNewer) store.set("seen", latest.updated_at);
-      this.#wantsLatest = false;
+      if (isNewer && (current === latest.id || this.#hasChosen)) store.set("seen", latest.updated_at);
+      this.#wantsLatest = this.#hasChosen = false;
     }
     const summary = conversations.find(({ id }) => id === current);
     if (this.#chat.session.id !== (summary?.id ?? null)) {
@@ -123,6 +125,7 @@ export class Conversations {
     const { api, visitor } = this;
     // Someone who has agreed to an earlier text can still read and erase what they wrote.
     const isKnown = identity && (visitor.hasAgreed || visitor.consent);
+    const { user } = visitor.person;
     const tokens = identity ? {} : visitor.tokens();
     if (!isKnown && !Object.keys(tokens).length && !this.#isOffline) return { conversations: [], offline: false };
     try {
@@ -135,9 +138,13 @@ export class Conversations {
       const isListed = (wanted) => result.conversations.some(({ id }) => id === wanted);
       for (const id of Object.keys(tokens)) if (!isListed(id)) visitor.keepToken(id, null);
       if (token && isListed(current)) visitor.keepToken(current, null);
+      if (isKnown) visitor.person.noteSignIn(user, "accepted");
       return result;
     } catch (problem) {
-      if (problem.status === 401) this.#refused = identity;
+      if (identity && problem.status === 401) {
+        this.#refused = identity;
+        visitor.person.noteSignIn(user, "refused");
+      }
       throw problem;
     }
   }
@@ -154,9 +161,9 @@ export class Conversations {
 
   /** Shows an earlier conversation in every tab or, with null, a new one. */
   async choose(id) {
-    if (this.visitor.user === undefined) return this.refresh();
-    if (!id) this.#chat.stop();
+    if (this.visitor.person.user === undefined) return this.refresh();
     this.#wantsLatest = false;
+    this.#hasChosen = true;
     this.visitor.store.set("current", id);
     this.#show(id);
     await this.refresh();
@@ -172,7 +179,7 @@ export class Conversations {
   /** Called as the visitor types, so that the first answer waits for one request less. */
   prepare() {
     const { session } = this.#chat;
-    if (session.id || session.isPrepared || this.#wantsLatest || this.visitor.user === undefined || !this.visitor.hasAgreed) return;
+    if (session.id || session.isPrepared || this.#wantsLatest || this.visitor.person.user === undefined || !this.visitor.hasAgreed) return;
     session.isPrepared = true;
     session.prepare().catch(() => {}); // sending tries again, and reports
   }
@@ -180,21 +187,21 @@ export class Conversations {
   /** Resolves to whether the server took the message. Otherwise it goes back into the field. */
   async send(text, file) {
     const { visitor, view } = this;
-    const { departures } = visitor;
+    const { departures } = visitor.person;
     try {
-      await visitor.identify();
+      await visitor.person.identify();
       const { session, isEmpty } = this.#chat;
       const isLoading = this.#wantsLatest || (session.id && isEmpty);
-      const isOutdated = isLoading || visitor.user === undefined || session.id !== visitor.store.get("current");
+      const isOutdated = isLoading || visitor.person.user === undefined || session.id !== visitor.store.get("current");
       const problem = isOutdated && (await this.refresh());
       if (problem) throw problem;
-      if (departures !== visitor.departures) return false;
+      if (departures !== visitor.person.departures) return false;
       if (!visitor.hasAgreed) return view.composer.restore(text, file) ?? false;
       if (this.#chat.isBusy) throw new Problem("run_active");
       await this.#chat.send(text, file, this.description.language);
     } catch (problem) {
       // What someone wrote must not be left in the field for the next person.
-      if (departures === visitor.departures) await this.#notSent(problem, text, file);
+      if (departures === visitor.person.departures) await this.#notSent(problem, text, file);
       return false;
     }
     this.emit("message", { text });
@@ -207,7 +214,7 @@ export class Conversations {
     const fileRefused = code === "bad_file" || code === "file_too_large";
     view.composer.restore(text === file?.name ? "" : text, fileRefused ? undefined : file);
     if (code === "consent_required") return this.remount();
-    if (this.visitor.user === undefined) return; // the refresh has said why
+    if (this.visitor.person.user === undefined) return; // the refresh has said why
     if (code === "not_found") await this.choose(null);
     if (code === "offline") this.#isOffline = true;
     if (code === "run_active" || code === "offline") await this.refresh();
@@ -232,6 +239,7 @@ export class Conversations {
     this.visitor.keepToken(session.id, null);
     if (this.#chat.session !== session) return;
     this.visitor.store.set("current", null);
+    this.#hasChosen = true;
     this.#show(null);
     this.view.announce(this.view.strings.deleted);
     this.refresh();

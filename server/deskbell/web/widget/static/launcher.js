@@ -8,12 +8,14 @@
   const look = looks[theme] ?? looks[""];
   const base = new URL(".", address).href;
   const files = `${base}widget/${version}/`;
-  const key = `deskbell:${base}api/v1/${theme}`;
+  const key = `deskbell:${base}api/v1/`;
   const all = (selector) => [...document.querySelectorAll(selector)];
 
+  // What all of a server's widgets on this page share: whom the page names, since when, and which widgets there are.
+  const page = (window[Symbol.for(key)] ??= { at: Date.now() });
   // The tag may be there twice, or be run again by a router. The first widget serves.
-  const widgets = (window[Symbol.for("deskbell")] ??= {});
-  if (widgets[key + inline]) return widgets[key + inline]();
+  const name = `${theme} ${inline}`;
+  if (page[name]) return page[name]();
 
   const host = document.createElement("deskbell-chat");
   const root = host.attachShadow({ mode: "open" });
@@ -36,7 +38,7 @@
 
   const create = (tag, properties) => Object.assign(document.createElement(tag), properties);
   const frame = create("div", { className: `deskbell ${inline ? "inline" : "floating"} ${look.position}` });
-  const failure = create("p", { className: "failure", role: "alert" });
+  const failure = create("p", { className: "failure", role: "alert", textContent: look.failed });
   const button = create("button", { className: "launcher", ariaExpanded: "false", ariaHasPopup: "dialog" });
   const [svg, path] = ["svg", "path"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
   svg.setAttribute("viewBox", "0 0 24 24");
@@ -45,9 +47,7 @@
   button.append(svg);
   root.append(frame);
 
-  let { identity } = script.dataset;
-  const context = { base, files, theme, look, frame, button, panelSheet, emit, inline, identity, preview, loadedAt: Date.now(), remount };
-  const replaced = new Set();
+  const context = { base, files, theme, look, frame, button, panelSheet, emit, inline, page, preview, remount };
   let failures = 0;
   let panel;
   // Browsers remember a failed import, so another try needs another address.
@@ -74,7 +74,7 @@
   // Someone who has chatted gets their open chat back, or a sign of what is new. A logout is noticed here too.
   function resume() {
     try {
-      if (!panel && (localStorage[key] || localStorage[`${key} person`])) withPanel(null, true);
+      if (!panel && (localStorage[key + theme] || localStorage[`${key} person`])) withPanel(null, true);
     } catch {
       // Storage is blocked, so nothing was kept.
     }
@@ -84,9 +84,8 @@
     open: () => withPanel((chat) => chat.open()),
     close: async () => panel && withPanel((chat) => chat.close()),
     send: (text) => withPanel((chat) => chat.send(text)),
-    async identify(token) {
-      context.identity = token;
-      context.identifiedAt = Date.now();
+    async identify(identity) {
+      Object.assign(page, { identity, at: Date.now(), isFromHistory: page.wentBack });
       await (panel ? withPanel((chat) => chat.identify()) : resume());
     },
   };
@@ -95,24 +94,19 @@
 
   // Runs after every change to the page, since a router may have swapped the body, the language or the tag.
   function adapt() {
-    const tags = all("script[src]").filter(({ src, dataset }) => src === script.src && dataset.theme === script.dataset.theme);
-    const named = tags.findLast((tag) => tag.dataset.identity)?.dataset.identity;
-    if (tags[0] && named !== identity) {
-      replaced.add(identity);
-      api.identify((identity = named));
-      // A token that comes back is from a router's copy of an earlier page, and signs nobody in.
-      if (named && replaced.has(named)) context.identifiedAt = 0;
-    }
+    const tags = all("script").filter((tag) => tag.src.startsWith(`${base}widget.js`));
+    // An identity does not outlive the body that had its tag. False says that nobody knows who is there now.
+    let named = tags.findLast((tag) => tag.dataset.identity)?.dataset.identity;
+    if (!tags[0]) named = frame.lang ? page.inTag && host.isConnected && page.inTag : script.dataset.identity;
+    if (named !== page.inTag) api.identify((page.inTag = named));
 
-    const codes = Object.keys(look.words);
+    const codes = Object.keys(look.labels);
     const parts = (tag, count) => `${tag?.toLowerCase().split(/[-_]/, count)}`;
     const match = (tag, count) => codes.find((code) => parts(code, count) === parts(tag, count));
     const language = [script.dataset.language, document.documentElement.lang, ...navigator.languages].map((tag) => match(tag) ?? match(tag, 1)).find(Boolean) ?? codes[0];
     if (language !== frame.lang) {
-      frame.lang = language;
-      [button.title, failure.textContent] = look.words[language];
-      button.ariaLabel = button.title;
-      remount();
+      if (frame.lang) remount();
+      button.title = look.labels[(frame.lang = language)];
     }
 
     // Outside a modal dialog, nothing can be clicked.
@@ -145,6 +139,9 @@
     if (!host.isConnected) console.error(`deskbell: data-inline="${inline}" matches no element.`);
     new MutationObserver(adapt).observe(document, { subtree: true, childList: true, attributeFilter: ["open", "lang", "data-identity"] });
     addEventListener("storage", resume);
+    // Until the next click, the page may be a router's copy of an earlier one.
+    addEventListener("popstate", () => (page.wentBack = true));
+    addEventListener("click", () => (page.wentBack = false), true);
     if (look.stylesheet) {
       fetch(base + look.stylesheet, { credentials: "omit" })
         .then(async (response) => themeSheet.replace(await response.text()))
@@ -154,7 +151,7 @@
     resume();
   }
 
-  widgets[key + inline] = () => script.isConnected || emit("ready", api);
+  page[name] = () => script.isConnected || emit("ready", api);
   if (document.readyState === "loading") document.addEventListener("DOMContentLoaded", start);
   else start();
 })();

@@ -10,14 +10,18 @@ import { Visitor } from "./visitor.js";
 
 const SMALL_SCREEN_PX = 520;
 
-export async function mount(context) {
+/** `takeOver` removes an earlier chat once this one has loaded, and returns what was being written there. */
+export async function mount(context, takeOver) {
+  // A launcher of an earlier release, still in the browser's cache, has the identity on the context itself.
+  context.page ??= Object.assign(context, { at: Date.now() });
   const { frame, inline, button, emit, theme, remount } = context;
   const api = new Api(context.base, theme, context.preview);
   const key = `deskbell:${api.base}${theme}`;
-  const visitor = (context.visitor ??= new Visitor(context, key));
-  visitor.identify(); // a logout must reach the other tabs even if the server cannot be reached
+  const visitor = (context.visitor ??= new Visitor(context, api.base));
+  visitor.person.identify(); // a logout must reach the other tabs even if the server cannot be reached
   const [description, css] = await Promise.all([describe(api, context), staticFile(context, "panel.css")]);
   const { strings, problem } = description;
+  const draft = takeOver?.();
   visitor.consentVersion = problem ? undefined : (description.consent?.version ?? null);
   // The launcher's colour may be a cached one, and is never a draft's.
   const { color, ink } = description.look ?? context.look;
@@ -58,7 +62,7 @@ export async function mount(context) {
     bar.showEarlier(list.filter((summary) => summary.id !== id));
     const news = !panel.open && list.map(newsOf).find(Boolean);
     button.toggleAttribute("data-news", Boolean(news));
-    button.title = button.ariaLabel = news ? `${strings.open}: ${strings[news]}` : strings.open;
+    button.title = news ? `${strings.open}: ${strings[news]}` : strings.open;
   }
   const conversations = !problem && new Conversations({ api, visitor, view, description, emit, signal, onList, remount });
 
@@ -126,7 +130,10 @@ export async function mount(context) {
   const chat = {
     open,
     close,
-    identify: () => (conversations ? visitor.identify().then(() => void conversations.refresh()) : undefined),
+    async identify() {
+      await visitor.person.identify();
+      dispatchEvent(new Event("deskbell:identified")); // for every widget on this page
+    },
     send(text) {
       open();
       return conversations && conversations.send(String(text));
@@ -136,14 +143,14 @@ export async function mount(context) {
       if (panel.open) present();
       view.scroller.toEnd();
     },
-    /** Makes way for a chat in another language, or with a new consent text, which takes over what was typed. */
-    remount() {
-      visitor.draft = view.composer.input.value;
-      visitor.onChange = () => {};
-      ending.abort();
-      panel.remove();
-      return mount(context);
-    },
+    /** Resolves to a chat in another language or with a new consent text or, if that cannot be loaded, to this one. */
+    remount: () =>
+      mount(context, () => {
+        const typed = { ...view.composer.draft, hasFocus: panel.matches(":focus-within") };
+        ending.abort();
+        panel.remove();
+        return typed;
+      }).catch(() => chat),
   };
 
   if (problem) {
@@ -152,11 +159,12 @@ export async function mount(context) {
     emit("error", { code: problem.code });
     return chat;
   }
-  view.composer.restore(visitor.draft);
+  if (draft) view.composer.restore(draft.text, draft.file);
   view.askConsent(!visitor.hasAgreed);
   if (inline) conversations.setOpen(true);
   else if (tab.get("open") || button.ariaExpanded === "true") setOpen(true);
   else conversations.refresh();
+  if (draft?.hasFocus) view.focus();
   return chat;
 }
 

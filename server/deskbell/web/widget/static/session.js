@@ -17,7 +17,7 @@ export class Session {
 
   /** Asks the page first, so nothing is sent for someone who has logged out meanwhile. */
   async credentials() {
-    const identity = await this.visitor.identify();
+    const identity = await this.visitor.person.identify();
     this.signal.throwIfAborted();
     return identity ? { identity } : { token: this.token };
   }
@@ -37,7 +37,7 @@ export class Session {
       const { id, token } = await this.prepare();
       this.signal.throwIfAborted();
       Object.assign(this, { id, token });
-      if (visitor.user === null) visitor.keepToken(id, token);
+      if (visitor.person.user === null) visitor.keepToken(id, token);
       visitor.store.set("current", id);
     }
     return this.#change("POST", `conversations/${this.id}/messages`, { ...message, consent: visitor.consent });
@@ -45,7 +45,7 @@ export class Session {
 
   /** Goes out even if the screen moves on to a new conversation meanwhile. */
   async cancel(runId) {
-    await this.api.call("POST", `runs/${runId}/cancel`, { token: this.token, identity: await this.visitor.identify() });
+    await this.api.call("POST", `runs/${runId}/cancel`, { token: this.token, identity: await this.visitor.person.identify() });
   }
 
   #call = async (method, path, body) => this.api.call(method, path, await this.credentials(), body);

@@ -35,7 +35,7 @@ export class View {
       starters.length && el("div", { class: "starters" }, starters.map(starter)),
     ].filter(Boolean);
     const privacy = look.privacy_url && [" ", link(look.privacy_url, strings.privacy)];
-    const notice = el("p", { class: "notice" }, el("span", {}, strings.ai_notice), privacy);
+    const notice = el("p", { class: "notice", dir: "auto" }, el("span", {}, strings.ai_notice), privacy);
     const wording = consent && el("div", { class: "text", dir: "auto", tabindex: 0 }, consent.blocks.map(build));
     this.#consent = el("div", { class: "consent", hidden: "" }, wording, button(strings.agree, handlers.agree, "pill primary"));
     this.elements = [this.scroller.element, this.#handover, this.#problem, consent && this.#consent, this.composer.element, notice, this.#spoken];
