@@ -3,7 +3,7 @@
 from deskbell.records import Json
 from deskbell.records.conversation import Call
 from deskbell.records.theme import Tool
-from deskbell.runs.calls import functions
+from deskbell.runs.calls import functions, rehearsal
 from deskbell.runs.calls.outcome import FAILED, Outcome
 from deskbell.runs.job import Job
 from deskbell.tools.host import HostDied, NoAnswer
@@ -11,7 +11,8 @@ from deskbell.tools.host import HostDied, NoAnswer
 
 def run(job: Job, call: Call, tool: Tool, arguments: Json) -> Outcome:
     """If the outcome is "done", its output is the text for the visitor: empty for a tool without a preview."""
-    if not tool.preview or tool.name in job.run.options.fixed_outputs:
+    # A test with fixed outputs plays in a made-up world, against which a preview would refuse the call.
+    if not tool.preview or (job.run.options.fixed_outputs and rehearsal.stand_in_output(job, call, tool) is not None):
         return Outcome("done", "")
     hosts, index = job.engine.hosts, job.site.functions.scan()
     function = index.locate(tool.preview)
