@@ -85,19 +85,10 @@ def _catch_up(library: "Library") -> None:
 
 
 def _update(library: "Library", kinds: "Collection[Kind] | None", has_bar: bool) -> "Report":
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
     if has_bar and library.index.is_locked():
         terminal.note("Waiting for another indexer to finish.")
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    is_hidden = not (has_bar and sys.stderr.isatty())
     try:
-        with Progress(*columns, console=Console(stderr=True), transient=True, disable=is_hidden) as bar:
-            tasks = {kind: bar.add_task(label, visible=False) for kind, label in BARS.items()}
-            report = library.update(
-                kinds, lambda kind, done, total: bar.update(tasks[kind], completed=done, total=total, visible=True)
-            )
+        report = _update_with_bar(library, kinds) if has_bar and sys.stderr.isatty() else library.update(kinds)
     except OSError as error:
         raise DeskbellError(f"Indexing stopped: {error}. What was indexed before still serves.") from None
     for failure in report.failures:
@@ -107,6 +98,18 @@ def _update(library: "Library", kinds: "Collection[Kind] | None", has_bar: bool)
     for problem in report.problems:
         click.echo(terminal.printable(f"{problem} What was indexed before still serves."), err=True)
     return report
+
+
+def _update_with_bar(library: "Library", kinds: "Collection[Kind] | None") -> "Report":
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        tasks = {kind: bar.add_task(label, visible=False) for kind, label in BARS.items()}
+        return library.update(
+            kinds, lambda kind, done, total: bar.update(tasks[kind], completed=done, total=total, visible=True)
+        )
 
 
 def _end_with_input() -> None:

@@ -37,20 +37,21 @@ def lines_of(words: list[Word]) -> list[list[Word]]:
 
 def _with_raised_digits_joined(words: list[Word]) -> list[Word]:
     """Join raised digits that came as a word of their own to the one before, or they may go to the line above."""
-    joined: list[Word] = []
+    numbers: dict[int, list[Word]] = {}  # by where they begin
     for word in words:
-        last, box = joined[-1] if joined else word, word.box
-        if (
-            word.printed.isdigit()
-            and abs(box.left - last.box.right) < 1
-            and last.box.top < box.bottom < last.box.bottom - 1
-        ):
-            joined[-1] = Word(
-                last.box._replace(right=box.right), last.printed + word.printed, f"{last.text}^{word.text}^"
+        if word.printed.isdigit():
+            numbers.setdefault(round(word.box.left), []).append(word)
+    joined, taken = list[Word](), set[Box]()
+    for word in words:
+        box = word.box
+        touching = (each for left in (-1, 0, 1) for each in numbers.get(round(box.right) + left, ()))
+        if raised := next((each for each in touching if box.y < each.box.bottom + 1 < box.bottom - 1), None):
+            taken.add(raised.box)
+            word = Word(
+                box._replace(right=raised.box.right), word.printed + raised.printed, f"{word.text}^{raised.text}^"
             )
-        else:
-            joined.append(word)
-    return joined
+        joined.append(word)
+    return [word for word in joined if word.box not in taken]
 
 
 def _share_a_line(one: Box, other: Box) -> bool:
