@@ -1,8 +1,11 @@
-"""book_seat: reserves seats, once per call and never more than the room holds."""
+"""book_seat: a typed function with a preview. Reserves seats once per call, and never more than the room holds."""
 
+import datetime
 import sqlite3
 from contextlib import closing
-from typing import Any
+from typing import Annotated
+
+from pydantic import Field
 
 from deskbell import Context, ToolError, ToolResult
 
@@ -23,14 +26,28 @@ CONFIRMATION = {
     "en": "Booking no. {number} for {name} is confirmed. Seats: {seats}.",
     "de": "Reservierung Nr. {number} für {name} ist bestätigt. Plätze: {seats}.",
 }
+PREVIEW = {
+    "en": "Reserve seats for {title} on {when}. Price in all: {price}.",
+    "de": "Plätze für {title} am {when} reservieren. Gesamtpreis: {price}.",
+}
 
 
-def book_seat(arguments: dict[str, Any], context: Context) -> ToolResult:
+def describe_booking(event: str, date: datetime.date, seats: int, context: Context) -> str:
+    """Say what the visitor is about to approve, or refuse before they are asked."""
     language = programme.language_for(context.language)
-    event = _find_event(arguments["event"], language)
-    title = event.wording[language].title
-    day = programme.read_date(arguments["date"])
-    name, seats = " ".join(arguments["name"].split()), int(arguments["seats"])
+    found = _find_event(event, language)
+    _seats_on(found, date, language, context)
+    when, price = programme.when(found, date, language), programme.price(seats * found.price_eur, language)
+    return PREVIEW[language].format(title=found.wording[language].title, when=when, price=price)
+
+
+def book_seat(
+    event: str, date: datetime.date, name: str, seats: Annotated[int, Field(ge=1, le=6)], context: Context
+) -> ToolResult:
+    """Books seats. Use it only when asked to book, and ask for any missing detail first."""
+    language = programme.language_for(context.language)
+    found = _find_event(event, language)
+    title, name = found.wording[language].title, " ".join(name.split())
     if not 0 < len(name) <= LONGEST_NAME:
         raise ToolError(f"Ask for the visitor's name, of at most {LONGEST_NAME} characters.")
 
@@ -43,24 +60,31 @@ def book_seat(arguments: dict[str, Any], context: Context) -> ToolResult:
         if booking:
             number = booking[0]
         else:
-            if not event.is_ahead_on(day, context.now):
-                raise ToolError(f"{title} cannot be booked for {day}. Look up its dates with get_events.")
-            if event.seats is None:
-                raise ToolError(f"{title} needs no booking: just come along.")
+            capacity = _seats_on(found, date, language, context)
             (taken,) = db.execute(
                 "SELECT coalesce(sum(seats), 0) FROM bookings WHERE event = ? AND day = ?",
-                [event.id, str(day)],
+                [found.id, str(date)],
             ).fetchone()
-            if taken + seats > event.seats:
-                raise ToolError(f"Not booked. Seats left for {title} on {day}: {max(0, event.seats - taken)}.")
+            if taken + seats > capacity:
+                raise ToolError(f"Not booked. Seats left for {title} on {date}: {max(0, capacity - taken)}.")
             number = db.execute(
                 "INSERT INTO bookings (call_id, event, day, name, seats) VALUES (?, ?, ?, ?, ?)",
-                [context.call_id, event.id, str(day), name, seats],
+                [context.call_id, found.id, str(date), name, seats],
             ).lastrowid
 
-    when = programme.when(event, day, language)
+    when = programme.when(found, date, language)
     text = CONFIRMATION[language].format(number=number, name=name, seats=seats)
     return ToolResult(f"{text} {title}: {when}", cards=[{"title": title, "subtitle": when, "text": text}])
+
+
+def _seats_on(event: programme.Event, day: datetime.date, language: str, context: Context) -> int:
+    """Give the size of the room, if the event can be booked for that day."""
+    title = event.wording[language].title
+    if not event.is_ahead_on(day, context.now):
+        raise ToolError(f"{title} cannot be booked for {day}. Look up its dates with get_events.")
+    if event.seats is None:
+        raise ToolError(f"{title} needs no booking: just come along.")
+    return event.seats
 
 
 def _find_event(wanted: str, language: str) -> programme.Event:

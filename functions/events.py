@@ -1,4 +1,4 @@
-"""get_events: searches the programme by topic and period."""
+"""get_events: takes a dict, with its schema in conf.json. Searches the programme by topic and period."""
 
 import re
 from datetime import date, timedelta
@@ -84,11 +84,9 @@ def _is_about(event: programme.Event, topics: list[str]) -> bool:
 
 def _card(event: programme.Event, day: date, language: str) -> dict[str, str]:
     wording = event.wording[language]
-    amount = f"{event.price_eur:.2f}".removesuffix(".00")
-    price = f"{amount.replace('.', ',')} €" if language == "de" else f"€{amount}"
     details = (
         programme.when(event, day, language),
         wording.room,
-        price if event.price_eur else PHRASES[language]["free"],
+        programme.price(event.price_eur, language) if event.price_eur else PHRASES[language]["free"],
     )
     return {"title": wording.title, "subtitle": ", ".join(details), "text": wording.description}

@@ -88,3 +88,8 @@ def when(event: Event, day: date, language: str) -> str:
     if language == "de":
         return f"{weekday}, {day:%d.%m.%Y}, {event.time:%H:%M} Uhr"
     return f"{weekday}, {day.day} {day:%B %Y}, {event.time:%H:%M}"
+
+
+def price(euros: float, language: str) -> str:
+    amount = f"{euros:.2f}".removesuffix(".00")
+    return f"{amount.replace('.', ',')} €" if language == "de" else f"€{amount}"

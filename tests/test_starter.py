@@ -14,7 +14,7 @@ import pytest
 from deskbell import Context, ToolError
 from deskbell.runs import built_in
 from deskbell.site import Site
-from functions.bookings import book_seat
+from functions.bookings import book_seat, describe_booking
 from functions.events import get_events
 
 WEEKEND = ["Puppet Theatre", "Swing Dance Party", "Makers' Market", "Chamber Concert"]
@@ -29,6 +29,10 @@ def context(tmp_path):
 
 def search(context, query="*", start="*", end="*"):
     return get_events({"query": query, "start": start, "end": end}, context)
+
+
+def book(arguments, context):
+    return book_seat(**arguments | {"date": date.fromisoformat(arguments["date"])}, context=context)
 
 
 def titles(result):
@@ -93,8 +97,8 @@ def test_an_unreadable_date_names_the_format(context, text):
 
 
 def test_a_repeated_call_books_once_even_after_the_event(context):
-    first = book_seat(POTTERY, context)
-    assert book_seat(POTTERY, replace(context, now=context.now + timedelta(30))) == first
+    first = book(POTTERY, context)
+    assert book(POTTERY, replace(context, now=context.now + timedelta(30))) == first
     assert stored(context) == [("pottery", "2027-01-06", "Guest", 2)]
 
 
@@ -110,15 +114,22 @@ def test_a_repeated_call_books_once_even_after_the_event(context):
     ],
 )
 def test_a_refused_booking_stores_nothing(context, change, message):
-    book_seat(POTTERY, replace(context, call_id="earlier"))
+    book(POTTERY, replace(context, call_id="earlier"))
     with pytest.raises(ToolError, match=message):
-        book_seat(POTTERY | change, context)
+        book(POTTERY | change, context)
     assert len(stored(context)) == 1
+
+
+def test_the_preview_gives_the_price_or_refuses(context):
+    words = describe_booking("pottery", date(2027, 1, 6), 2, replace(context, language="de"))
+    assert words == "Plätze für Töpferkurs am Mittwoch, 06.01.2027, 18:00 Uhr reservieren. Gesamtpreis: 48 €."
+    with pytest.raises(ToolError, match="cannot be booked"):
+        describe_booking("pottery", date(2027, 1, 7), 2, context)
 
 
 def test_a_rush_fills_the_room_exactly(context):
     with ThreadPoolExecutor(12) as pool:
-        calls = [pool.submit(book_seat, POTTERY, replace(context, call_id=str(n))) for n in range(12)]
+        calls = [pool.submit(book, POTTERY, replace(context, call_id=str(n))) for n in range(12)]
     refusals = [str(call.exception()) for call in calls if call.exception()]
     assert refusals == ["Not booked. Seats left for Pottery Workshop on 2027-01-06: 0."] * 8
     assert sum(row[-1] for row in stored(context)) == 8
