@@ -17,6 +17,7 @@ EXAMPLES = sorted(
     {
         token.content
         for path in PAGES
+        if path.name != "tutorial.md"  # test_tutorial.py runs all of it
         for token in MarkdownIt().parse(page(path))
         if token.type in ("fence", "code_block") and token.info not in DRAWINGS
     }

@@ -4,6 +4,8 @@ import csv
 import json
 import os
 import shlex
+import subprocess
+import sys
 import time
 from types import SimpleNamespace
 
@@ -94,6 +96,31 @@ def test_a_function_gives_a_card_or_an_error(site, model, function):
     assert "The studio is free on " in free
     assert "No room takes more than 40 guests." in too_many
     assert visitor.until("tool", state="done")["cards"][0]["title"] == "Studio"
+
+
+@runs(conf='"preview": "describe_booking"', function="def describe_booking")
+def test_a_typed_function_is_previewed_and_called(site, shell, conf, function):
+    site.write("themes/default/conf.json", conf)
+    site.functions(function)
+    booking = """deskbell call book_room '{"day": "2040-03-04", "room": "hall"}' --yes"""
+    assert shell(booking) == "The hall is booked for 1 on Sunday.\n"
+    assert shell(booking.replace("2040", "2020"), exit_codes=(1,)) == ""
+
+
+@runs(conf='"shop_mcp.py"', sidecar="FastMCP.from_openapi")
+def test_an_openapi_service_answers_behind_fastmcp(site, shell, conf, sidecar):
+    for command in (["venv", "--python", sys.executable, "sidecar"], ["pip", "install", "-p", "sidecar", "fastmcp"]):
+        subprocess.run([sys.executable, "-m", "uv", "--quiet", "--system-certs", *command], check=True)
+    number = {"name": "id", "in": "path", "required": True, "schema": {"type": "integer"}}
+    operation = {"operationId": "getProduct", "parameters": [number], "responses": {"200": {"description": "It."}}}
+    about = {"openapi": "3.1.0", "info": {"title": "Shop", "version": "1"}}
+    site.write("openapi.json", json.dumps(about | {"paths": {"/products/{id}": {"get": operation}}}))
+    site.write("themes/default/conf.json", conf)
+    site.write("shop_mcp.py", sidecar)
+    with Website() as shop:
+        shop.put("/products/7", '{"name": "Teapot"}', content_type="application/json")
+        site.set(SHOP_URL=shop.url, SHOP_TOKEN="token")
+        assert "Teapot" in shell("""deskbell call getProduct '{"id": 7}'""")
 
 
 @runs(tag="/widget.js", conf='"placeholder"', css=".floating {", script="deskbell:ready", signing="jwt.encode(")
