@@ -15,7 +15,7 @@ def test_axe_finds_nothing_in_any_state(desk, new_widget, model, hold, scheme, d
     desk.amend(widget={"attachments": True, "privacy_url": "/privacy"}).start()
     widget = new_widget(color_scheme=scheme, reduced_motion="reduce", **device).visit()
     model.script(Reply(calls=[Call("get_events")]), Reply(RICH, hold=hold, hold_after=3))
-    model.script(BOOKING, Reply(status=400))
+    model.script(BOOKING, Reply(status=403))
 
     def check(state):
         expect(widget.page.locator(state).first).to_be_visible()

@@ -26,7 +26,7 @@ def test_typing_yes_points_to_the_buttons(widget, model):
 
 
 def test_a_download_has_what_the_screen_shows(widget, model):
-    model.script(Reply(calls=[Call("get_events")]), Reply("Jazz【4:0†source】."), Reply(status=400))
+    model.script(Reply(calls=[Call("get_events")]), Reply("Jazz【4:0†source】."), Reply(status=403))
     model.script(Reply(calls=[Call("book_seat", {"seats": 7})]))
     widget.visit().open().ask("What is on?")
     widget.ask("And then?")
