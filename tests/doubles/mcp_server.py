@@ -30,7 +30,7 @@ async def call_tool(context, params):
     arguments, meta = params.arguments or {}, dict(params.meta or {})
     entry = {"name": params.name, "arguments": arguments, "meta": meta, "call_id": meta.get("deskbell/call_id")}
     with (folder / "ledger").open("a") as ledger:
-        ledger.write(json.dumps(entry | {"server": os.getpid(), "consumer": None}) + "\n")
+        ledger.write(json.dumps(entry | {"server": os.getpid()}) + "\n")
     await anyio.sleep(float(os.environ.get("STUB_SECONDS", 0)))
     text = json.dumps(arguments)
     match arguments.get("act"):

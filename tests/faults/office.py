@@ -1,9 +1,11 @@
-"""The booking office under test: its theme, its function with a ledger, and its model."""
+"""The booking office under test: its theme, its function and its MCP server with their ledgers, and its model."""
 
 import json
 import secrets
+import zlib
 
 from tests.doubles.model import Call, Reply
+from tests.support.mcp import entry
 from tests.support.site import tool
 
 WORDS = 20
@@ -21,9 +23,12 @@ FUNCTIONS = """
 """
 
 
-def open_office(site):
+def open_office(site, server=None):
     book = tool("book", {"name": {"type": "string"}}, ["name"], confirm=True)
-    return site.theme(tools=[book], limits={"messages_per_minute": 10_000}).functions(FUNCTIONS)
+    site.theme(tools=[book], limits={"messages_per_minute": 10_000}).functions(FUNCTIONS)
+    if server:
+        site.amend(extend_tools=[book, entry(alias="book_remotely", confirm=True)], mcp_servers={"shop": server.conf})
+    return site
 
 
 def ledger(site):
@@ -43,5 +48,8 @@ def speech(step):
 def respond(request):
     verb, _, name = request.last_user_text.partition(" ")
     if verb == "Book" and not request.tool_outputs:
-        return Reply(speech("offer"), calls=[Call("book", {"name": name})], delay=0.04)
+        is_remote = "book_remotely" in request.tool_names and zlib.crc32(name.encode()) % 2
+        return Reply(
+            speech("offer"), calls=[Call("book_remotely" if is_remote else "book", {"name": name})], delay=0.04
+        )
     return Reply(speech("answer"), delay=0.04)

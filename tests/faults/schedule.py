@@ -1,10 +1,13 @@
 """The faults. The seed fixes their order, victims and pauses; what each one interrupts is up to the machine."""
 
+import contextlib
 import itertools
 import random
 import threading
 import time
 from collections import Counter
+
+import psutil
 
 from tests.faults.office import ledger
 from tests.support.waiting import wait_for
@@ -12,7 +15,7 @@ from tests.support.waiting import wait_for
 LEASE_SECONDS = 2
 PROCESS_FAULTS = list(itertools.product(("consumer", "web"), ("killed", "frozen", "terminated")))
 QUEUE_FAULTS = {"queue entry dropped": 0, "queue entry duplicated": 2}  # how many copies go back
-FAULTS = [*map(" ".join, PROCESS_FAULTS), *QUEUE_FAULTS]
+FAULTS = [*map(" ".join, PROCESS_FAULTS), *QUEUE_FAULTS, "MCP server killed"]
 
 
 class Schedule:
@@ -48,6 +51,21 @@ class Schedule:
             return any(entry["consumer"] == consumer.popen.pid for entry in ledger(self._site)[known:])
 
         wait_for(lambda: self.over.is_set() or is_booking(), 120)
+
+    def strike_server(self, server):
+        """Kill a process of the MCP server: every other time between a booking and its answer."""
+        chance = random.Random(f"{self._seed} server")
+        for is_aimed in itertools.cycle((True, False)):
+            known = len(server.ledger)
+            wait_for(lambda known=known: self.over.is_set() or server.ledger[known:], 600)
+            if self.over.wait(0 if is_aimed else chance.uniform(0.3, 2)):
+                return
+            with contextlib.suppress(psutil.NoSuchProcess):  # it has ended with its consumer
+                victim = psutil.Process(server.ledger[-1]["server"])
+                if str(server.folder) in victim.cmdline():
+                    victim.kill()
+                    self.struck["MCP server killed"] += 1
+            self.over.wait(chance.uniform(2, 5))
 
     def strike_queue(self, storage):
         """Compete with the consumers for entries, and put back none or two."""

@@ -10,6 +10,7 @@ from tests.faults import office, verdict
 from tests.faults.guest import PLANS, Guest, client
 from tests.faults.processes import Consumer, Web
 from tests.faults.schedule import FAULTS, LEASE_SECONDS, Schedule
+from tests.support.mcp import StubServer
 
 GUESTS_AT_ONCE = 16
 MOST_KILLS = 6  # in waiting for faults that cut a booking and an answer short
@@ -18,6 +19,7 @@ EVIDENCE = [
     *FAULTS,
     "bookings",
     "bookings cut short",
+    "bookings by MCP",
     "calls declined",
     "runs cancelled",
     "takeovers",
@@ -39,7 +41,10 @@ class Findings:
 def run_trial(site, model, seed, conversations, fencing=True):
     """At least so many conversations, and more until every kind of fault has struck."""
     model.respond = office.respond
-    office.open_office(site).set(DESKBELL_LEASE_SECONDS=LEASE_SECONDS, DESKBELL_HEARTBEAT_SECONDS=1)
+    server = StubServer(site)
+    server.conf |= {"env": ["STUB_SECONDS"]}  # between a booking and its answer
+    site.set(STUB_SECONDS=0.3)
+    office.open_office(site, server).set(DESKBELL_LEASE_SECONDS=LEASE_SECONDS, DESKBELL_HEARTBEAT_SECONDS=1)
     site.inside.store.database.now()  # migrates the store, before four processes try at once
     consumers, webs = [Consumer(site, fencing), Consumer(site, fencing)], [Web(site), Web(site)]
     schedule, numbers, guests = Schedule(site, seed), itertools.count(), []
@@ -57,10 +62,11 @@ def run_trial(site, model, seed, conversations, fencing=True):
             guests.append(guest := Guest(http, urls, f"guest{number}", PLANS[number % len(PLANS)]))
             guest.visit()
 
-    with client() as http, ThreadPoolExecutor(GUESTS_AT_ONCE + 3) as threads:
+    with client() as http, ThreadPoolExecutor(GUESTS_AT_ONCE + 4) as threads:
         faults = [
             threads.submit(schedule.strike_processes, "consumer", consumers),
             threads.submit(schedule.strike_processes, "web", webs),
+            threads.submit(schedule.strike_server, server),
             threads.submit(schedule.strike_queue, site.inside.queues["default"].huey.storage),
         ]
         try:
@@ -74,8 +80,11 @@ def run_trial(site, model, seed, conversations, fencing=True):
         list(threads.map(Guest.replay, guests))
     for run in site.inside.store.database.query("SELECT *, clock() AS now FROM runs WHERE ended_at IS NULL"):
         print("Unfinished:", run)
-    ledger = office.ledger(site)
-    return Findings(_figures(site, guests, ledger) + schedule.struck, verdict.violations(guests, ledger))
+    ledger = office.ledger(site) + server.ledger
+    remote = [site.inside.store.calls.get(entry["call_id"]) for entry in server.ledger]
+    lost = sum("Its process ended" in call.error for call in remote)
+    figures = _figures(site, guests, ledger) + Counter({"bookings by MCP": len(remote), "MCP answers lost": lost})
+    return Findings(figures + schedule.struck, verdict.violations(guests, ledger))
 
 
 def _cut_short(guests):
