@@ -100,7 +100,6 @@ def test_the_tutorial_ends_in_a_bot_that_reads_asks_and_cancels(reader, model, n
     for question, answer in zip(CALLS, ("kiln house", '"free_seats": 3', "no booking with this number"), strict=False):
         send(english, question)
         expect(english.locator(".bot:not(.running)").last).to_contain_text(answer)
-    english.get_by_role("button", name="New conversation").click()
 
     german = visit("/de", "Guten Tag! Wie kann ich helfen?")
     send(german, "Bitte storniere B-7781")

@@ -109,7 +109,7 @@ class Inspector:
     def find_again(self, tool: Tool) -> Finding:
         """Ask a tool's server now. Afterwards there is a live connection to it, unless the finding is a fault."""
         assert tool.server
-        listing = self.servers.list_tools(tool.server, tool.timeout)
+        listing = self.servers.list_tools(tool.server)
         self._server_probe(tool.server).take(listing)
         return _in_listing(tool, listing)
 

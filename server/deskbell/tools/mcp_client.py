@@ -23,7 +23,7 @@ from deskbell.records import Json
 START_SECONDS = 30
 MAX_PAGES = 100
 # With these, a server says that it did not begin. Any other error may have come after the effect.
-_REJECTIONS = (types.METHOD_NOT_FOUND, types.INVALID_PARAMS, types.HEADER_MISMATCH)
+_REJECTIONS = (types.METHOD_NOT_FOUND, types.HEADER_MISMATCH)
 
 
 class Unreachable(Exception):
@@ -181,7 +181,7 @@ async def _call_tool(request: Json) -> Json:
     """Send a call once. Gives `{text, is_error}`, `{not_run}` or `{lost}`."""
     connection = _connections.get(request["key"])
     if connection is None or not connection.is_usable:
-        return {"not_run": "The connection to the server was lost before the call was sent."}
+        return {"not_run": "The connection to the server was lost before the call was sent.", "try_again": True}
     try:
         with anyio.fail_after(request["seconds"]):
             async with connection.calling() as client:
@@ -192,9 +192,10 @@ async def _call_tool(request: Json) -> Json:
     except Exception as error:
         if isinstance(error, MCPError) and error.code == types.INVALID_PARAMS:
             return {"text": error.message, "is_error": True}
-        is_rejected = isinstance(error, MCPError) and error.code in _REJECTIONS
         cause = connection.explain(error).args[0]
-        return {"not_run" if is_rejected or isinstance(error, SessionNotFoundError) else "lost": cause}
+        if isinstance(error, Unreachable | SessionNotFoundError):
+            return {"not_run": cause, "try_again": True}
+        return {"not_run" if isinstance(error, MCPError) and error.code in _REJECTIONS else "lost": cause}
     return {"text": _as_text(result), "is_error": result.is_error}
 
 

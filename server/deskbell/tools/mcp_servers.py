@@ -34,12 +34,12 @@ class McpServers:
         self._listings: dict[McpServer, Listing] = {}
         self._is_closed = False
 
-    def list_tools(self, server: McpServer, seconds: float = LIST_SECONDS) -> Listing:
+    def list_tools(self, server: McpServer) -> Listing:
         """Ask the server now, having started it or connected to it again if need be."""
         asked_at = time.time()
-        return replace(self._list_tools(server, seconds), asked_at=asked_at)
+        return replace(self._list_tools(server), asked_at=asked_at)
 
-    def _list_tools(self, server: McpServer, seconds: float) -> Listing:
+    def _list_tools(self, server: McpServer) -> Listing:
         if importlib.util.find_spec("mcp") is None:
             return Listing(problem='The "mcp" extra is not installed.', fix='In a clone: pip install ".[mcp]"')
         if missing := [name for name in (*server.env, server.api_key_env) if name and not self._settings.get(name)]:
@@ -52,7 +52,7 @@ class McpServers:
                 "url": server.url,
                 "token": self._settings.key(server.api_key_env),
             }
-            reply = self._request({"mcp": "list", "key": _key(server), "server": address, "seconds": seconds})
+            reply = self._request({"mcp": "list", "key": _key(server), "server": address, "seconds": LIST_SECONDS})
         except (NoAnswer, DeskbellError, OSError) as error:
             reply = {"problem": str(error), "fix": ""}
         if "busy" in reply:

@@ -69,18 +69,21 @@ def test_a_server_learns_only_what_its_entry_allows(site, model):
     assert "deskbell/visitor" not in untold.ledger[0]["meta"]
 
 
-def test_a_server_that_is_down_costs_its_own_tools_and_comes_back(site, model):
+def test_a_server_that_is_down_costs_its_own_tools_and_comes_back(site, model, monkeypatch):
+    monkeypatch.setattr("deskbell.tools.inspector.LAST_RETRY_SECONDS", 1)
     stub = StubServer(site, "http")
     site.write("stub/token", "right")
     site.set(SHOP_TOKEN="right")
     site.functions("def hours(arguments):\n    return 'Nine to five.'")
     wait_for_tools(stub.declare(entry(), tool("hours"), api_key_env="SHOP_TOKEN").start())
+    tools = site.inside.theme("default").tools.values()
     stub.kill()
     assert call(site, model).state == "failed"  # and not unknown: nothing was sent
     assert offered(site, model) == ["hours"]
     assert "chatbot.mcp_servers.shop: " in site.run("check").stdout
     stub.start()
-    wait_for(lambda: offered(site, model) == ["book", "hours"])
+    wait_for(lambda: not site.inside.store.findings.of_tools("default", tools)["book"].fault)
+    assert offered(site, model) == ["book", "hours"]
     assert "It refused access, with HTTP 401." in site.run("check", SHOP_TOKEN="wrong").stdout
     assert stub.ledger == []
 

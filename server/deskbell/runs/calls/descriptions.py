@@ -81,10 +81,8 @@ def _record(site: Site, theme: Theme, tool: Tool, finding: Finding, known: Findi
 
 def keep_up(site: Site, inspector: Inspector) -> None:
     """Start what the themes need, notice changes and stop what they no longer need, without waiting for any."""
-    in_use = set()
-    for theme in site.serving_themes():
+    themes = site.serving_themes()
+    for theme in themes:
         if any(tool.kind != "function" for tool in theme.tools.values()):
-            theme = site.theme_or_default(theme.name)  # with the editors' switches
-            look_up(site, inspector, theme, wait="never")
-            in_use |= {tool.server for tool in described_tools(theme) if tool.server}
-    inspector.keep_only(in_use)
+            look_up(site, inspector, site.theme_or_default(theme.name), wait="never")  # with the editors' switches
+    inspector.keep_only({server for theme in themes for server in theme.mcp_servers.values()})

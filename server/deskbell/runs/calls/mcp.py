@@ -14,7 +14,8 @@ from deskbell.tools.user_code import within_limit
 def run(job: Job, call: Call, tool: Tool, arguments: Json, on_start: Callable[[], None]) -> Outcome:
     """Call `on_start` just before the call is sent."""
     reply = _send(job, call, tool, arguments, on_start)
-    if tool.read_only and "lost" in reply and "timed_out" not in reply:  # it cannot have taken effect
+    # Only a call that cannot have taken effect: one that reached no session, or that changes nothing.
+    if "try_again" in reply or (tool.read_only and "lost" in reply and "timed_out" not in reply):
         reply = _send(job, call, tool, arguments, on_start)
     if "not_run" in reply:
         return Outcome("failed", FAILED, reply["not_run"])
