@@ -6,15 +6,22 @@ import re
 import sys
 from datetime import UTC, datetime
 
+from deskbell.masking import masked
+
 TEXT = "%(asctime)s %(levelname)s %(message)s"
 HANDLER = "deskbell"
 GUNICORN = "gunicorn.error"
 RUN_ID = re.compile(r"\brun_[0-9a-f]{27}\b")
 
 
+class TextFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return masked(super().format(record))
+
+
 class JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        message = record.getMessage()
+        message = masked(record.getMessage())
         named_run = RUN_ID.search(message)
         entry = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
@@ -23,7 +30,7 @@ class JsonFormatter(logging.Formatter):
             "pid": record.process,
             "message": message,
             "run_id": getattr(record, "run_id", None) or (named_run and named_run[0]),
-            "traceback": self.formatException(record.exc_info) if record.exc_info else None,
+            "traceback": masked(self.formatException(record.exc_info)) if record.exc_info else None,
         }
         return json.dumps({name: value for name, value in entry.items() if value is not None})
 
@@ -32,14 +39,14 @@ def configure_logging(level: int = logging.INFO) -> None:
     """Plain text, unless a server has chosen otherwise."""
     logger = logging.getLogger("deskbell")
     if not logger.handlers:
-        _add_handler(logger, logging.Formatter(TEXT))
+        _add_handler(logger, TextFormatter(TEXT))
     logger.setLevel(level)
 
 
 def configure_server_logging(log_format: str | None) -> None:
     """For the web server and the consumer, and the warnings of their libraries."""
     is_json = log_format == "json" if log_format else not sys.stderr.isatty()
-    formatter = JsonFormatter() if is_json else logging.Formatter(TEXT)
+    formatter = JsonFormatter() if is_json else TextFormatter(TEXT)
     configure_logging()
     for logger in map(logging.getLogger, ("deskbell", "huey", "psycopg", GUNICORN)):
         if not logger.hasHandlers():  # else a program around us has said where it goes, and how

@@ -9,12 +9,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from deskbell import masking
 from deskbell.env_file import read_env_file
 from deskbell.errors import DeskbellError, Fault
 
 NAMES = (
     *("OPENAI_API_KEY", "OPENAI_BASE_URL", "GPT_ASSISTANT_ID", "QUEUE_NAME", "MAX_RETRIES"),
-    *("OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "DESKBELL_API"),
+    *("OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "DESKBELL_API", "DESKBELL_AUDIT_DAYS"),
     *("DESKBELL_SITE", "DESKBELL_MODEL", "DESKBELL_LOCAL_MODEL", "DESKBELL_DATABASE_URL", "DESKBELL_TRUSTED_PROXIES"),
     *("DESKBELL_LEASE_SECONDS", "DESKBELL_STALL_SECONDS", "DESKBELL_HEARTBEAT_SECONDS", "DESKBELL_CONFIRM_SECONDS"),
     *("DESKBELL_ADMIN_PASSWORD", "DESKBELL_SECRET_KEY", "DESKBELL_IDENTITY_SECRET", "DESKBELL_METRICS_TOKEN"),
@@ -26,6 +27,8 @@ _HOST_NAME = r"[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*"
 # Narrower than the standard: nothing in it has a meaning in a mail header.
 MAIL_ADDRESS = rf"[A-Za-z0-9_+'-]+(\.[A-Za-z0-9_+'-]+)*@{_HOST_NAME}"
 MIN_SECRET_CHARACTERS = 32
+MIN_PASSWORD_CHARACTERS = 12
+_SECRET_NAME = re.compile("KEY$|TOKEN|SECRET|PASSW|CREDENTIAL|DATABASE_URL|_DSN$", re.IGNORECASE)
 _READ_BY_LIBRARIES = r"(?i:(HTTPS?|ALL|NO)_PROXY)|SSL_CERT_(FILE|DIR)|HF_\w+"
 
 
@@ -59,11 +62,21 @@ class Settings:
 
     @classmethod
     def load(cls, site_dir: Path) -> "Settings":
-        pairs = [*read_env_file(site_dir).items(), *os.environ.items()]
-        return cls({name: value for name, value in pairs if value and value.strip()})
+        in_file = read_env_file(site_dir)
+        settings = cls({name: value for name, value in [*in_file.items(), *os.environ.items()] if value.strip()})
+        masking.hide(settings.secrets(in_file))
+        return settings
 
     def get(self, name: str) -> str | None:
         return self.environment.get(name, "").strip() or None
+
+    def secrets(self, in_file: Collection[str]) -> dict[str, str]:
+        """Pick those that are named like a secret, and the long values that .env holds for the site's functions."""
+        return {
+            name: value.strip()
+            for name, value in self.environment.items()
+            if _SECRET_NAME.search(name) or (name in in_file and name not in NAMES and len(value) >= 16)
+        }
 
     def key(self, name: str) -> str | None:
         """A setting that travels in an HTTP header."""
@@ -178,7 +191,15 @@ class Settings:
 
     @property
     def admin_password(self) -> str | None:
-        return self.get("DESKBELL_ADMIN_PASSWORD")
+        name = "DESKBELL_ADMIN_PASSWORD"
+        if (password := self.get(name)) and len(password) < MIN_PASSWORD_CHARACTERS:
+            fix = "Choose a longer one. In .env, put it in quotes if it has a #, which otherwise begins a comment."
+            raise BadSetting(name, f"This has under {MIN_PASSWORD_CHARACTERS} characters.", fix)
+        return password
+
+    @property
+    def audit_days(self) -> int:
+        return self._whole_number("DESKBELL_AUDIT_DAYS", 365, minimum=1)
 
     @property
     def secret_key(self) -> str | None:

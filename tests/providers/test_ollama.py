@@ -53,7 +53,7 @@ def site(request, ollama, tmp_path):
 
 def test_it_answers_calls_a_tool_and_is_stopped_at_no_cost(site, ollama):
     weather = tool("get_weather", {"city": {"type": "string"}}, ["city"])
-    site.theme("weather", tools=[weather], params={"max_output_tokens": 60})
+    site.theme("weather", tools=[weather], params={"max_output_tokens": 60, "temperature": 0})
     site.functions("def get_weather(arguments):\n    return f\"Purple snow is falling in {arguments['city']}.\"")
     assert site.serve().run("check").stdout.count("warning") == 0
     assert "purple snow" in site.visitor("weather").ask("Is it warm in Rome?")["text"].lower()

@@ -15,13 +15,13 @@ from deskbell.records.files import File
 from deskbell.records.run import Charge
 from deskbell.service.operations.backup import MANIFEST, back_up
 from deskbell.service.operations.restore import restore
+from deskbell.service.team import accounts, passwords
 from deskbell.site import Site
 from deskbell.store.spending import Account
-from deskbell.web.admin.password import reset_password, stamp_if_right
 from tests.doubles.model import Call, Reply
 from tests.store.formats.write import HERE, contents
 from tests.support.desk import Desk
-from tests.support.site import SiteUnderTest, tool
+from tests.support.site import ADMIN_PASSWORD, SiteUnderTest, tool
 from tests.support.waiting import wait_for
 
 KEPT = HERE / "1.zip"
@@ -243,16 +243,20 @@ def test_a_database_that_was_never_used_is_not_backed_up(site, tmp_path):
 
 
 @pytest.mark.both_databases
-def test_replacing_keeps_the_password_and_what_was_spent(site, tmp_path):
+def test_replacing_keeps_the_accounts_the_audit_log_and_what_was_spent(site, tmp_path):
     site.set(DESKBELL_ADMIN_PASSWORD="")
     inside = site.inside
     spending, account = inside.store.spending, Account("default", "", "2030-01-01")
     spending.lock(account)
     spending.add(account, Charge(1, 10, 0), Charge())
-    old = reset_password(inside)
+    accounts.ensure_first_admin(inside)
+    site.run("user", "add", "leaver", "--role", "agent", input=ADMIN_PASSWORD)
     back_up(inside, tmp_path / "backup.zip")
     spending.add(account, Charge(2, 20, 0), Charge())
-    new = reset_password(inside)
+    accounts.reset(inside, "admin", "admin", "the newer password")
+    accounts.remove(inside, "admin", "leaver")
     restore(inside, tmp_path / "backup.zip", replace=True)
-    assert stamp_if_right(inside, new) and not stamp_if_right(inside, old)
+    (admin,) = inside.store.accounts.all()
+    assert passwords.matches(admin.password_hash, "the newer password")
+    assert inside.store.database.value("SELECT subject FROM audit WHERE action = 'account_removed'") == "leaver"
     assert (spending.lock(account).usd, spending.lock(account).tokens) == (3, 30)

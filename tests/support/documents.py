@@ -11,7 +11,9 @@ from deskbell.knowledge.passages import blocks, passages
 def pdf(*lines, bookmark=None, is_encrypted=False):
     """One page. Without lines, it is what a scanner makes: nothing but a picture."""
     text = "".join(f"({line}) Tj T* " for line in lines)
-    stream = f"BT /F 12 Tf 14 TL 50 700 Td {text}ET" if lines else "600 0 0 800 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G ID x EI"
+    stream = (
+        f"BT /F 12 Tf 14 TL 50 700 Td {text}ET" if lines else "600 0 0 800 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G ID x EI"
+    )
     font = "<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding>>"
     objects = [
         f"<</Type/Catalog/Pages 2 0 R{'/Outlines<</First 5 0 R>>' if bookmark else ''}>>",

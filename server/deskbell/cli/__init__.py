@@ -19,6 +19,7 @@ from deskbell.cli import (
     mcp,
     read,
     serve,
+    user,
 )
 from deskbell.errors import DeskbellError
 
@@ -46,6 +47,7 @@ class Commands(click.Group):
         knowledge.search,
         read.read,
         import_assistant.import_assistant,
+        user.user,
         backup.backup,
         backup.restore,
     ],

@@ -15,10 +15,13 @@ from deskbell.logs import configure_logging
 def backup(file: Path) -> None:
     """Copy the database and var/data to FILE. Safe while serving."""
     from deskbell.service.operations.backup import back_up
+    from deskbell.store.audit import COMMAND
 
     _clean_up_when_stopped()
-    for path in back_up(terminal.open_site(), file):
+    site = terminal.open_site()
+    for path in back_up(site, file):
         terminal.note(f"Left out {path}: it is a link, or no ordinary file.")
+    site.store.audit.add(COMMAND, "backed_up")
     click.echo(f"Wrote {file}, with the database and var/data. Keep themes/, functions/ and .env yourself.")
 
 
@@ -39,6 +42,13 @@ def restore(file: Path, replace: bool) -> None:
         raise click.ClickException("An empty DESKBELL_DATABASE_URL does not cancel the one in .env. Remove it there.")
     restored = restoring.restore(site, file, replace)
     click.echo(terminal.printable(f"Restored the site as of {restored.taken_at}."))
+    if restored.erased_again:
+        click.echo(f"Conversations that had been erased since, and are erased again: {restored.erased_again}.")
+    if restored.unrecorded_until:
+        click.echo(
+            f"There is no record here of erasures between the backup and {restored.unrecorded_until}, so what was "
+            "erased then is back. Erase it again, or put the old machine's var/erasures.txt in var/ and restore again."
+        )
     if not site.themes.names():
         click.echo(f"A backup holds no themes/, functions/ or .env. Copy yours to {site.directory}.")
     if restored.ended_runs:

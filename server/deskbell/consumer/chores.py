@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 KINDS: dict[str, Callable[[Engine, Chore], None]] = {
     "continue_trial": trials.continue_trial,
     "delete_remote": providers.delete_remote,
+    "mail_reply": mail.mail_reply,
     "mail_cap": mail.mail_cap,
     "mail_handover": mail.mail_handover,
     "mark_invented_facts": lambda engine, chore: invented.mark(engine.site, chore.run_id),

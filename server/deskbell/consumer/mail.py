@@ -1,9 +1,11 @@
-"""Mails to the staff: a visitor asks for a person, or the daily cap is running out."""
+"""Mails: to the staff when a visitor asks for a person or the cap runs out, and to a visitor when staff reply."""
 
 import logging
 import re
 import smtplib
 import ssl
+import time
+import zlib
 from contextlib import closing, suppress
 from email.message import EmailMessage
 from email.utils import formatdate
@@ -14,12 +16,14 @@ from deskbell.records import Json
 from deskbell.records.run import Chore
 from deskbell.runs.built_in.handover import mail_later
 from deskbell.runs.job import Engine
+from deskbell.service.chat.handovers import mail_address
 from deskbell.settings import MAIL_ADDRESS, Mail
 from deskbell.site import Site
 
 log = logging.getLogger(__name__)
 TIMEOUT_SECONDS = 30
 IMPLICIT_TLS_PORT = 465
+MAIL_PROBLEM = "mail_problem"  # among the site's values: the day on which the last mail failed, or empty
 
 
 def mail_handover(engine: Engine, chore: Chore) -> None:
@@ -35,8 +39,25 @@ def mail_handover(engine: Engine, chore: Chore) -> None:
     wording = _wording(site, handover.theme)
     link = f"{site.settings.public_url or ''}/admin/conversations/{handover.conversation_id}"
     text = wording["body"].format(link=link, reason=_one_line(handover.reason), contact=_one_line(handover.contact))
-    key = f"{handover.conversation_id}.{handover.created_at * 1000:.0f}"
+    key = f"{handover.conversation_id}.{handover.created_at * 1000:.0f}.{zlib.crc32(text.encode()):x}"
     _deliver(site, key, wording["subject"].format(theme=handover.theme), text, reply_to=handover.contact)
+
+
+def mail_reply(engine: Engine, chore: Chore) -> None:
+    """Nobody has verified an address that was merely typed, so it gets no word of the conversation."""
+    site, store = engine.site, engine.site.store
+    conversation = store.conversations.get(chore.details["conversation_id"])
+    if conversation is None or not (to := mail_address(conversation, store.handovers.get(conversation.id))):
+        return
+    theme = site.theme_or_default(conversation.theme).in_language(conversation.language)
+    wording = languages.texts(languages.own_or_english(theme.visitor_language, "mail"), "mail")
+    reply = store.handovers.replies(conversation.id)[chore.details["reply"]]
+    own_page = site.settings.public_url and f"{site.settings.public_url}/chat/{theme.name}"
+    values = {"bot": _one_line(theme.title or theme.name), "link": next(iter(theme.origins), own_page) or ""}
+    body = wording["reply_body" if to.is_verified else "notice_body"]
+    text = body.format(reply=reply.text, name=reply.author_display_name, **values)
+    key = f"reply.{conversation.id}.{chore.details['reply']}"
+    _deliver(site, key, wording["reply_subject"].format(**values), text, to=to.address)
 
 
 def mail_cap(engine: Engine, chore: Chore) -> None:
@@ -55,14 +76,14 @@ def _wording(site: Site, theme: str) -> Json:
     return languages.texts(languages.own_or_english(site.theme_or_default(theme).language, "mail"), "mail")
 
 
-def _deliver(site: Site, key: str, subject: str, text: str, reply_to: str = "") -> None:
-    """No free text stands in a header: a theme's name and a plain address cannot break out of one."""
+def _deliver(site: Site, key: str, subject: str, text: str, reply_to: str = "", to: str = "") -> None:
+    """Send it to the staff, unless `to` is given. No visitor's text stands in a header, but for a plain address."""
     if (mail := site.settings.mail) is None:
         raise DeskbellError("This consumer has no mail server. Give it the same DESKBELL_SMTP_HOST as the others.")
     message = EmailMessage()
     message["Subject"] = subject
     message["From"] = mail.sender
-    message["To"] = ", ".join(mail.recipients)
+    message["To"] = to or ", ".join(mail.recipients)
     message["Date"] = formatdate(usegmt=True)
     message["Message-ID"] = f"<{key}@{mail.domain}>"  # the same on every try, so that a mailbox can drop a repeat
     message["Auto-Submitted"] = "auto-generated"
@@ -72,10 +93,14 @@ def _deliver(site: Site, key: str, subject: str, text: str, reply_to: str = "") 
     try:
         _send(mail, message)
     except OSError as error:  # smtplib's and ssl's errors are among these
+        site.store.values.set(MAIL_PROBLEM, time.strftime("%Y-%m-%d", time.gmtime()))
+        if to and isinstance(error, smtplib.SMTPRecipientsRefused):  # its text would put the address in the log
+            raise DeskbellError(f"{mail.host} refused a visitor's address.") from None
         raise DeskbellError(
             f"{mail.host}, port {mail.port}, did not take the mail: {error}. Check the DESKBELL_SMTP_ settings. "
             "The backend shows what the mail would have said."
         ) from None
+    site.store.values.set(MAIL_PROBLEM, "")
 
 
 def _one_line(text: str) -> str:

@@ -15,7 +15,12 @@ OPEN_CALL_STATES = ("pending", "awaiting", "approved", "started")
 
 def new_id(kind: str) -> str:
     """Ids sort by time, so the rows being written share a few index pages however large the table is."""
-    return f"{kind}_{time.time_ns() // 1_000_000:011x}{secrets.token_hex(8)}"
+    return first_id_at(kind, time.time()) + secrets.token_hex(8)
+
+
+def first_id_at(kind: str, seconds: float) -> str:
+    """Give a text that sorts before every id made from that moment on."""
+    return f"{kind}_{max(0, int(seconds * 1000)):011x}"
 
 
 @dataclass(frozen=True)
@@ -85,6 +90,8 @@ class Message:
     file: File | None = None
     native: Json | None = None  # the provider's own form of this step, untouched, for replay
     created_at: float = 0
+    author: str = ""  # the account that wrote a staff reply
+    author_display_name: str = ""  # as visitors see it
 
     @property
     def full_text(self) -> str:

@@ -14,6 +14,7 @@ class Handover:
     reason: str  # empty if an editor stepped in unasked
     contact: str
     created_at: float
+    assignee: str  # an account's name, or empty
     last_role: str  # who wrote last
 
     @property

@@ -34,6 +34,8 @@ class Correction:
     question: str
     answer: str
     updated_at: float
+    author: str = ""
+    conversation_id: str | None = None  # whose question it was made from
 
     @property
     def embedded_texts(self) -> dict[str, str]:

@@ -88,6 +88,8 @@ class Theme:
     tools: dict[str, Tool] = field(default_factory=dict)
     mcp_servers: dict[str, McpServer] = field(default_factory=dict)
     handover: bool = False  # visitors can ask for a person
+    office_hours: dict[str, str] = field(default_factory=dict)  # by day, as conf.json has them
+    takeover_hours: float = 24
     # Operation.
     queue: str | None = None
     retention_days: float = 30

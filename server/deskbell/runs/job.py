@@ -5,6 +5,7 @@ import threading
 from dataclasses import dataclass, field
 
 from deskbell.knowledge.indexers import Indexers
+from deskbell.masking import masked
 from deskbell.providers.endpoint import Endpoint
 from deskbell.records.conversation import Conversation
 from deskbell.records.findings import Finding
@@ -54,4 +55,6 @@ class Job:
         return self.engine.site
 
     def log(self, level: int, message: str) -> None:
-        logging.getLogger("deskbell.runs").log(level, "%s: %s", self.run.id, message, extra={"run_id": self.run.id})
+        logging.getLogger("deskbell.runs").log(
+            level, "%s: %s", self.run.id, masked(message), extra={"run_id": self.run.id}
+        )

@@ -4,6 +4,7 @@ import logging
 from typing import Any
 
 from deskbell.errors import DeskbellError, Refused
+from deskbell.masking import masked
 from deskbell.records import Json
 from deskbell.records.run import Chore
 from deskbell.runs.job import Engine, Job
@@ -82,6 +83,6 @@ def _call(engine: Engine, run_id: str, parser: Json, hook: str, arguments: list[
         reply = {"traceback": str(error)}
     if "value" in reply:
         return reply["value"]
-    cause = f"{parser['class']}.{hook} failed: {reply.get('traceback') or reply.get('tool_error')}".strip()
+    cause = masked(f"{parser['class']}.{hook} failed: {reply.get('traceback') or reply.get('tool_error')}".strip())
     engine.site.store.runs.record_hook_error(run_id, cause)
     raise HookFailed(cause)

@@ -7,6 +7,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from deskbell.errors import Refused
+from deskbell.masking import masked
 from deskbell.records import Json
 from deskbell.records.conversation import Call, CallState, Conversation, Message
 from deskbell.records.knowledge import Hit
@@ -76,7 +77,7 @@ def abort(site: Site, run: Run, status: Ending, code: str | None = None, cause: 
     if unfinished := text[len(run.text) :].strip():
         site.store.conversations.add_message(run.conversation_id, Message("bot", unfinished, run.id))
     if cause:
-        log.error("%s failed: %s", run.id, cause, extra={"run_id": run.id})
+        log.error("%s failed: %s", run.id, masked(cause), extra={"run_id": run.id})
     _end(site, run, status, text, None, code, cause, None)
     site.store.runs.alert_holder(run.id)
 
@@ -92,7 +93,7 @@ def _end(
     used: Sequence[Hit] | None,
 ) -> None:
     conversation = site.store.conversations.get(run.conversation_id)
-    site.store.runs.end(run.id, status, text, result, code, cause, _count(site, conversation, run, status))
+    site.store.runs.end(run.id, status, text, result, code, cause, _count(site, conversation, run, status, code))
     site.store.chores.release(run.id)
     ending = {"status": status, "text": text, **visitor_error(code)}
     if shown := sources.settle(site, run, used) + run.links:
@@ -102,7 +103,7 @@ def _end(
         site.store.chores.add("mark_invented_facts", {}, run.id)
 
 
-def _count(site: Site, conversation: Conversation | None, run: Run, status: Ending) -> str | None:
+def _count(site: Site, conversation: Conversation | None, run: Run, status: Ending, code: str | None) -> str | None:
     """Add a visitor's run to its theme's figures, and say on which day."""
     if conversation is None or conversation.source != "visitor":
         return None
@@ -111,7 +112,7 @@ def _count(site: Site, conversation: Conversation | None, run: Run, status: Endi
     except Refused:
         timezone = "UTC"
     day = datetime.fromtimestamp(run.created_at, ZoneInfo(timezone)).date().isoformat()
-    site.store.statistics.count_run(conversation.theme, day, run, status)
+    site.store.statistics.count_run(conversation.theme, day, run, "cancelled" if code == "offline" else status)
     return day
 
 

@@ -3,12 +3,15 @@
 from pathlib import Path
 
 from deskbell.errors import DeskbellError
+from deskbell.store.accounts import Accounts
 from deskbell.store.archive import Archive
+from deskbell.store.audit import Audit
 from deskbell.store.calls import Calls
 from deskbell.store.chores import Chores
 from deskbell.store.consumers import Consumers
 from deskbell.store.conversations import Conversations
 from deskbell.store.database import Database
+from deskbell.store.erasures import Erasures
 from deskbell.store.events import Events
 from deskbell.store.findings import Findings
 from deskbell.store.grounding import Grounding
@@ -16,7 +19,10 @@ from deskbell.store.handovers import Handovers
 from deskbell.store.knowledge import Knowledge
 from deskbell.store.metrics import Metrics
 from deskbell.store.migrations import migrate
+from deskbell.store.notes import Notes
 from deskbell.store.rates import Rates
+from deskbell.store.receipts import Receipts
+from deskbell.store.reviews import Reviews
 from deskbell.store.runs import Runs
 from deskbell.store.saved_tests import SavedTests
 from deskbell.store.spending import Spending
@@ -40,6 +46,12 @@ class Store:
         self.rates = Rates(database)
         self.runs = Runs(database)
         self.spending = Spending(database)
+        self.accounts = Accounts(database)
+        self.audit = Audit(database)
+        self.erasures = Erasures(database)
+        self.notes = Notes(database)
+        self.receipts = Receipts(database)
+        self.reviews = Reviews(database)
         self.archive = Archive(database)
         self.saved_tests = SavedTests(database)
         self.findings = Findings(database)

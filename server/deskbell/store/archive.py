@@ -13,9 +13,9 @@ from deskbell.store.database import Database, marks
 # Each is a table and a condition. A partial index in the schema serves only while its condition is the same.
 UNSETTLED = "calls WHERE state = 'unknown' AND verdict IS NULL"
 WANTS_A_PERSON = "handovers WHERE state IN ('waiting', 'held')"
-_FLAGS = {
+FLAGS = {
     "rated_down": "runs WHERE rating = 'down'",
-    "failed": "runs WHERE status = 'failed'",
+    "failed": "runs WHERE status = 'failed' AND error_code <> 'offline'",
     "invented": "invented_facts WHERE counted_for IS NOT NULL",
     "unknown": UNSETTLED,
     "handover": WANTS_A_PERSON,
@@ -24,7 +24,12 @@ _ORIGINS = {
     "": "conversations WHERE source IN ('visitor', 'program')",
     "trials": "conversations WHERE source NOT IN ('visitor', 'program')",
 }
-FILTERS = (*_ORIGINS, *_FLAGS)
+FILTERS = (*_ORIGINS, *FLAGS)
+
+
+def of_themes(themes: Sequence[str]) -> str:
+    """Make a further condition on a table with `conversation_id`. No themes stand for all."""
+    return f" AND (SELECT theme FROM conversations WHERE id = conversation_id) IN ({marks(themes)})" if themes else ""
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,7 @@ class Settlement(NamedTuple):
     verdict: str
     note: str
     settled_at: float
+    settled_by: str
 
 
 class Archive:
@@ -56,7 +62,7 @@ class Archive:
 
     def newest(self, kind: str, before: str, most: int, visitor_id: str = "") -> list[str]:
         """Ids for one of the FILTERS, the latest to start first. An empty `before` is now."""
-        rows, column = (_FLAGS[kind], "conversation_id") if kind in _FLAGS else (_ORIGINS[kind], "id")
+        rows, column = (FLAGS[kind], "conversation_id") if kind in FLAGS else (_ORIGINS[kind], "id")
         values = []
         if visitor_id:
             rows += f" AND {column} IN (SELECT id FROM conversations WHERE visitor_id = ?)"
@@ -86,7 +92,7 @@ class Archive:
     def flags(self, ids: Sequence[str]) -> dict[str, list[str]]:
         """The filters that each one meets."""
         flags = defaultdict(list)
-        for flag, rows in _FLAGS.items() if ids else ():
+        for flag, rows in FLAGS.items() if ids else ():
             sql = f"SELECT DISTINCT conversation_id FROM {rows} AND conversation_id IN ({marks(ids)})"
             for row in self._db.query(sql, *ids):
                 flags[row["conversation_id"]].append(flag)
@@ -100,10 +106,10 @@ class Archive:
             conversation_id,
             position,
         )
-        return File(row["file_name"], row["file_type"], row["file_data"]) if row else None
+        return File(row["file_name"], row["file_type"], row["file_data"]) if row and row["file_data"] else None
 
-    def count_unsettled(self) -> int:
-        return int(self._db.value(f"SELECT count(*) FROM {UNSETTLED}"))
+    def count_unsettled(self, themes: Sequence[str] = ()) -> int:
+        return int(self._db.value(f"SELECT count(*) FROM {UNSETTLED}{of_themes(themes)}", *themes))
 
     def unsettled(self, conversation_id: str) -> list[str]:
         sql = f"SELECT id FROM {UNSETTLED} AND conversation_id = ? ORDER BY id"
@@ -111,20 +117,20 @@ class Archive:
 
     def settlements(self, conversation_id: str) -> dict[str, Settlement]:
         rows = self._db.query(
-            "SELECT id, verdict, verdict_note AS note, settled_at FROM calls "
+            "SELECT id, verdict, verdict_note AS note, settled_at, settled_by FROM calls "
             "WHERE conversation_id = ? AND verdict IS NOT NULL",
             conversation_id,
         )
         return {row.pop("id"): Settlement(**row) for row in rows}
 
-    def settle(self, conversation_id: str, call_id: str, verdict: str, note: str) -> bool:
+    def settle(self, conversation_id: str, call_id: str, verdict: str, note: str, author: str = "") -> bool:
         """False if the call is not, or no longer, in doubt."""
         sql = (
-            "UPDATE calls SET verdict = ?, verdict_note = ?, settled_at = clock() "
+            "UPDATE calls SET verdict = ?, verdict_note = ?, settled_by = ?, settled_at = clock() "
             "WHERE id = ? AND conversation_id = ? AND state = 'unknown' AND verdict IS NULL"
         )
-        return self._db.execute(sql, verdict, note, call_id, conversation_id) > 0
+        return self._db.execute(sql, verdict, note, author, call_id, conversation_id) > 0
 
     def reopen(self, conversation_id: str, call_id: str) -> None:
-        sql = "UPDATE calls SET verdict = NULL, verdict_note = '', settled_at = NULL"
+        sql = "UPDATE calls SET verdict = NULL, verdict_note = '', settled_by = '', settled_at = NULL"
         self._db.execute(f"{sql} WHERE id = ? AND conversation_id = ?", call_id, conversation_id)

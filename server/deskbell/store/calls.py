@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import fields
 
+from deskbell.masking import masked
 from deskbell.records import Json
 from deskbell.records.conversation import Call, CallState
 from deskbell.store.database import Database, Row
@@ -78,8 +79,8 @@ class Calls:
         self._db.execute(
             "UPDATE calls SET state = ?, output = ?, error = ?, shown = ?, ended_at = clock() WHERE id = ?",
             state,
-            output,
-            error,
+            output if state == "done" else masked(output),
+            masked(error),
             json.dumps(shown or {}),
             call_id,
         )

@@ -137,21 +137,23 @@ class Conversations:
         return [row["id"] for row in self._db.query("SELECT id FROM conversations WHERE visitor_id = ?", visitor_id)]
 
     def count_files(self, conversation_id: str) -> int:
-        return int(self._db.value("SELECT count(file_type) FROM messages WHERE conversation_id = ?", conversation_id))
+        return int(self._db.value("SELECT count(file_data) FROM messages WHERE conversation_id = ?", conversation_id))
 
     def add_message(self, conversation_id: str, message: Message) -> None:
         file = message.file
         with self._db.transaction():
             message_id = self._db.value(
                 "INSERT INTO messages "
-                "(conversation_id, run_id, role, text, native, file_name, file_type, file_data, created_at) "
-                "VALUES (?, ?, ?, ?, ?, ?, ?, ?, clock()) RETURNING id",
+                "(conversation_id, run_id, role, text, native, file_name, file_type, file_data, author, "
+                "author_display_name, created_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, clock()) RETURNING id",
                 conversation_id,
                 message.run_id,
                 message.role,
                 message.text,
                 message.native and json.dumps(message.native),
                 *((file.name, file.media_type, file.data) if file else (None, None, None)),
+                message.author,
+                message.author_display_name,
             )
             if message.calls:
                 self._calls.add(conversation_id, message_id, message.calls)
@@ -159,7 +161,7 @@ class Conversations:
     def messages(self, conversation_id: str, file_data: bool = False) -> list[Message]:
         """Oldest first. Files come with their names alone unless `file_data` is set."""
         rows = self._db.query(
-            "SELECT id, run_id, role, text, native, file_name, file_type, created_at, "
+            "SELECT id, run_id, role, text, native, file_name, file_type, created_at, author, author_display_name, "
             f"{'file_data' if file_data else 'NULL'} AS data FROM messages WHERE conversation_id = ? ORDER BY id",
             conversation_id,
         )
@@ -176,6 +178,8 @@ class Conversations:
                 file=File(row["file_name"], row["file_type"], row["data"] or b"") if row["file_type"] else None,
                 native=row["native"] and json.loads(row["native"]),
                 created_at=row["created_at"],
+                author=row["author"],
+                author_display_name=row["author_display_name"],
             )
             for row in rows
         ]

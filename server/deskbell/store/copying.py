@@ -16,7 +16,17 @@ BATCH_ROWS = 1000
 BATCH_BYTES = 4 << 20
 # Visitors may hold event ids from after the backup, and would overlook new events with lower ones.
 ID_GAP = 1_000_000_000
-FILLED_BY_STARTING = ("consumers", "index_requests", "rates", "reservations", "site_values")
+GUARDED = ("accounts", "audit_log")
+FILLED_BY_STARTING = (
+    *GUARDED,
+    "logins",
+    "receipts",
+    "consumers",
+    "index_requests",
+    "rates",
+    "reservations",
+    "site_values",
+)
 SQLITE_HEADER = b"SQLite format 3\0"
 LOCK_WAIT_SECONDS = 30
 SqliteError = sqlite3.DatabaseError
@@ -63,7 +73,8 @@ def replace_rows(source: Database, target: Database) -> None:
         for table in reversed(tables()):
             target.execute(f"DELETE FROM {table.name}")
         copy_rows(source, target)
-        target.execute("DELETE FROM consumers")
+        for name in ("consumers", "logins", "receipts"):
+            target.execute(f"DELETE FROM {name}")
         for table in tables():
             if table.has_rising_id:
                 target.continue_ids(table.name, (target.value(f"SELECT max(id) FROM {table.name}") or 0) + ID_GAP)
@@ -71,12 +82,19 @@ def replace_rows(source: Database, target: Database) -> None:
 
 @contextmanager
 def keeping_guards(database: Database) -> Iterator[None]:
-    """Around `replace_rows`: a replaced password or an ended login must not come back, nor money that is spent."""
+    """Around `replace_rows`: a removed account or a replaced password must not come back, nor money that is spent."""
+    kept = {name: database.query(f"SELECT * FROM {name}") for name in GUARDED}
     logins = database.query("SELECT key, value FROM site_values WHERE substr(key, 1, 6) = 'admin_'")
     spending = database.query("SELECT theme, payer, day, usd, tokens FROM spending")
     yield
     database.execute("DELETE FROM reservations")
     database.execute("UPDATE spending SET reserved_usd = 0, reserved_tokens = 0")
+    if kept["accounts"]:
+        database.execute("DELETE FROM accounts")
+    for name, rows in kept.items():
+        for row in rows:
+            sql = f"INSERT INTO {name} ({', '.join(row)}) VALUES ({marks(list(row))}) ON CONFLICT DO NOTHING"
+            database.execute(sql, *row.values())
     for row in logins:
         Values(database).set(row["key"], row["value"])
     database.execute_many(

@@ -45,8 +45,3 @@ class Grounding:
         """List them by run."""
         rows = self._db.query("SELECT run_id, facts FROM invented_facts WHERE conversation_id = ?", conversation_id)
         return {row["run_id"]: json.loads(row["facts"]) for row in rows}
-
-    def count_inventing_answers(self, seconds: float) -> int:
-        """Count those that visitors got in the last so many seconds."""
-        sql = "SELECT count(counted_for) FROM invented_facts WHERE created_at > ?"
-        return int(self._db.value(sql, self._db.now() - seconds))

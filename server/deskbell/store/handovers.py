@@ -1,6 +1,10 @@
 """Conversations in which a person is wanted, or has taken over."""
 
+from collections.abc import Sequence
+
+from deskbell.records.conversation import Message
 from deskbell.records.handover import Handover, HandoverState
+from deskbell.store.archive import of_themes
 from deskbell.store.database import Database
 
 MOST_COUNTED = 100
@@ -9,7 +13,7 @@ _LAST_ROLE = (
     "coalesce((SELECT role FROM messages WHERE conversation_id = h.conversation_id ORDER BY id DESC LIMIT 1), '')"
 )
 _SELECT = (
-    f"SELECT conversation_id, state, reason, contact, created_at, {_LAST_ROLE} AS last_role, "
+    f"SELECT conversation_id, state, reason, contact, created_at, assignee, {_LAST_ROLE} AS last_role, "
     "(SELECT theme FROM conversations WHERE id = h.conversation_id) AS theme FROM handovers AS h"
 )
 
@@ -29,45 +33,65 @@ class Handovers:
         return state
 
     def request(self, conversation_id: str, reason: str, contact: str) -> bool:
-        """Whether this opens a request. One that is open keeps its place, and a contact stays until replaced."""
+        """Say whether there is news for the staff. An open request keeps its place and reason, not its contact."""
         with self._db.transaction():
             is_new = self._open(conversation_id, "waiting")
-            self._db.execute(
-                "UPDATE handovers SET reason = ?, contact = coalesce(nullif(?, ''), contact) WHERE conversation_id = ?",
-                reason,
-                contact,
-                conversation_id,
-            )
-            return is_new
+            sql = "UPDATE handovers SET reason = ? WHERE conversation_id = ? AND (reason = '' OR ? = 1)"
+            self._db.execute(sql, reason, conversation_id, int(is_new))
+            sql = "UPDATE handovers SET contact = ? WHERE conversation_id = ? AND contact <> ?"
+            return bool(contact and self._db.execute(sql, contact, conversation_id, contact)) or is_new
 
-    def hold(self, conversation_id: str) -> None:
+    def hold(self, conversation_id: str, assignee: str = "") -> None:
         with self._db.transaction():
             self._open(conversation_id, "held")
-            self._db.execute("UPDATE handovers SET state = 'held' WHERE conversation_id = ?", conversation_id)
+            sql = "UPDATE handovers SET state = 'held', held_at = clock(), assignee = ? WHERE conversation_id = ?"
+            self._db.execute(sql, assignee, conversation_id)
 
     def close(self, conversation_id: str) -> None:
-        self._db.execute("UPDATE handovers SET state = 'closed' WHERE conversation_id = ?", conversation_id)
+        sql = "UPDATE handovers SET state = 'closed', assignee = '' WHERE conversation_id = ?"
+        self._db.execute(sql, conversation_id)
 
-    def page(self, state: HandoverState, after: tuple[float, str], most: int) -> list[Handover]:
+    def assign(self, conversation_id: str, assignee: str) -> None:
+        sql = "UPDATE handovers SET assignee = ? WHERE conversation_id = ? AND state <> 'closed'"
+        self._db.execute(sql, assignee, conversation_id)
+
+    def unassign(self, assignee: str, but_in: Sequence[str] = ()) -> None:
+        """Free an account's requests, except those to these themes."""
+        kept = of_themes(but_in).replace(" IN ", " NOT IN ")
+        self._db.execute(f"UPDATE handovers SET assignee = '' WHERE assignee = ?{kept}", assignee, *but_in)
+
+    def end_forgotten(self, theme: str, seconds: float) -> None:
+        """End the take-overs without a word from the staff for so long. One that still owes a reply waits again."""
+        self._db.execute(
+            f"UPDATE handovers AS h SET assignee = '', state = CASE {_LAST_ROLE} WHEN 'staff' THEN 'closed' "
+            f"ELSE 'waiting' END WHERE state = 'held' AND held_at < clock() - ?{of_themes([theme])}",
+            seconds,
+            theme,
+        )
+
+    def page(
+        self, state: HandoverState, after: tuple[float, str], most: int, themes: Sequence[str] = ()
+    ) -> list[Handover]:
         """Oldest first."""
         rows = self._db.query(
-            f"{_SELECT} WHERE state = ? AND (created_at, conversation_id) > (?, ?) "
+            f"{_SELECT} WHERE state = ? AND (created_at, conversation_id) > (?, ?){of_themes(themes)} "
             "ORDER BY created_at, conversation_id LIMIT ?",
-            state,
-            *after,
-            most,
+            *(state, *after, *themes, most),
         )
         return [Handover(**row) for row in rows]
 
-    def replies(self, conversation_id: str) -> list[str]:
-        sql = "SELECT text FROM messages WHERE conversation_id = ? AND role = 'staff' ORDER BY id"
-        return [row["text"] for row in self._db.query(sql, conversation_id)]
+    def replies(self, conversation_id: str) -> list[Message]:
+        sql = (
+            "SELECT role, text, author, author_display_name FROM messages WHERE conversation_id = ? AND role = 'staff'"
+        )
+        return [Message(**row) for row in self._db.query(f"{sql} ORDER BY id", conversation_id)]
 
-    def count_waiting(self) -> int:
+    def count_waiting(self, themes: Sequence[str] = ()) -> int:
         """Visitors who wait for an editor's word, whether or not one has taken over. Stops at MOST_COUNTED."""
-        latest = "(SELECT conversation_id FROM handovers WHERE state = ? ORDER BY created_at DESC LIMIT ?) AS h"
-        waiting = self._db.value(f"SELECT count(*) FROM {latest}", "waiting", MOST_COUNTED)
-        held = self._db.value(f"SELECT count(*) FROM {latest} WHERE {_LAST_ROLE} <> 'staff'", "held", MOST_COUNTED)
+        rows = f"handovers WHERE state = ?{of_themes(themes)}"
+        latest = f"(SELECT conversation_id FROM {rows} ORDER BY created_at DESC LIMIT {MOST_COUNTED}) AS h"
+        waiting = self._db.value(f"SELECT count(*) FROM {latest}", "waiting", *themes)
+        held = self._db.value(f"SELECT count(*) FROM {latest} WHERE {_LAST_ROLE} <> 'staff'", "held", *themes)
         return min(int(waiting + held), MOST_COUNTED)
 
     def _open(self, conversation_id: str, state: HandoverState) -> bool:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from typing import Literal
 
 from deskbell.records.conversation import new_id
 from deskbell.records.knowledge import Correction, Unanswered, question_key
@@ -9,16 +10,40 @@ from deskbell.store.database import Database, Row
 from deskbell.store.versions import Versions
 
 LATEST_ASKINGS = 10_000
+_CORRECTION = "id, question, answer, updated_at, author, conversation_id"
 
 
 class Knowledge:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def corrections(self, theme: str) -> list[Correction]:
-        """Newest first."""
-        sql = "SELECT id, question, answer, updated_at FROM corrections WHERE theme = ? ORDER BY updated_at DESC, id"
-        return [Correction(**row) for row in self._db.query(sql, theme)]
+    def corrections(self, theme: str, withdrawn_too: bool = False) -> list[Correction]:
+        """List them, newest first. A withdrawn one has lost its question to an erasure, and awaits a new one."""
+        sql = f"SELECT {_CORRECTION} FROM corrections WHERE theme = ? ORDER BY updated_at DESC, id"
+        return [Correction(**row) for row in self._db.query(sql, theme) if withdrawn_too or row["question"]]
+
+    def corrections_from(self, column: Literal["id", "conversation_id", "visitor_id"], value: str) -> list[Correction]:
+        """List those that were made from a visitor's question."""
+        sql = f"SELECT {_CORRECTION} FROM corrections WHERE {column} = ? AND conversation_id IS NOT NULL"
+        return [Correction(**row) for row in self._db.query(sql, value)]
+
+    def has_withdrawn_corrections(self, theme: str) -> bool:
+        return bool(self._db.one("SELECT id FROM corrections WHERE theme = ? AND question = '' LIMIT 1", theme))
+
+    def credit_correction(self, correction_id: str, author: str, conversation_id: str | None) -> None:
+        """Note who wrote it and, if it is given, from whose question."""
+        self._db.execute("UPDATE corrections SET author = ? WHERE id = ?", author, correction_id)
+        self._db.execute(
+            "UPDATE corrections SET conversation_id = asked.id, visitor_id = asked.visitor_id "
+            "FROM conversations AS asked "
+            "WHERE corrections.id = ? AND asked.id = ? AND asked.theme = corrections.theme",
+            correction_id,
+            conversation_id,
+        )
+
+    def detach_correction(self, correction_id: str, question: str, answer: str) -> None:
+        sql = "UPDATE corrections SET question = ?, answer = ?, conversation_id = NULL, visitor_id = NULL WHERE id = ?"
+        self._db.execute(sql, question, answer, correction_id)
 
     def has_corrections(self, theme: str) -> bool:
         return bool(self._db.one("SELECT id FROM corrections WHERE theme = ? LIMIT 1", theme))
@@ -29,10 +54,13 @@ class Knowledge:
         with self._db.transaction():
             Versions(self._db).lock(theme)  # a correction that is new has no row to hold
             for saved in self.corrections(theme):
-                if saved.id == correction_id or question_key(saved.question) == question_key(question):
+                if saved.id != correction_id and question_key(saved.question) == question_key(question):
                     self.delete_correction(theme, saved.id)
             self._db.execute(
-                "INSERT INTO corrections VALUES (?, ?, ?, ?, clock())", correction_id, theme, question, answer
+                "INSERT INTO corrections (id, theme, question, answer, updated_at) VALUES (?, ?, ?, ?, clock()) "
+                "ON CONFLICT (id) DO UPDATE SET question = excluded.question, answer = excluded.answer, "
+                "updated_at = excluded.updated_at WHERE corrections.theme = excluded.theme",
+                *(correction_id, theme, question, answer),
             )
         return correction_id
 

@@ -23,6 +23,9 @@ class Rates:
         backlog = self._db.value("SELECT clear_at - clock() FROM rates WHERE key = ?", key) or 0
         return max(float(backlog) + share - seconds, 0.001)
 
+    def take_back(self, key: str, limit: int, seconds: float) -> None:
+        self._db.execute("UPDATE rates SET clear_at = clear_at - ? WHERE key = ?", seconds / limit, key)
+
     def forget_cleared(self) -> None:
         self._db.execute(
             "DELETE FROM rates WHERE key IN (SELECT key FROM rates WHERE clear_at < clock() FOR UPDATE SKIP LOCKED)"

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from deskbell.masking import masked
 from deskbell.records import Json
 from deskbell.records.model_fault import FaultDetails
 from deskbell.records.run import Charge, Ending, Run, RunOptions
@@ -165,7 +166,7 @@ class Runs:
         self._db.execute("UPDATE runs SET notes = ? WHERE id = ?", json.dumps(state), run_id)
 
     def set_fault(self, run_id: str, fault: FaultDetails) -> None:
-        self._db.execute("UPDATE runs SET fault = ? WHERE id = ?", json.dumps(asdict(fault)), run_id)
+        self._db.execute("UPDATE runs SET fault = ? WHERE id = ?", masked(json.dumps(asdict(fault))), run_id)
 
     def set_links(self, run_id: str, links: list[Json]) -> None:
         self._db.execute("UPDATE runs SET links = ? WHERE id = ?", json.dumps(links), run_id)
@@ -176,7 +177,7 @@ class Runs:
         self._db.execute(sql, run.conversation_id, run.id)
 
     def record_hook_error(self, run_id: str, error: str) -> None:
-        self._db.execute("UPDATE runs SET hook_error = coalesce(hook_error, ?) WHERE id = ?", error, run_id)
+        self._db.execute("UPDATE runs SET hook_error = coalesce(hook_error, ?) WHERE id = ?", masked(error), run_id)
 
     def end(
         self,
@@ -195,7 +196,7 @@ class Runs:
             text,
             json.dumps(result),
             error_code,
-            error,
+            error and masked(error),
             counted_on,
             run_id,
         )

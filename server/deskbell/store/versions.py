@@ -29,6 +29,7 @@ class Version:
     note: str = ""
     restores: int | None = None
     created_at: float | None = None
+    author: str = ""
 
 
 class Versions:
@@ -54,12 +55,13 @@ class Versions:
         sql = "UPDATE published SET draft = ?, revision = revision + 1 WHERE theme = ?"
         self._db.execute(sql, json.dumps(edits), theme)
 
-    def publish(self, theme: str, edits: Json, note: str = "", restores: int | None = None) -> int:
+    def publish(self, theme: str, edits: Json, note: str = "", restores: int | None = None, author: str = "") -> int:
         sql = "UPDATE published SET edits = ?, version = version + 1 WHERE theme = ? RETURNING version"
         number = int(self._db.value(sql, json.dumps(edits), theme))
         self._db.execute(
-            "INSERT INTO versions (theme, number, edits, note, restores, created_at) VALUES (?, ?, ?, ?, ?, clock())",
-            *(theme, number, json.dumps(edits), note, restores),
+            "INSERT INTO versions (theme, number, edits, note, restores, author, created_at) "
+            "VALUES (?, ?, ?, ?, ?, ?, clock())",
+            *(theme, number, json.dumps(edits), note, restores, author),
         )
         return number
 
@@ -85,4 +87,6 @@ class Versions:
 
 
 def _version(row: Row) -> Version:
-    return Version(row["number"], json.loads(row["edits"]), row["note"], row["restores"], row["created_at"])
+    return Version(
+        row["number"], json.loads(row["edits"]), row["note"], row["restores"], row["created_at"], row["author"]
+    )

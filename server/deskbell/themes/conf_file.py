@@ -7,6 +7,7 @@ from typing import Any
 
 from deskbell.records import Json
 from deskbell.themes.report import Place, Report, nearest, printable, quote
+from deskbell.themes.shape import check_beside_chatbot
 
 MAX_BYTES = 2_000_000
 MAX_DEPTH = 50
@@ -87,6 +88,7 @@ def _chatbot_of(document: object, report: Report) -> Json | None:
     elif not isinstance(chatbot := document["chatbot"], dict):
         report.error("chatbot", "This must be an object.", 'Write {"chatbot": {...}}.')
     else:
+        check_beside_chatbot(document, report)
         return chatbot
     return None
 

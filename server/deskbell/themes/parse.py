@@ -16,7 +16,16 @@ from deskbell.themes.shape import check_shape
 from deskbell.themes.tool_lists import merge_lists, read_list
 from deskbell.themes.translations import check_translations, group_strings_by_key, localise, read_languages
 
-_AS_GIVEN = ("api", "params", "context_tokens", "retention_days", "knowledge", "handover")
+_AS_GIVEN = (
+    "api",
+    "params",
+    "context_tokens",
+    "retention_days",
+    "knowledge",
+    "handover",
+    "office_hours",
+    "takeover_hours",
+)
 _UNSET_IF_EMPTY = ("model", "base_url", "api_key_env", "assistant_id", "queue")
 
 

@@ -12,6 +12,7 @@ from deskbell.providers import apis
 from deskbell.records import Json
 from deskbell.themes.report import Place, Report, nearest, quote
 
+TYPO_LIKENESS = 0.8
 TYPE_WORDS = {
     "string": "text in double quotes",
     "number": "a number without quotes",
@@ -74,7 +75,18 @@ def _report_unknown_keys(error: ValidationError, place: Place, report: Report, *
             fix = f"Did you mean {quote(near)}?"
         else:
             fix = f"Remove it, or use one of: {', '.join(known)}."
-        report.add((*place, key), f"The key {quote(key)} is unknown here.", fix, is_error=is_error)
+        # A misspelt limit or retention would silently give way to its default.
+        is_typo = nearest(key, known, cutoff=TYPO_LIKENESS) is not None
+        report.add((*place, key), f"The key {quote(key)} is unknown here.", fix, is_error=is_error or is_typo)
+
+
+def check_beside_chatbot(document: Json, report: Report) -> None:
+    """Report our keys that have slipped out of "chatbot". Any other key there is some other program's."""
+    for key in document.keys() - {"chatbot", *document["chatbot"]}:
+        if near := nearest(key, _keys_of("chatbot"), cutoff=TYPO_LIKENESS):
+            report.error(
+                (key,), 'This key stands beside "chatbot", where it has no effect.', f'Move it in, as "{near}".'
+            )
 
 
 def _keys_of(part: str) -> Json:

@@ -10,6 +10,7 @@ from deskbell.records import Json
 from deskbell.records.conversation import Conversation, Source
 from deskbell.records.run import RunOptions
 from deskbell.records.theme import Theme
+from deskbell.runs.built_in.handover import staff_back_at
 from deskbell.service.archive import erasure
 from deskbell.service.chat import consent, control, conversations, handovers, history, identity, limits
 from deskbell.site import Site
@@ -112,7 +113,9 @@ def add_routes(api: Blueprint, site: Site, audience: Audience) -> None:
         """A POST, because tokens must stay out of addresses and so out of logs."""
         theme, body = audience.theme(name), read_body()
         found = history.list_conversations(site, name, audience.source, sent_claims(body), read_tokens(body))
-        return {"offline": theme.is_offline, "conversations": [asdict(summary) for summary in found]}
+        back_at = staff_back_at(theme)
+        away = {"staff_back_at": back_at.timestamp()} if back_at else {}
+        return {"offline": theme.is_offline, **away, "conversations": [asdict(summary) for summary in found]}
 
     @api.post("/conversations/<conversation_id>/claim")
     def claim_conversation(conversation_id: str) -> ResponseReturnValue:

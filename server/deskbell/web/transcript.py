@@ -7,7 +7,7 @@ from flask import request
 
 from deskbell.errors import Refused
 from deskbell.records import Json
-from deskbell.records.conversation import Call, Conversation
+from deskbell.records.conversation import Call, Conversation, Message
 from deskbell.records.run import Run
 from deskbell.runs.transitions import visitor_error
 from deskbell.site import Site
@@ -22,7 +22,7 @@ def transcript(site: Site, conversation: Conversation) -> Json:
         if not all(re.fullmatch("[0-9]{1,9}", count) for count in counts):
             raise Refused("bad_request", "replies_after must be a number of replies.")
         replies = site.store.handovers.replies(conversation.id)[int(counts[0]) :]
-        return {"handover": handover, "messages": [_reply(text) for text in replies]}
+        return {"handover": handover, "messages": list(map(_reply, replies))}
     return {"handover": handover, **_whole(site, conversation)}
 
 
@@ -42,13 +42,14 @@ def _whole(site: Site, conversation: Conversation) -> Json:
             if run.ended_at is not None and not was_left_to_staff:
                 shown.append(_answer(run, calls[run.id]))
         elif message.role == "staff":
-            shown.append(_reply(message.text))
+            shown.append(_reply(message))
     active = next((run.id for run in runs.values() if run.ended_at is None), None)
     return {"id": conversation.id, "theme": conversation.theme, "active_run_id": active, "messages": shown}
 
 
-def _reply(text: str) -> Json:
-    return {"role": "staff", "text": text, "blocks": render(text)}
+def _reply(message: Message) -> Json:
+    name = {"name": message.author_display_name} if message.author_display_name else {}
+    return {"role": "staff", "text": message.text, "blocks": render(message.text), **name}
 
 
 def _answer(run: Run, calls: list[Call]) -> Json:

@@ -45,7 +45,7 @@ def prepare(site, size):
     fill(site.inside.store, size)
     # A kept connection can add 40 ms of delayed acknowledgement to either side, which would drown the difference.
     site.serve().http.headers["Connection"] = "close"
-    post(site, "/admin/login", password=ADMIN_PASSWORD)
+    post(site, "/admin/login", username="admin", password=ADMIN_PASSWORD)
     values = examples(site)
     return routes(site, values) | lists(values["conversation_id"])
 

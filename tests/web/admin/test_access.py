@@ -19,7 +19,8 @@ def token(client):
 
 
 def log_in(client):
-    return client.post("/admin/login", data={"password": ADMIN_PASSWORD, "csrf_token": token(client)})
+    form = {"username": "admin", "password": ADMIN_PASSWORD, "csrf_token": token(client)}
+    return client.post("/admin/login", data=form)
 
 
 def closed_routes(app):

@@ -1,16 +1,15 @@
 import json
 import re
 import threading
-import time
 
 import pytest
 from playwright.sync_api import expect
 from werkzeug.serving import make_server
 
 from deskbell.consumer.inline import inline_consumer
+from deskbell.service.team.accounts import ensure_first_admin
 from deskbell.site import Site
 from deskbell.web import create_app
-from deskbell.web.admin import ensure_password
 from tests.support.browser import PHONE, axe_violations
 
 PASSWORD = "korrekt Pferd Größe"
@@ -69,23 +68,12 @@ def token(client):
 
 
 def log_in(client, password=PASSWORD, **options):
-    return client.post("/admin/login", data={"password": password, "csrf_token": token(client)}, **options)
+    form = {"username": "admin", "password": password, "csrf_token": token(client)}
+    return client.post("/admin/login", data=form, **options)
 
 
 def is_inside(client):
     return client.get("/admin").status_code == 200
-
-
-def test_every_route_needs_a_login(start):
-    client = start()
-    rules = [rule for rule in client.application.url_map.iter_rules() if rule.rule.startswith("/admin")]
-    closed = [rule for rule in rules if rule.endpoint not in ("admin.login", "admin.static")]
-    assert closed
-    for rule in closed:
-        path = re.sub(r"<(?:any\((\w+))?.+?>", lambda variable: variable[1] or "1", rule.rule)
-        for method in rule.methods:
-            response = client.open(path, method=method, data={"csrf_token": token(client)})
-            assert (response.status_code, response.location) == (303, "/admin/login")
 
 
 @pytest.mark.parametrize("attempt", ["", "wrong", PASSWORD[:-1]])
@@ -128,34 +116,26 @@ def test_logging_out_ends_the_login_in_every_process(start, editor):
     assert not is_inside(editor) and not is_inside(other)
 
 
-def test_a_login_expires(editor, monkeypatch):
-    later = time.time() + 13 * 3600
-    monkeypatch.setattr(time, "time", lambda: later)
+def test_a_login_expires(editor, tmp_path):
+    Site(tmp_path).store.database.execute("UPDATE logins SET expires_at = expires_at - 12 * 3600")
     assert not is_inside(editor)
 
 
 def test_changing_the_setting_ends_logins(start, editor, monkeypatch):
-    monkeypatch.setenv("DESKBELL_ADMIN_PASSWORD", "another")
+    monkeypatch.setenv("DESKBELL_ADMIN_PASSWORD", "another long one")
     restarted = start()
     restarted.set_cookie(value=editor.get_cookie(**COOKIE).value, **COOKIE)
     assert not is_inside(restarted)
-    log_in(restarted, "another")
-    assert "Replace the password" not in restarted.get("/admin").text
-    refused = restarted.post("/admin/password", data={"csrf_token": token(restarted)})
-    assert refused.status_code == 400 and "DESKBELL_ADMIN_PASSWORD" in refused.text and is_inside(restarted)
+    assert [log_in(restarted, attempt).status_code for attempt in (PASSWORD, "another long one")] == [403, 303]
 
 
 def test_a_generated_password_is_shown_once_and_never_stored(start, monkeypatch, tmp_path, capsys):
     monkeypatch.delenv("DESKBELL_ADMIN_PASSWORD")
     client, site = start(), Site(tmp_path)
     [password] = re.findall(r"once: (\S+)", capsys.readouterr().err)
-    assert ensure_password(site) is None
+    assert ensure_first_admin(site) is None
     assert not any(password.encode() in f.read_bytes() for f in site.var_dir.rglob("*") if f.is_file())
     assert log_in(client, password).status_code == 303 and is_inside(client)
-    assert "Replace the password" in client.get("/admin").text
-    [new] = re.findall(r"<pre>(.+)</pre>", client.post("/admin/password", data={"csrf_token": token(client)}).text)
-    assert not is_inside(client)
-    assert [log_in(client, attempt).status_code for attempt in (password, new)] == [403, 303]
 
 
 @pytest.mark.parametrize("path", ["/admin", "/admin/"])

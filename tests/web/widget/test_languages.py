@@ -86,6 +86,7 @@ def test_editors_edit_preview_and_publish_each_languages_texts(bilingual, page):
         return bilingual.http.get(f"/api/v1/themes/default?language={language}").json()["greeting"]
 
     page.goto(f"{bilingual.url}/admin/login")
+    page.get_by_label("Name").fill("admin")
     page.get_by_label("Password").fill(ADMIN_PASSWORD)
     with page.expect_navigation():
         page.keyboard.press("Enter")

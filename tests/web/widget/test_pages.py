@@ -201,6 +201,7 @@ def test_everything_works_under_a_path_behind_nginx(desk, new_widget, tmp_path, 
     widget.page.goto(f"{url}/")
     expect(widget.page.locator("pre")).to_contain_text(f"{url}/widget.js")
     widget.page.goto(f"{url}/admin")
+    widget.page.get_by_label("Name").fill("admin")
     widget.page.get_by_label("Password").fill(ADMIN_PASSWORD)
     widget.page.keyboard.press("Enter")
     expect(widget.page).to_have_url(f"{url}/admin")

@@ -1,13 +1,19 @@
 """The tool with which a visitor asks for a person."""
 
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from deskbell.errors import Refused, ToolError
 from deskbell.providers.step import Interrupted
 from deskbell.records import Json
 from deskbell.records.functions import ToolResult
+from deskbell.records.office_hours import next_opening
 from deskbell.records.theme import Theme, Tool
 from deskbell.runs.job import Job
 from deskbell.site import Site
 
 MAILS_PER_HOUR = 20
+REQUESTS_PER_HOUR = 5  # from one address
 HOUR = 3600
 NAME = "ask_for_staff"
 LABEL = "Asking the team"
@@ -38,8 +44,10 @@ PARAMETERS = {
 }
 ASKED = (
     "The request is in the staff's inbox. Tell the user that the reply will appear in this chat, also if they come "
-    "back later. Promise no time."
+    "back later."
 )
+AWAY = " The staff are out now: tell the user not to expect a reply before {back_at}."
+TOO_MANY = "The request was not passed on, since too many have come from this user's network. They can ask again later."
 NO_CONTACT = " They may also leave an email address or phone number."
 
 
@@ -57,11 +65,28 @@ def run(job: Job, arguments: Json) -> ToolResult:
         current = store.runs.lock(job.run.id)
         if current is None:
             raise Interrupted
-        if store.handovers.request(conversation_id, arguments["reason"].strip(), contact):
-            mail_later(job.site, conversation_id)
+        try:
+            request_staff(job.site, conversation_id, arguments["reason"].strip(), contact, job.run.payer)
+        except Refused:
+            raise ToolError(TOO_MANY) from None
         if current.ended_at is None:
             store.events.add(current.id, "handover", {"state": "waiting"})
-    return ToolResult(ASKED if contact else ASKED + NO_CONTACT)
+    back_at = staff_back_at(job.theme)
+    when = AWAY.format(back_at=f"{back_at:%A, %Y-%m-%d, at %H:%M}") if back_at else " Promise no time."
+    return ToolResult(ASKED + when + ("" if contact else NO_CONTACT))
+
+
+def request_staff(site: Site, conversation_id: str, reason: str, contact: str, address: str | None) -> None:
+    """In the caller's transaction, which a refusal must undo. Only news for the staff counts against the address."""
+    if site.store.handovers.request(conversation_id, reason, contact):
+        if address and (wait := site.store.rates.hit(f"staff:{address}", REQUESTS_PER_HOUR, HOUR)):
+            raise Refused("rate_limited", "That was too many requests for a person. Please wait a while.", wait)
+        mail_later(site, conversation_id)
+
+
+def staff_back_at(theme: Theme) -> datetime | None:
+    """None during office hours, or if the theme keeps none."""
+    return next_opening(theme.office_hours, datetime.now(ZoneInfo(theme.timezone)))
 
 
 def mail_later(site: Site, conversation_id: str) -> None:

@@ -131,9 +131,27 @@ class CapReached(Refused):
         self.account, self.spent = account, spent
 
 
+def spent_share(site: Site, theme: Theme) -> float:
+    day = today(theme)
+    spent = site.store.spending.by_day(theme.name, day).get(day, Balance(0, 0, 0, 0)).settled
+    return used_share(theme.limits, spent.usd, spent.tokens)
+
+
+def is_turning_visitors_away(site: Site, theme: Theme) -> bool:
+    has_refused = site.store.values.get(f"cap_refused:{theme.name}") == _this_hour(theme)
+    return has_refused or spent_share(site, theme) >= allowance(theme, "newcomer")
+
+
+def _this_hour(theme: Theme) -> str:
+    """With the limits, since raising them ends the refusals."""
+    return f"{datetime.now(ZoneInfo(theme.timezone)):%Y-%m-%d %H} {theme.limits.daily_usd} {theme.limits.daily_tokens}"
+
+
 def alert_owner(site: Site, theme: Theme, level: Literal["cap_near", "cap_reached"]) -> None:
     """Note it once a day for each level, and have a mail sent if mail is set up."""
     key, day = f"{level}:{theme.name}", today(theme)
     with site.store.transaction():
+        if level == "cap_reached":
+            site.store.values.change(f"cap_refused:{theme.name}", _this_hour(theme))
         if site.store.values.change(key, day) and site.settings.mail:
             site.store.chores.add("mail_cap", {"theme": theme.name, "level": level, "day": day})

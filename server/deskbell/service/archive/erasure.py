@@ -1,11 +1,16 @@
-"""Erasing conversations. When a visitor or an editor asks for it, the tests saved from them go too."""
+"""Erasing conversations. When somebody asks for it, what was made from them goes too, and outlives a restore."""
 
 from collections.abc import Callable, Sequence
 
+from deskbell.records.knowledge import Correction
 from deskbell.records.saved_test import SavedTest
+from deskbell.service.archive import erasure_record, quotations
 from deskbell.service.chat import control
 from deskbell.service.editing import saved_tests
 from deskbell.site import Site
+from deskbell.store.audit import VISITOR
+
+ERASED_TESTS = "erased_tests:"  # and the theme: when a visitor last took a test with them
 
 
 def erase(site: Site, conversation_ids: Sequence[str]) -> None:
@@ -14,19 +19,65 @@ def erase(site: Site, conversation_ids: Sequence[str]) -> None:
     site.store.database.scrub()
 
 
-def erase_conversation(site: Site, conversation_id: str) -> None:
-    _erase_with_tests(site, [conversation_id], lambda: site.store.saved_tests.of_conversation(conversation_id))
+def erase_conversation(site: Site, conversation_id: str, actor: str = VISITOR) -> None:
+    store = site.store
+    corrections = store.knowledge.corrections_from("conversation_id", conversation_id)
+    _erase_on_request(
+        site, actor, [conversation_id], corrections, lambda: store.saved_tests.of_conversation(conversation_id)
+    )
 
 
-def erase_visitor(site: Site, visitor_id: str) -> int:
-    """Everything of one signed-in visitor, on every theme. Says how many conversations that was."""
-    conversation_ids = site.store.conversations.of_visitor(visitor_id)
-    _erase_with_tests(site, conversation_ids, lambda: site.store.saved_tests.of_visitor(visitor_id))
+def erase_visitor(site: Site, visitor_id: str, actor: str = VISITOR) -> int:
+    """Erase everything of one signed-in visitor, on every theme. Says how many conversations that was."""
+    store = site.store
+    conversation_ids = store.conversations.of_visitor(visitor_id)
+    corrections = store.knowledge.corrections_from("visitor_id", visitor_id)
+    for conversation_id in conversation_ids:  # it may have been anonymous when the correction was made
+        corrections += store.knowledge.corrections_from("conversation_id", conversation_id)
+    _erase_on_request(site, actor, conversation_ids, corrections, lambda: store.saved_tests.of_visitor(visitor_id))
     return len(conversation_ids)
 
 
-def _erase_with_tests(site: Site, conversation_ids: Sequence[str], their_tests: Callable[[], list[SavedTest]]) -> None:
-    # The tests go first: after a crash, a conversation that is left lets its visitor ask again.
-    saved_tests.delete(site, their_tests())
+def erase_again(site: Site) -> int:
+    """Erase what a restore has brought back, inside its transaction. Says how many conversations that was."""
+    store = site.store
+    conversation_ids = store.erasures.present("conversations")
+    corrections = [
+        it for each in store.erasures.present("corrections") for it in store.knowledge.corrections_from("id", each)
+    ]
+    tests = list(filter(None, map(store.saved_tests.get, store.erasures.present("cases"))))
+    for conversation_id in conversation_ids:
+        corrections += store.knowledge.corrections_from("conversation_id", conversation_id)
+        tests += store.saved_tests.of_conversation(conversation_id)
+    quotations.remove_from(site, corrections)
+    for test in tests:
+        if test.trial_id:
+            control.delete(site, test.trial_id)
+        store.saved_tests.delete(test.id)
+    for conversation_id in conversation_ids:
+        control.delete(site, conversation_id)
+    return len(conversation_ids)
+
+
+def _erase_on_request(
+    site: Site,
+    actor: str,
+    conversation_ids: Sequence[str],
+    corrections: Sequence[Correction],
+    their_tests: Callable[[], list[SavedTest]],
+) -> None:
+    store, tests = site.store, their_tests()
+    headings = store.archive.headings(conversation_ids) if conversation_ids else []
+    # An experiment's own conversation, or one with no message, is nobody's data.
+    real = [it for it in headings if it.source != "experiment" and store.runs.count_in_conversation(it.id)]
+    erased = {it.id: it.theme for it in real} | {test.id: test.theme for test in tests}
+    erasure_record.add(site, [*erased, *(correction.id for correction in corrections)])
+    for subject, theme in erased.items():
+        store.audit.add(actor, "erased", subject, theme)
+    for test in tests if actor == VISITOR else ():
+        store.values.set(ERASED_TESTS + test.theme, test.id)
+    # These go first: after a crash, a conversation that is left lets its visitor ask again.
+    quotations.remove_from(site, corrections)
+    saved_tests.delete(site, tests)
     erase(site, conversation_ids)
     saved_tests.delete(site, their_tests())  # one that an editor saved in between

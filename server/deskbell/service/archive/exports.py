@@ -5,7 +5,7 @@ import io
 import json
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
 from deskbell.records import Json
@@ -20,6 +20,7 @@ COLUMNS = (
     *("conversation", "bot", "visitor", "time", "role", "text", "file_name"),
     *("tool", "arguments", "output", "verdict", "verdict_note", "status", "error", "seconds", "first_word_seconds"),
     *("input_tokens", "output_tokens", "cost_usd", "rating", "comment", "settings_version"),
+    *("is_upper_bound", "author", "settled_by"),
 )
 _FORMULA = "=+\\-@＝＋－＠"
 
@@ -46,9 +47,9 @@ def as_json(conversations: Iterable[Trace]) -> Iterator[str]:
 
 def as_csv(conversations: Iterable[Trace], decimal_comma: bool = False) -> Iterator[str]:
     """A row for each message, call and answer. Where decimals have a comma, spreadsheets expect semicolons."""
-    yield "\ufeff" + _lines([dict(zip(COLUMNS, COLUMNS, strict=True))], decimal_comma)  # the mark tells Excel UTF-8
+    yield "\ufeff" + csv_lines([dict(zip(COLUMNS, COLUMNS, strict=True))], decimal_comma)  # the mark tells Excel UTF-8
     for trace in conversations:
-        yield _lines(_rows(trace), decimal_comma)
+        yield csv_lines(_rows(trace), decimal_comma)
 
 
 def _conversation(trace: Trace) -> Json:
@@ -56,6 +57,10 @@ def _conversation(trace: Trace) -> Json:
     about: Json = {"id": heading.id, "bot": heading.theme, "source": heading.source, "visitor": heading.visitor}
     if trace.consents:
         about["consents"] = [{"time": _time(each.agreed_at), "wording": each.wording} for each in trace.consents]
+    if trace.notes:
+        about["notes"] = [
+            {"time": _time(each.created_at), "author": each.author, "text": each.text} for each in trace.notes
+        ]
     return about | {"time": _time(heading.created_at), "messages": [_message(trace, entry) for entry in trace.entries]}
 
 
@@ -64,6 +69,7 @@ def _message(trace: Trace, entry: Entry) -> Json:
     return {
         "time": _time(message.created_at),
         "role": message.role,
+        "author": message.author or None,
         "text": message.text,
         "file_name": message.file and message.file.name,
         "calls": [_call(call, trace.settlements.get(call.id)) for call in message.calls],
@@ -83,6 +89,7 @@ def _call(call: Call, settlement: Settlement | None) -> Json:
         "seconds": _seconds(call.started_at, call.ended_at),
         "verdict": settlement and settlement.verdict,
         "verdict_note": settlement and settlement.note,
+        "settled_by": settlement and settlement.settled_by,
     }
 
 
@@ -96,6 +103,7 @@ def _answer(run: Run) -> Json:
         "input_tokens": run.input_tokens,
         "output_tokens": run.output_tokens,
         "cost_usd": round(run.cost_usd, 9),
+        "is_upper_bound": bool(run.cost_is_bound),
         "rating": run.rating,
         "comment": run.comment,
         "settings_version": run.version,
@@ -125,10 +133,10 @@ def _rows(trace: Trace) -> Iterator[Json]:
             yield stamp | message["answer"] | {"role": "bot"}
 
 
-def _lines(rows: Iterable[Json], decimal_comma: bool) -> str:
+def csv_lines(rows: Iterable[Json], decimal_comma: bool, columns: Sequence[str] = COLUMNS) -> str:
     text = io.StringIO()
     writer = csv.writer(text, delimiter=";" if decimal_comma else ",", quoting=csv.QUOTE_ALL)
-    writer.writerows([_cell(row.get(column), decimal_comma) for column in COLUMNS] for row in rows)
+    writer.writerows([_cell(row.get(column), decimal_comma) for column in columns] for row in rows)
     return text.getvalue()
 
 

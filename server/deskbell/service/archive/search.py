@@ -1,5 +1,6 @@
 """Finding conversations by reading them, newest first. A full-text index would keep erased words on disk."""
 
+import re
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
@@ -7,12 +8,16 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
+from deskbell.records.conversation import first_id_at
 from deskbell.site import Site
 from deskbell.store.archive import Heading, Line
 
 PAGE = 30
 WINDOW = 3000  # messages read for one page, give or take a batch
 BATCH = 50
+TERM = re.compile(r'["“„«]([^"“”„«»]+)["”“»]|((?:[^\s,;]|(?<=\d),(?=\d))+)')
+PUNCTUATION = ".:!?()\"'“”„«»"
+ACCENTS = re.compile("[\u0300-\u036f]")
 EXCERPT_BEFORE, EXCERPT_AFTER = 50, 130
 
 
@@ -22,10 +27,18 @@ class Selection:
     q: str = ""  # words that must all occur
     theme: str = ""
     visitor: str = ""
+    span: tuple[float, float] = (0, 1e10)  # in which it started
+    allowed: tuple[str, ...] = ()  # the themes that the reader may see; empty for all
 
     @property
     def words(self) -> list[str]:
-        return list(dict.fromkeys(_folded(self.q).split()))
+        """Give each word without the punctuation around it, and each phrase in quotes."""
+        terms = (phrase or word.strip(PUNCTUATION) or word for phrase, word in TERM.findall(_folded(self.q)))
+        return list(dict.fromkeys(" ".join(term.split()) for term in terms if term.strip()))
+
+    def admits(self, heading: Heading) -> bool:
+        is_allowed = not self.allowed or heading.theme in self.allowed
+        return is_allowed and self.theme in ("", heading.theme) and self.span[0] <= heading.created_at < self.span[1]
 
 
 class Excerpt(NamedTuple):
@@ -51,13 +64,16 @@ def find(site: Site, selection: Selection, before: str = "", most: int = PAGE) -
     archive, words = site.store.archive, selection.words
     found: list[Found] = []
     read = 0
-    while ids := archive.newest(selection.filter, before, BATCH, selection.visitor):
+    # Ids sort by time, give or take the difference between two machines' clocks.
+    earliest, latest = (first_id_at("conv", moment) for moment in (selection.span[0] - 60, selection.span[1] + 60))
+    before = before or (latest if selection.span != Selection.span else "")
+    while (ids := archive.newest(selection.filter, before, BATCH, selection.visitor)) and ids[0] >= earliest:
         if read >= WINDOW:
             return Page(found, before)
         lines = archive.lines(ids)
         for heading in archive.headings(ids):
             candidate = Found(heading, lines.get(heading.id, []))
-            if candidate.lines and selection.theme in ("", heading.theme) and _has_all(candidate, words):
+            if candidate.lines and selection.admits(heading) and _has_all(candidate, words):
                 if len(found) == most:
                     return Page(found, found[-1].heading.id)
                 found.append(candidate)
@@ -82,7 +98,7 @@ def excerpt(found: Found, words: list[str]) -> Excerpt | None:
 def _has_all(found: Found, words: list[str]) -> bool:
     if not words or words == [found.heading.id]:
         return True
-    text = _folded("\n".join(_texts(found)))
+    text = " ".join(_folded("\n".join(_texts(found))).split())
     return all(word in text for word in words)
 
 
@@ -93,4 +109,4 @@ def _texts(found: Found) -> Iterator[str]:
 
 
 def _folded(text: str) -> str:
-    return unicodedata.normalize("NFC", text).casefold().replace("i\u0307", "i")  # Turkish İ keeps its dot
+    return ACCENTS.sub("", unicodedata.normalize("NFD", text).casefold())

@@ -1,12 +1,14 @@
 """A conversation with everything that happened in it, as editors read and export it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from deskbell.errors import Refused
+from deskbell.masking import masked
 from deskbell.records.conversation import Consent, Message
 from deskbell.records.run import Run
 from deskbell.site import Site
 from deskbell.store.archive import Heading, Settlement
+from deskbell.store.notes import Note
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Trace:
     runs: list[Run]
     settlements: dict[str, Settlement]  # by call
     consents: list[Consent]
+    notes: list[Note]
 
 
 def read_heading(site: Site, conversation_id: str) -> Heading:
@@ -33,9 +36,21 @@ def read_heading(site: Site, conversation_id: str) -> Heading:
 
 def read_trace(site: Site, heading: Heading) -> Trace:
     runs = site.store.runs.in_conversation(heading.id)
-    messages = site.store.conversations.messages(heading.id)
+    messages = list(map(_with_errors_masked, site.store.conversations.messages(heading.id)))
     last_of_run = {message.run_id: position for position, message in enumerate(messages)}
     endings = {last_of_run.get(run.id): run for run in runs}
     entries = [Entry(position, message, endings.get(position)) for position, message in enumerate(messages)]
     settlements = site.store.archive.settlements(heading.id)
-    return Trace(heading, entries, runs, settlements, site.store.conversations.consents(heading.id))
+    return Trace(
+        heading,
+        entries,
+        runs,
+        settlements,
+        site.store.conversations.consents(heading.id),
+        site.store.notes.of(heading.id),
+    )
+
+
+def _with_errors_masked(message: Message) -> Message:
+    """An error may have been stored before its secret was a setting."""
+    return replace(message, calls=tuple(replace(call, error=masked(call.error)) for call in message.calls))

@@ -1,10 +1,15 @@
 """A person in the bot's place: a visitor asks for one, and an editor takes over, replies and hands back."""
 
+import re
+from typing import NamedTuple
+
 from deskbell.errors import Refused
+from deskbell.records.account import Account
 from deskbell.records.conversation import Conversation, Message
+from deskbell.records.handover import Handover
 from deskbell.runs import transitions
-from deskbell.runs.built_in.handover import mail_later
-from deskbell.service.chat import limits
+from deskbell.runs.built_in.handover import request_staff
+from deskbell.settings import MAIL_ADDRESS
 from deskbell.site import Site
 
 REASON_CHARACTERS = 500
@@ -20,15 +25,10 @@ def ask_for_staff(site: Site, conversation: Conversation, contact: str, address:
         questions = [it.text for it in store.conversations.messages(conversation.id) if it.role == "visitor"]
         if not questions:
             raise Refused("not_found", "This conversation has no message yet. Send one first.")
-        is_open = (earlier := store.handovers.get(conversation.id)) and earlier.state != "closed"
-        if not is_open:
-            limits.admit_request_for_staff(site, address)
-        reason = earlier.reason if earlier and is_open else questions[-1][:REASON_CHARACTERS]
-        if store.handovers.request(conversation.id, reason, contact):
-            mail_later(site, conversation.id)
+        request_staff(site, conversation.id, questions[-1][:REASON_CHARACTERS], contact, address)
 
 
-def take_over(site: Site, conversation: Conversation) -> None:
+def take_over(site: Site, conversation: Conversation, assignee: str = "") -> None:
     """Stops the answer under way. The conversation's row is held, so no message can start another meanwhile."""
     store = site.store
     with store.transaction():
@@ -38,17 +38,36 @@ def take_over(site: Site, conversation: Conversation) -> None:
         if active and (run := store.runs.lock(active.id)) and run.ended_at is None:
             store.events.add(run.id, "handover", {"state": "held"})
             transitions.abort(site, run, "cancelled")
-        store.handovers.hold(conversation.id)
+        store.handovers.hold(conversation.id, assignee)
 
 
-def reply(site: Site, conversation: Conversation, text: str) -> None:
-    """Takes over if need be. The same reply twice in a row is a double click, and is stored once."""
-    store = site.store
+def reply(
+    site: Site, conversation: Conversation, text: str, author: Account | None = None, by_mail: bool = False
+) -> None:
+    """Takes over if need be. The same reply twice in a row is stored once."""
+    store, (name, shown) = site.store, (author.name, author.display_name) if author else ("", "")
     with store.transaction():
-        take_over(site, conversation)
+        take_over(site, conversation, name)
         last = store.conversations.messages(conversation.id)[-1:]
-        if not (last and last[0].role == "staff" and last[0].text == text):
-            store.conversations.add_message(conversation.id, Message("staff", text))
+        if last and (last[0].role, last[0].text, last[0].author) == ("staff", text, name):
+            return
+        store.conversations.add_message(conversation.id, Message("staff", text, author=name, author_display_name=shown))
+        if by_mail and site.settings.mail:  # the chore holds no words and no address, so erasure leaves none behind
+            number = len(store.handovers.replies(conversation.id)) - 1
+            store.chores.add("mail_reply", {"conversation_id": conversation.id, "reply": number})
+
+
+class MailAddress(NamedTuple):
+    address: str
+    is_verified: bool
+
+
+def mail_address(conversation: Conversation, handover: Handover | None) -> MailAddress | None:
+    """Prefer the address that the visitor's site has vouched for to one that they merely typed."""
+    claims = conversation.visitor or {}
+    claimed = MailAddress(str(claims.get("email", "")), claims.get("email_verified", True) in (True, "true"))
+    typed = MailAddress(handover.contact if handover else "", is_verified=False)
+    return next((each for each in (claimed, typed) if re.fullmatch(MAIL_ADDRESS, each.address)), None)
 
 
 def hand_back(site: Site, conversation: Conversation) -> None:

@@ -10,7 +10,6 @@ MESSAGES_PER_CONVERSATION = 200
 FILES_PER_CONVERSATION = 10
 FILES_PER_HOUR = 20
 OPENINGS_PER_MESSAGE = 3  # the widget opens a conversation at the first keystroke, and not every one is used
-REQUESTS_FOR_STAFF_PER_HOUR = 5
 QUEUE_DEPTH = 1000
 BUSY_SECONDS = 5
 
@@ -34,10 +33,6 @@ def admit_message(site: Site, theme: Theme, conversation: Conversation, message:
         _count(site, f"file:{address}", FILES_PER_HOUR, 3600)
     _count(site, f"message:{theme.name}:{address}", theme.limits.messages_per_minute, 60)
     _count(site, f"message:{conversation.id}", theme.limits.messages_per_minute, 60)
-
-
-def admit_request_for_staff(site: Site, address: str) -> None:
-    _count(site, f"staff:{address}", REQUESTS_FOR_STAFF_PER_HOUR, 3600)
 
 
 def busy() -> Refused:

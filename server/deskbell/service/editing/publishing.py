@@ -32,22 +32,22 @@ def discard_draft(site: Site, theme: str, revision: int) -> None:
         site.store.versions.set_draft(theme, site.store.versions.published(theme).edits)
 
 
-def publish(site: Site, theme: str, revision: int, note: str = "") -> int:
+def publish(site: Site, theme: str, revision: int, note: str = "", author: str = "") -> int:
     """The number of the version that now serves."""
     with site.store.transaction(durable=True):
-        return _publish(site, theme, _lock(site, theme, revision).edits, note)
+        return _publish(site, theme, _lock(site, theme, revision).edits, author, note)
 
 
-def roll_back(site: Site, theme: str, number: int, seen_version: int) -> int:
+def roll_back(site: Site, theme: str, number: int, seen_version: int, author: str = "") -> int:
     """Publishes an earlier version anew, so the history loses nothing."""
     with site.store.transaction(durable=True):
         _lock(site, theme)
         if site.store.versions.published(theme).version != seen_version:
             raise Overtaken
-        return _publish(site, theme, version(site, theme, number).edits, restores=number)
+        return _publish(site, theme, version(site, theme, number).edits, author, restores=number)
 
 
-def switch_tool(site: Site, theme: str, name: str, is_on: bool) -> None:
+def switch_tool(site: Site, theme: str, name: str, is_on: bool, author: str = "") -> None:
     """Publishes this one switch at once. The draft gets it too, or publishing that would undo it."""
     key, in_file, versions = edits.SWITCH + name, edits.file_values(site, theme), site.store.versions
     if key not in in_file:
@@ -55,7 +55,7 @@ def switch_tool(site: Site, theme: str, name: str, is_on: bool) -> None:
     change = {key: None if is_on == in_file[key] else is_on}
     with site.store.transaction(durable=True):
         draft = _lock(site, theme)
-        _publish(site, theme, edits.changed(versions.published(theme).edits, change))
+        _publish(site, theme, edits.changed(versions.published(theme).edits, change), author)
         versions.set_draft(theme, edits.changed(draft.edits, change))
 
 
@@ -89,7 +89,7 @@ def _lock(site: Site, theme: str, revision: int | None = None) -> Draft:
     return draft
 
 
-def _publish(site: Site, theme: str, new: Json, note: str = "", restores: int | None = None) -> int:
+def _publish(site: Site, theme: str, new: Json, author: str, note: str = "", restores: int | None = None) -> int:
     """The draft keeps its own changes, and follows in everything else."""
     versions = site.store.versions
     published = versions.published(theme)
@@ -97,4 +97,6 @@ def _publish(site: Site, theme: str, new: Json, note: str = "", restores: int | 
         return published.version
     unpublished = edits.changes_between(published.edits, versions.draft(theme).edits)
     versions.set_draft(theme, edits.changed(new, unpublished))
-    return versions.publish(theme, new, note, restores)
+    number = versions.publish(theme, new, note, restores, author)
+    site.store.audit.add(author, "published", f"version {number}", theme)
+    return number

@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from deskbell.errors import DeskbellError
+from deskbell.service.archive import erasure_record
 from deskbell.site import Site
 from deskbell.store import copying, open_database
 from deskbell.store.migrations import FORMAT_VERSION
@@ -25,6 +26,7 @@ def back_up(site: Site, file: Path) -> list[Path]:
     file = file.resolve()
     try:
         _check_places(site, file)
+        erasure_record.begin(site)
         with tempfile.TemporaryDirectory(prefix=".deskbell-backup-", dir=file.parent) as folder:
             draft = Path(folder, "backup.zip")
             draft.touch(0o600)

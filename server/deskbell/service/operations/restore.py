@@ -6,15 +6,18 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from deskbell.errors import DeskbellError
 from deskbell.runs import transitions
+from deskbell.service.archive import erasure, erasure_record
 from deskbell.service.operations import serving
 from deskbell.service.operations.backup import DATA, DATABASE, MANIFEST, flush_to_disk
 from deskbell.site import Site
 from deskbell.store import copying
+from deskbell.store.audit import COMMAND
 from deskbell.store.migrations import FORMAT_VERSION
 
 UNDER_WAY = "It was under way when the backup was taken from which the site was restored."
@@ -25,6 +28,8 @@ DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, ValueError, Typ
 class Restored(NamedTuple):
     taken_at: str
     ended_runs: int
+    erased_again: int  # conversations
+    unrecorded_until: str | None  # erasures between the backup and this time are unknown here
 
 
 def restore(site: Site, file: Path, replace: bool = False) -> Restored:
@@ -38,7 +43,8 @@ def restore(site: Site, file: Path, replace: bool = False) -> Restored:
             if file.resolve().is_relative_to(data):
                 raise DeskbellError(f"{file} is in var/data, which a restore replaces. Move it elsewhere first.")
             taken_at = _unpack(file, Path(folder))
-            ended_runs = _put_in_place(site, Path(folder), data, replace)
+            record = erasure_record.read(site)
+            counts = _put_in_place(site, Path(folder), data, replace, record)
     except OSError as error:
         fix = "Check that this user may read the backup and write to var/, and that the disk has room."
         raise DeskbellError(f"Nothing was restored: {error}. {fix}") from None
@@ -46,7 +52,8 @@ def restore(site: Site, file: Path, replace: bool = False) -> Restored:
         fix = f"If var/{DATABASE} is damaged, move it and its -wal and -shm files away. If not, use another backup."
         raise DeskbellError(f"Nothing was restored: {error}. {fix}") from None
     site.store.database.scrub()
-    return Restored(taken_at, ended_runs)
+    since = datetime.fromtimestamp(record.since, UTC).isoformat(timespec="seconds")
+    return Restored(taken_at, *counts, since if since > taken_at else None)
 
 
 def _check_site(site: Site, data: Path, replace: bool) -> None:
@@ -83,7 +90,9 @@ def _unpack(file: Path, folder: Path) -> str:
     return taken_at
 
 
-def _put_in_place(site: Site, folder: Path, data: Path, replace: bool) -> int:
+def _put_in_place(
+    site: Site, folder: Path, data: Path, replace: bool, record: erasure_record.Record
+) -> tuple[int, int]:
     database = site.store.database
     # The moves end after the transaction, so that a failed commit undoes them.
     with copying.opened_copy(folder) as copy, contextlib.ExitStack() as moves, database.transaction(durable=True):
@@ -93,11 +102,14 @@ def _put_in_place(site: Site, folder: Path, data: Path, replace: bool) -> int:
         run_ids = copying.unfinished_runs(database)
         for run_id in run_ids:
             _end(site, run_id)
+        erasure_record.write_back(site, record)
+        erased = erasure.erase_again(site)
+        site.store.audit.add(COMMAND, "restored")
         if data.exists():
             moves.enter_context(_moved(data, folder / "replaced"))
         moves.enter_context(_moved(folder / DATA, data))
         flush_to_disk(data.parent)
-    return len(run_ids)
+    return len(run_ids), erased
 
 
 @contextlib.contextmanager

@@ -1,6 +1,7 @@
 ALTER TABLE runs ADD COLUMN fault TEXT;
 ALTER TABLE runs ADD COLUMN links TEXT;
 ALTER TABLE runs ADD COLUMN cost_is_bound INTEGER NOT NULL DEFAULT 0;
+UPDATE runs SET cost_is_bound = 1 WHERE status = 'cancelled' AND output_tokens > 0;
 
 -- The requests under way. Their sums stand in spending.
 CREATE TABLE reservations (

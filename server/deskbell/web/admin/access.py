@@ -1,8 +1,5 @@
-"""Who may enter the backend. Every route on its blueprint needs a login unless it is listed here."""
+"""The backend's gate: every request needs a login, a role and a CSRF token, unless its route declares less."""
 
-import math
-import secrets
-import time
 from urllib.parse import quote, urlencode
 
 from flask import Blueprint, Flask, Request, Response, flash, g, redirect, render_template, request, session, url_for
@@ -14,21 +11,19 @@ from wtforms import ValidationError  # type: ignore[import-untyped]
 
 from deskbell.errors import Refused, StoreUnavailable
 from deskbell.knowledge.extract import MAX_MB
+from deskbell.service.team import accounts, second_factor
 from deskbell.site import Site
+from deskbell.web.admin import forms
 from deskbell.web.admin.language import _
-from deskbell.web.admin.password import current_stamp, reset_password, stamp_if_right
+from deskbell.web.admin.permissions import me, need_of, needs, themes_concerned
+from deskbell.web.admin.team.login import LOGIN_SECONDS, login_form
 from deskbell.web.problems import STATUSES
-from deskbell.web.visitors import address_key
 
-LOGIN_SECONDS = 12 * 3600
-ATTEMPTS_PER_ADDRESS = (10, 300)  # so many in so many seconds
-ATTEMPTS_IN_ALL = (60, 60)
 FORM_BYTES = 4 << 20  # the longest instructions, percent-encoded
 LOGIN_FORM_BYTES = 64 << 10
 TOKEN_HEADER = "X-CSRFToken"  # for a script, which has no form to carry the token
 
 _UPLOAD_ENDPOINTS = ("admin.new_file", "admin.edit_upload")
-_OPEN_ENDPOINTS = ("admin.login", "admin.static")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'self'; "
     "img-src 'self'; require-trusted-types-for 'script'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -62,23 +57,29 @@ def protect(app: Flask, backend: Blueprint, site: Site) -> None:
 
     @backend.before_request
     def guard() -> ResponseReturnValue | None:
-        g.logged_in = request.endpoint != "admin.static" and _is_logged_in(site)
-        request.max_content_length = request.max_form_memory_size = FORM_BYTES if g.logged_in else LOGIN_FORM_BYTES
-        if g.logged_in and request.endpoint in _UPLOAD_ENDPOINTS:
+        g.account = None
+        if request.endpoint != "admin.static" and "login" in session:
+            g.account = site.store.accounts.logged_in_by(accounts.digest(session["login"]))
+        request.max_content_length = request.max_form_memory_size = FORM_BYTES if g.account else LOGIN_FORM_BYTES
+        if refusal := _check_rights(site):
+            return refusal
+        if request.endpoint in _UPLOAD_ENDPOINTS:
             request.max_content_length = FORM_BYTES + MAX_MB * 1_000_000
-        if TOKEN_HEADER in request.headers:
-            if g.logged_in and _is_valid(request.headers[TOKEN_HEADER]):
-                return None
-            raise Refused("bad_identity", _("Your login has ended. Reload the page."))
-        if not g.logged_in and request.endpoint not in _OPEN_ENDPOINTS:
-            if _is_opening_a_page():
-                session["wanted"] = request.script_root + quote(request.path) + _query()
-            return redirect(url_for("admin.login"), 303)
-        if request.method in ("GET", "HEAD", "OPTIONS") or _is_valid(request.form.get("csrf_token")):
+        if request.method in ("GET", "HEAD", "OPTIONS") and TOKEN_HEADER not in request.headers:
             return None
-        if not g.logged_in:
-            return _login_form(_("This form has expired, or cookies are blocked. Please try again."), 400)
-        return _notice(_("This form has expired"), _("Nothing was changed. Go back, reload and try again."), 400)
+        if _is_valid(request.headers.get(TOKEN_HEADER) or request.form.get("csrf_token")):
+            return None
+        if TOKEN_HEADER in request.headers:
+            raise Refused("bad_identity", _("Your login has ended. Reload the page."))
+        if request.endpoint == "admin.login":
+            return login_form(_("This form has expired, or cookies are blocked. Please try again."), 400)
+        return _unsaved(_("This form has expired"), _("Nothing was changed. Go back, reload and try again."), 400)
+
+    @backend.get("/token")
+    @needs("nothing")
+    def token() -> ResponseReturnValue:
+        """A form asks for this before it is sent, since each login has a token of its own."""
+        return {"token": generate_csrf(), "is_logged_in": bool(g.account)}
 
     @backend.after_request
     def add_headers(response: Response) -> Response:
@@ -89,37 +90,22 @@ def protect(app: Flask, backend: Blueprint, site: Site) -> None:
 
     @backend.errorhandler(StoreUnavailable)
     def database_is_away(error: StoreUnavailable) -> ResponseReturnValue:
-        return _notice(_("The database is out of reach"), _("Try again shortly. The server's log has the cause."), 503)
+        g.account = None  # the menu would ask the database again
+        return _unsaved(_("The database is out of reach"), _("Try again shortly. The server's log has the cause."), 503)
 
     @backend.errorhandler(RequestEntityTooLarge)
     def too_large(error: RequestEntityTooLarge) -> ResponseReturnValue:
         if request.mimetype == "multipart/form-data":
             problem = _("The file is larger than %(most)s MB. Split it, or remove its pictures.") % {"most": MAX_MB}
-            return _notice(_("That did not work"), problem, 413)
-        return _notice(_("That did not work"), _("The text is far too long. Go back and shorten it."), 413)
+            return notice(_("That did not work"), problem, 413)
+        return notice(_("That did not work"), _("The text is far too long. Go back and shorten it."), 413)
 
     @backend.errorhandler(Refused)
     def refused(error: Refused) -> ResponseReturnValue:
         if error.code == "not_found":
-            return _notice(_("Not found"), _("It may have been erased."), 404)
-        return _notice(_("That did not work"), str(error), STATUSES.get(error.code, 400))
-
-    @backend.route("/login", methods=["GET", "POST"])
-    def login() -> ResponseReturnValue:
-        if request.method == "POST":
-            return _log_in(site, request.form.get("password", ""))
-        return redirect(url_for("admin.overview"), 303) if g.logged_in else _login_form(None, 200)
-
-    @backend.post("/logout")
-    def logout() -> ResponseReturnValue:
-        site.store.values.set(_ended_key(), "1")  # so that a copy of the cookie is of no use either
-        _forget_all_but_the_language()
-        return redirect(url_for("admin.login"), 303)
-
-    @backend.post("/password")
-    def replace_password() -> ResponseReturnValue:
-        password, g.logged_in = reset_password(site), False
-        return render_template("admin/password.html", password=password)
+            return _unsaved(_("Not found"), _("It may have been erased."), 404)
+        heading = _("Not for your account") if error.code == "forbidden" else _("That did not work")
+        return _unsaved(heading, str(error), STATUSES.get(error.code, 400))
 
     @backend.before_app_request
     def lead_back() -> ResponseReturnValue | None:
@@ -131,46 +117,50 @@ def protect(app: Flask, backend: Blueprint, site: Site) -> None:
         return None
 
 
+def notice(heading: str, text: str, status: int, typed: list[str] | None = None) -> tuple[str, int]:
+    return render_template("admin/notice.html", heading=heading, text=text, typed=typed), status
+
+
+def _unsaved(heading: str, text: str, status: int) -> tuple[str, int]:
+    """Show what was typed once more, since the form is gone."""
+    try:
+        return notice(heading, text, status, forms.typed_texts())
+    except RequestEntityTooLarge:
+        return notice(heading, text, status)
+
+
+def _check_rights(site: Site) -> ResponseReturnValue | None:
+    need = need_of(str(request.endpoint))
+    if need == "nothing":
+        return None
+    if g.account is None:
+        return _to_login()
+    if need == "login":
+        return None
+    if need is None or not me().has_role(need) or (me().themes and not all(map(me().may_see, themes_concerned(site)))):
+        raise Refused("forbidden", _("Your account may not do this. An admin can change that."))
+    if not me().totp_secret and second_factor.is_required(site):
+        if request.method != "GET":
+            raise Refused("forbidden", _("An admin requires a second factor. Set it up under your name to go on."))
+        return redirect(url_for("admin.own_account"), 303)
+    return None
+
+
+def _to_login() -> ResponseReturnValue:
+    if TOKEN_HEADER in request.headers:
+        raise Refused("bad_identity", _("Your login has ended. Reload the page."))
+    is_small_form = request.method == "POST" and (request.content_length or 0) < LOGIN_FORM_BYTES
+    if is_small_form and "form_id" in request.form:
+        return _unsaved(_("Your login has ended"), _("Nothing was saved. Log in, and send it again."), 401)
+    if _is_opening_a_page():
+        query = f"?{urlencode(request.args)}" if request.args else ""
+        session["wanted"] = request.script_root + quote(request.path) + query
+    return redirect(url_for("admin.login"), 303)
+
+
 def _is_opening_a_page() -> bool:
-    return request.method == "GET" and request.accept_mimetypes.best == "text/html"
-
-
-def _log_in(site: Site, attempt: str) -> ResponseReturnValue:
-    hit = site.store.rates.hit
-    wait = hit(f"admin_login:{address_key(site)}", *ATTEMPTS_PER_ADDRESS) or hit("admin_login", *ATTEMPTS_IN_ALL)
-    if seconds := math.ceil(wait):
-        page, status = _login_form(
-            _("Too many attempts. Try again in %(seconds)s seconds.") % {"seconds": seconds}, 429
-        )
-        return page, status, {"Retry-After": str(seconds)}
-    stamp = stamp_if_right(site, attempt)
-    if stamp is None:
-        return _login_form(_("That is not the password."), 403)
-    page = session.get("wanted") or url_for("admin.overview")
-    _forget_all_but_the_language()
-    session.update(login=secrets.token_hex(16), stamp=stamp, until=time.time() + LOGIN_SECONDS)
-    return redirect(page, 303)
-
-
-def _query() -> str:
-    return f"?{urlencode(request.args)}" if request.args else ""
-
-
-def _forget_all_but_the_language() -> None:
-    for key in session.keys() - {"language"}:
-        del session[key]
-
-
-def _is_logged_in(site: Site) -> bool:
-    return (
-        session.get("until", 0) > time.time()
-        and secrets.compare_digest(session["stamp"], current_stamp(site))
-        and not site.store.values.get(_ended_key())
-    )
-
-
-def _ended_key() -> str:
-    return f"admin_login_ended:{session['login']}"
+    """A page that refreshes itself accepts anything, and names no type."""
+    return request.method == "GET" and "text/html" in request.accept_mimetypes.values()
 
 
 def _is_valid(csrf_token: str | None) -> bool:
@@ -179,11 +169,3 @@ def _is_valid(csrf_token: str | None) -> bool:
     except ValidationError:
         return False
     return True
-
-
-def _login_form(problem: str | None, status: int) -> tuple[str, int]:
-    return render_template("admin/login.html", problem=problem), status
-
-
-def _notice(heading: str, text: str, status: int) -> tuple[str, int]:
-    return render_template("admin/notice.html", heading=heading, text=text), status

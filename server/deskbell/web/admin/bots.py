@@ -8,10 +8,11 @@ from flask import session
 from deskbell.errors import Fault, Refused
 from deskbell.records.theme import Theme, Tool
 from deskbell.runs import built_in
-from deskbell.service.operations.check import theme_faults
+from deskbell.service.operations.check import find_faults, theme_faults
 from deskbell.site import Site
 from deskbell.store.statistics import ToolFigures
 from deskbell.tools.finder import Function
+from deskbell.web.admin.permissions import me, visible
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class BotView:
 
 
 def bot_views(site: Site) -> list[BotView]:
-    return [_bot_view(site, name) for name in in_order(site.themes.names())]
+    return [_bot_view(site, name) for name in in_order(visible(site.themes.names()))]
 
 
 def in_order(names: Iterable[str]) -> list[str]:
@@ -50,6 +51,7 @@ def in_order(names: Iterable[str]) -> list[str]:
 
 def chosen_bot(wanted: str | None, names: Sequence[str]) -> str | None:
     """The one that an editor asks for, else the one they last looked at, so that it stays from page to page."""
+    names = visible(names)
     if wanted in names and wanted != session.get("theme"):
         session["theme"] = wanted
     usual = (name for name in (session.get("theme"), *in_order(names)) if name in names)
@@ -58,9 +60,16 @@ def chosen_bot(wanted: str | None, names: Sequence[str]) -> str | None:
 
 def bot_labels(site: Site, names: Iterable[str]) -> dict[str, str]:
     """Editors know a bot by its title. Its folder's name only tells apart two of the same title."""
-    titles = {name: site.theme_or_default(name).title or name for name in in_order(names)}
+    titles = {name: site.theme_or_default(name).title or name for name in in_order(visible(names))}
     taken = list(titles.values())
     return {name: title if taken.count(title) == 1 else f"{title} ({name})" for name, title in titles.items()}
+
+
+def visible_faults(site: Site) -> list[Fault]:
+    """An account that is limited to some bots gets only theirs."""
+    if not me().themes:
+        return find_faults(site)
+    return [fault for name in visible(site.themes.names()) for fault in theme_faults(site, name)]
 
 
 def count_errors(faults: list[Fault]) -> int:

@@ -1,12 +1,14 @@
 """How templates write times, numbers and money."""
 
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from flask import Flask
 
 from deskbell import languages
+from deskbell.errors import Refused
 from deskbell.web.admin import language
+from deskbell.web.admin.language import _
 
 
 def register(app: Flask) -> None:
@@ -20,6 +22,20 @@ def moment(seconds: float, timezone: str = "UTC") -> str:
 
 def day(when: date) -> str:
     return when.strftime(languages.texts(language.current(), "formats")["date"])
+
+
+def span_of_days(first: str, last: str, timezone: str = "UTC") -> tuple[float, float]:
+    """Read two date fields, either of which may be empty, as seconds from the first's start to the last's end."""
+
+    def start(text: str, days_later: int = 0) -> float:
+        return datetime.combine(
+            date.fromisoformat(text) + timedelta(days_later), time(), ZoneInfo(timezone)
+        ).timestamp()
+
+    try:
+        return start(first) if first else 0, min(start(last, 1), 1e10) if last else 1e10
+    except (ValueError, OverflowError):
+        raise Refused("bad_request", _("Write a date like 2030-01-31.")) from None
 
 
 def has_decimal_comma() -> bool:

@@ -1,6 +1,6 @@
-"""The inbox of visitors who ask for a person, and the panel in which an editor answers them."""
+"""The inbox of visitors who ask for a person, and the panel in which staff answer them."""
 
-from flask import Blueprint, flash, redirect, render_template, request, url_for
+from flask import Blueprint, flash, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from deskbell.errors import Refused
@@ -10,10 +10,12 @@ from deskbell.records.handover import HandoverState
 from deskbell.service.chat import handovers
 from deskbell.site import Site
 from deskbell.store.handovers import MOST_COUNTED
+from deskbell.web.admin.conversations.transcripts import transcript_page
 from deskbell.web.admin.language import _
+from deskbell.web.admin.permissions import me, needs
 
 PAGE_SIZE = 25
-REPLY_CHARACTERS = 4000
+TEXT_CHARACTERS = 4000
 
 
 def add_routes(backend: Blueprint, site: Site) -> None:
@@ -25,6 +27,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
     )
 
     @backend.get("/inbox")
+    @needs("agent")
     def inbox() -> str:
         held, waiting = _page(site, "held"), _page(site, "waiting")
         names = {handover.theme for handover in held["handovers"] + waiting["handovers"]}
@@ -33,37 +36,82 @@ def add_routes(backend: Blueprint, site: Site) -> None:
             held=held,
             asking=waiting,
             bots={name: site.theme_or_default(name) for name in names},
+            all_bots={*names, *site.themes.names()},
             is_offered=any(theme.handover for theme in site.serving_themes()),
         )
 
-    @backend.post("/inbox/<conversation_id>/take")
-    def take_over(conversation_id: str) -> ResponseReturnValue:
-        handovers.take_over(site, _with_visitor(site, conversation_id))
-        return _back_to_panel(conversation_id)
-
-    @backend.post("/inbox/<conversation_id>/reply")
-    def reply_to_visitor(conversation_id: str) -> ResponseReturnValue:
-        text = request.form.get("text", "").replace("\r\n", "\n").strip()
-        if not 0 < len(text) <= REPLY_CHARACTERS:
-            raise Refused("bad_request", _("A reply needs some text, and at most 4,000 characters. Nothing was sent."))
-        handovers.reply(site, _with_visitor(site, conversation_id), text)
-        return _back_to_panel(conversation_id)
-
-    @backend.post("/inbox/<conversation_id>/close")
-    def hand_back(conversation_id: str) -> ResponseReturnValue:
-        handovers.hand_back(site, _conversation(site, conversation_id))
-        flash(_("Done. The bot answers the visitor's next message."), "good")
+    @backend.post("/inbox/<conversation_id>/<any(take, reply, close):action>")
+    @needs("agent")
+    def answer_visitor(conversation_id: str, action: str) -> ResponseReturnValue:
+        """Closing sends a reply that has been typed, and taking over leaves it in its field."""
+        conversation = _conversation(site, conversation_id)
+        text = "" if action == "take" else _text("text", is_required=action == "reply")
+        if conversation.source != "visitor" and (text or action == "take"):
+            raise Refused(
+                "bad_request", _("This conversation did not come from the chat, so nobody would see a reply.")
+            )
+        with site.store.transaction():
+            site.store.conversations.touch(conversation.id)  # so that of two people at once, one sees the other
+            if not (colleague := _colleague_at_work(site, conversation)):
+                _act(site, conversation, action, text)
+        if colleague:
+            g.colleague = colleague
+            return transcript_page(site, conversation.id), 409
+        if action != "close":
+            return _back_to(conversation.id, "reply")
+        sent = _("Your reply is sent.") + " " if text else ""
+        flash(sent + _("Done. The bot answers the visitor's next message."), "good")
         return redirect(url_for("admin.inbox"), 303)
+
+    @backend.post("/inbox/<conversation_id>/assign")
+    @needs("agent")
+    def assign(conversation_id: str) -> ResponseReturnValue:
+        conversation, name = _conversation(site, conversation_id), request.form.get("assignee", "")
+        if name and name not in _staff_of(site, conversation):
+            raise Refused("bad_request", _("That account is gone, or may not see this bot."))
+        site.store.handovers.assign(conversation.id, name)
+        return _back_to(conversation.id, "handover")
+
+    @backend.post("/inbox/<conversation_id>/notes")
+    @needs("agent")
+    def add_note(conversation_id: str) -> ResponseReturnValue:
+        site.store.notes.add(_conversation(site, conversation_id).id, me().name, _text("note", is_required=True))
+        return _back_to(conversation_id, "notes")
+
+
+def _act(site: Site, conversation: Conversation, action: str, text: str) -> None:
+    if text:
+        handovers.reply(site, conversation, text, me(), by_mail="mail" in request.form)
+    if action == "take":
+        handovers.take_over(site, conversation, me().name)
+    if action == "close":
+        handovers.hand_back(site, conversation)
+
+
+def _colleague_at_work(site: Site, conversation: Conversation) -> str | None:
+    """Name whoever has the request or has replied since the page was loaded, unless the sender has been told."""
+    handover, replies = site.store.handovers.get(conversation.id), site.store.handovers.replies(conversation.id)
+    unseen = [reply.author for reply in replies[request.form.get("seen_replies", len(replies), int) :]]
+    assignee = handover.assignee if handover and handover.is_open else ""
+    others = [*unseen, *([] if assignee == request.form.get("despite") else [assignee])]
+    return next((name for name in others if name not in ("", me().name)), None)
+
+
+def _text(field: str, is_required: bool) -> str:
+    text = request.form.get(field, "").replace("\r\n", "\n").strip()
+    if len(text) > TEXT_CHARACTERS or (is_required and not text):
+        raise Refused("bad_request", _("This needs some text, and at most 4,000 characters. Nothing was sent."))
+    return text
 
 
 def _count_waiting(site: Site) -> int | str:
-    count = site.store.handovers.count_waiting()
+    count = site.store.handovers.count_waiting(me().themes)
     return count if count < MOST_COUNTED else f"{MOST_COUNTED - 1}+"
 
 
 def _page(site: Site, state: HandoverState) -> Json:
     after = request.args.get(f"{state}_since", 0.0, type=float), request.args.get(f"{state}_after", "")
-    found = site.store.handovers.page(state, after, PAGE_SIZE + 1)
+    found = site.store.handovers.page(state, after, PAGE_SIZE + 1, me().themes)
     following = None
     if len(found) > PAGE_SIZE:
         last = found[PAGE_SIZE - 1]
@@ -73,12 +121,19 @@ def _page(site: Site, state: HandoverState) -> Json:
 
 
 def _panel(site: Site, conversation: Conversation) -> Json:
+    handover = site.store.handovers.get(conversation.id)
     return {
-        "handover": site.store.handovers.get(conversation.id),
-        "last_reply": "".join(site.store.handovers.replies(conversation.id)[-1:]),
+        "handover": handover,
+        "replies": site.store.handovers.replies(conversation.id),
+        "staff": _staff_of(site, conversation),
+        "address": site.settings.mail and handovers.mail_address(conversation, handover),
         "timezone": site.theme_or_default(conversation.theme).timezone,
-        "characters": REPLY_CHARACTERS,
+        "characters": TEXT_CHARACTERS,
     }
+
+
+def _staff_of(site: Site, conversation: Conversation) -> list[str]:
+    return [account.name for account in site.store.accounts.all() if account.may_see(conversation.theme)]
 
 
 def _conversation(site: Site, conversation_id: str) -> Conversation:
@@ -88,12 +143,5 @@ def _conversation(site: Site, conversation_id: str) -> Conversation:
     return conversation
 
 
-def _with_visitor(site: Site, conversation_id: str) -> Conversation:
-    conversation = _conversation(site, conversation_id)
-    if conversation.source != "visitor":
-        raise Refused("bad_request", _("This conversation did not come from the chat, so nobody would see a reply."))
-    return conversation
-
-
-def _back_to_panel(conversation_id: str) -> ResponseReturnValue:
-    return redirect(url_for("admin.conversation", conversation_id=conversation_id, _anchor="reply"), 303)
+def _back_to(conversation_id: str, anchor: str) -> ResponseReturnValue:
+    return redirect(url_for("admin.conversation", conversation_id=conversation_id, _anchor=anchor), 303)

@@ -4,6 +4,7 @@ from flask import Blueprint, Flask, g, redirect, request, session, url_for
 from flask.typing import ResponseReturnValue
 
 from deskbell import languages
+from deskbell.web.admin.permissions import needs
 
 LANGUAGES = {code: languages.texts(code, "formats")["name"] for code in languages.having("formats")}
 
@@ -15,6 +16,7 @@ def add_routes(app: Flask, backend: Blueprint) -> None:
     backend.context_processor(lambda: {"language": current(), "languages": LANGUAGES})
 
     @backend.post("/language")
+    @needs("nothing")
     def choose_language() -> ResponseReturnValue:
         if (chosen := request.form.get("language")) in LANGUAGES:
             session["language"] = chosen

@@ -1,10 +1,9 @@
 """The list of conversations, with its search, its filters and its exports."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
 from datetime import UTC, datetime
 
-from flask import Blueprint, Response, request
+from flask import Blueprint, Response, request, session
 
 from deskbell.errors import Refused
 from deskbell.service.archive import exports, search
@@ -12,51 +11,70 @@ from deskbell.service.archive.trace import Trace, read_heading, read_trace
 from deskbell.site import Site
 from deskbell.store.archive import FILTERS
 from deskbell.web.admin import formats
+from deskbell.web.admin.bots import chosen_bot
 from deskbell.web.admin.conversations import transcripts
 from deskbell.web.admin.language import _
+from deskbell.web.admin.permissions import audit, me, needs, visible
 
 SEARCH_CHARACTERS = 200
+FIELDS = ("filter", "q", "visitor", "since", "until")
 
 
 def add_routes(backend: Blueprint, site: Site) -> None:
     transcripts.add_routes(backend, site)
 
     @backend.get("/conversations")
+    @needs("agent")
     def conversations() -> bytes:
-        archive, selection = site.store.archive, _selection()
+        archive, selection = site.store.archive, _selection(site)
+        audit(site, "searched")
         # The script that fills up a page asks only for what is missing.
         most = min(max(request.args.get("most", search.PAGE, type=int), 1), search.PAGE)
         page = search.find(site, selection, request.args.get("before", ""), most)
         ids = [found.heading.id for found in page.found]
-        themes = sorted({*site.themes.names(), *site.store.conversations.themes()})
+        themes = visible(sorted({*site.themes.names(), *site.store.conversations.themes()}))
         to_do = ids if selection.filter == "unknown" else []
         return transcripts.page(
             "admin/conversations.html",
             selection=selection,
-            chosen={name: value for name, value in asdict(selection).items() if value},
+            chosen={name: request.args[name] for name in FIELDS if request.args.get(name)} | {"theme": selection.theme},
             page=page,
             missing=most - len(ids),
             flags=archive.flags(ids),
             excerpts={found.heading.id: search.excerpt(found, selection.words) for found in page.found},
             open_calls={each: list(filter(None, map(site.store.calls.get, archive.unsettled(each)))) for each in to_do},
-            unsettled=archive.count_unsettled(),
+            unsettled=archive.count_unsettled(me().themes),
             bots={name: site.theme_or_default(name) for name in themes},
             fields=transcripts.fields,
             longest_search=SEARCH_CHARACTERS,
         )
 
     @backend.get("/conversations/export.<any(csv, json):form>")
+    @needs("admin")
     def export_conversations(form: str) -> Response:
-        return _download(exports.traces(site, _selection()), f"conversations-{datetime.now(UTC).date()}", form)
+        selection = _selection(site)
+        audit(site, "exported", " ".join(["conversations", selection.filter]).strip(), selection.theme)
+        return _download(exports.traces(site, selection), f"conversations-{datetime.now(UTC).date()}", form)
 
     @backend.get("/conversations/<conversation_id>/export.<any(csv, json):form>")
+    @needs("admin")
     def export_conversation(conversation_id: str, form: str) -> Response:
         heading = read_heading(site, conversation_id)
+        audit(site, "exported", heading.id, heading.theme)
         return _download([read_trace(site, heading)], heading.id, form)
 
 
-def _selection() -> search.Selection:
-    selection = search.Selection(**{name: request.args.get(name, "") for name in asdict(search.Selection())})
+def _selection(site: Site) -> search.Selection:
+    """The bot that was chosen on another page stays chosen, unless a link asks for a filter or a visitor."""
+    kind, words, visitor, since, until = (request.args.get(name, "") for name in FIELDS)
+    names = site.themes.names()
+    theme = request.args.get("theme", "" if request.args or session.get("theme") not in names else session["theme"])
+    if theme:
+        chosen_bot(theme, names)
+    elif "theme" in request.args and not kind and not visitor:
+        session.pop("theme", None)
+    span = formats.span_of_days(since, until, site.theme_or_default(theme or chosen_bot(None, names) or "").timezone)
+    selection = search.Selection(kind, words, theme, visitor, span, me().themes)
     if selection.filter not in FILTERS:
         raise Refused("bad_request", _("There is no such filter. Choose one on the page of conversations."))
     if len(selection.q) > SEARCH_CHARACTERS:

@@ -16,6 +16,7 @@ from deskbell.service.archive.trace import read_heading, read_trace
 from deskbell.site import Site
 from deskbell.tools.arguments import InvalidArguments, describe_arguments, parse_arguments
 from deskbell.web.admin.language import _, ngettext
+from deskbell.web.admin.permissions import audit, me, needs
 from deskbell.web.markdown import render
 
 VERDICTS = ("happened", "did_not_happen")
@@ -24,22 +25,27 @@ NOTE_CHARACTERS = 500
 
 def add_routes(backend: Blueprint, site: Site) -> None:
     @backend.get("/conversations/<conversation_id>")
+    @needs("agent")
     def conversation(conversation_id: str) -> bytes:
-        return _transcript(site, conversation_id)
+        return transcript_page(site, conversation_id)
 
     @backend.get("/conversations/<conversation_id>/files/<int(max=1000000):position>")
+    @needs("agent")
     def attached_file(conversation_id: str, position: int) -> ResponseReturnValue:
         if (file := site.store.archive.file(conversation_id, position)) is None:
             raise Refused("not_found", "There is no such file.")
+        audit(site, "viewed", conversation_id, read_heading(site, conversation_id).theme)
         name = _download_name(file.name, file.media_type)
         return send_file(io.BytesIO(file.data), "application/octet-stream", as_attachment=True, download_name=name)
 
     @backend.post("/conversations/<conversation_id>/calls/<call_id>")
+    @needs("agent")
     def settle_call(conversation_id: str, call_id: str) -> ResponseReturnValue:
         _settle(site, read_heading(site, conversation_id).id, call_id)
         return redirect(url_for("admin.conversation", conversation_id=conversation_id), 303)
 
     @backend.route("/conversations/<conversation_id>/erase", methods=["GET", "POST"])
+    @needs("admin")
     def erase_conversation(conversation_id: str) -> ResponseReturnValue:
         heading = read_heading(site, conversation_id)
         visitor_id = heading.visitor_id if request.args.get("whose") == "visitor" else None
@@ -50,9 +56,9 @@ def add_routes(backend: Blueprint, site: Site) -> None:
             return page("admin/erase.html", bot=site.theme_or_default(heading.theme), **about)
         count = 1
         if visitor_id:
-            count = erasure.erase_visitor(site, visitor_id)
+            count = erasure.erase_visitor(site, visitor_id, me().name)
         else:
-            erasure.erase_conversation(site, heading.id)
+            erasure.erase_conversation(site, heading.id, me().name)
         done = ngettext("%(num)s conversation was erased.", "%(num)s conversations were erased.", count)
         flash(done % {"num": count}, "good")
         return redirect(url_for("admin.conversations"), 303)
@@ -88,7 +94,7 @@ def _download_name(name: str, media_type: str) -> str:
     return name if name.lower().endswith(ending) else name + ending
 
 
-def _transcript(site: Site, conversation_id: str) -> bytes:
+def transcript_page(site: Site, conversation_id: str) -> bytes:
     heading = read_heading(site, conversation_id)
     flags = site.store.archive.flags([heading.id])[heading.id]
     days = retention.retention_days(site, heading.theme)
@@ -98,10 +104,12 @@ def _transcript(site: Site, conversation_id: str) -> bytes:
     if conversation is None:
         raise Refused("not_found", "There is no such conversation.")
     trace = read_trace(site, heading)
+    audit(site, "viewed", heading.id, heading.theme)
     return page(
         "admin/conversation.html",
         conversation=conversation,
         trace=trace,
+        all_bots=site.themes.names(),
         invented=site.store.grounding.invented(heading.id),
         used={run.id: site.store.grounding.passages(run.id) for run in trace.runs if run.ended_at},
         bot=site.theme_or_default(heading.theme),
@@ -122,7 +130,7 @@ def _settle(site: Site, conversation_id: str, call_id: str) -> None:
     elif verdict not in VERDICTS or len(note) > NOTE_CHARACTERS:
         problem = _("Say whether the call took effect, with a note of %(most)s characters at most.")
         raise Refused("bad_request", problem % {"most": NOTE_CHARACTERS})
-    elif site.store.archive.settle(conversation_id, call_id, verdict, note):
+    elif site.store.archive.settle(conversation_id, call_id, verdict, note, me().name):
         flash(_("The call is settled, and off the to-do list."), "good")
     else:
         flash(_("Nothing was changed: the call was settled meanwhile, or its result arrived."), "warning")

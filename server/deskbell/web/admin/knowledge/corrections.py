@@ -8,39 +8,51 @@ from deskbell.knowledge.index import LONGEST_QUERY
 from deskbell.records.knowledge import Correction, Unanswered, question_key
 from deskbell.service.editing import knowledge
 from deskbell.site import Site
+from deskbell.web.admin import forms
 from deskbell.web.admin.language import _
+from deskbell.web.admin.permissions import audit, me, needs
 
 
 def add_routes(backend: Blueprint, site: Site) -> None:
     @backend.route("/knowledge/<theme>/corrections/new", methods=["GET", "POST"])
+    @needs("editor")
     def new_correction(theme: str) -> ResponseReturnValue:
         """Lists open it by POST, which keeps a visitor's words out of addresses and logs."""
         if "answer" in request.form:
             return _submit(site, theme, None)
         asked = request.form.get("asked", "")
-        return _form(site, theme, None, asked, [asked])
+        askers = (
+            it.conversation_id
+            for it in site.store.knowledge.unanswered(theme)
+            if question_key(it.question) == question_key(asked)
+        )
+        return _form(site, theme, None, asked, [asked], origin=next(askers, ""))
 
     @backend.get("/correct/<run_id>")
+    @needs("editor")
     def correct_answer(run_id: str) -> ResponseReturnValue:
         run = site.store.runs.get(run_id)
         conversation = site.store.conversations.get(run.conversation_id) if run else None
         if run is None or conversation is None or not conversation.theme:
             raise Refused("not_found", "There is no such answer.")
+        audit(site, "viewed", conversation.id, conversation.theme)
         messages = site.store.conversations.messages(conversation.id)
         said = next((each.text for each in messages if each.run_id == run.id and each.role == "visitor"), "")
         asked = " ".join(said.split())[:LONGEST_QUERY]
-        return _form(site, conversation.theme, None, asked, [asked], old_answer=run.text)
+        return _form(site, conversation.theme, None, asked, [asked], old_answer=run.text, origin=conversation.id)
 
     @backend.route("/knowledge/<theme>/corrections/<correction_id>", methods=["GET", "POST"])
+    @needs("editor")
     def edit_correction(theme: str, correction_id: str) -> ResponseReturnValue:
         if request.method == "POST":
             return _submit(site, theme, correction_id)
-        for saved in site.store.knowledge.corrections(theme):
+        for saved in site.store.knowledge.corrections(theme, withdrawn_too=True):
             if saved.id == correction_id:
                 return _form(site, theme, saved.id, saved.question, [], answer=saved.answer, seen=[_stamp(saved)])
         raise Refused("not_found", "There is no such correction.")
 
     @backend.post("/knowledge/<theme>/corrections/<correction_id>/delete")
+    @needs("editor")
     def delete_correction(theme: str, correction_id: str) -> ResponseReturnValue:
         site.store.knowledge.delete_correction(theme, correction_id)
         flash(_("The correction is deleted."), "good")
@@ -51,6 +63,8 @@ def _submit(site: Site, theme: str, correction_id: str | None) -> ResponseReturn
     question, answer = request.form.get("question", ""), request.form.get("answer", "")
     ticked = request.form.getlist("asked")
     seen, rivals = request.form.getlist("seen"), list[Correction]()
+    if forms.THEIRS in seen:
+        return forms.keep_theirs(url_for("admin.corrections", theme=theme))
     try:
         rivals = _save(site, theme, correction_id, seen, question, answer, ticked)
     except Refused as error:
@@ -61,9 +75,9 @@ def _submit(site: Site, theme: str, correction_id: str | None) -> ResponseReturn
         if not rivals:
             flash(_("The correction is saved. It holds from the next question on."), "good")
             return redirect(url_for("admin.corrections", theme=theme), 303)
-        problem = _("This would replace the correction below. Save again if you want that.")
-    seen += map(_stamp, rivals)
-    shown = {"answer": answer, "problem": problem, "rivals": rivals, "seen": seen}
+        problem = _("Nothing is saved yet.")
+    shown = {"answer": answer, "problem": problem, "rivals": [(it, _stamp(it)) for it in rivals], "seen": seen}
+    shown["origin"] = request.form.get("origin", "")
     return _form(site, theme, correction_id, question, ticked, **shown), 400
 
 
@@ -83,7 +97,8 @@ def _save(
             and (saved.question + " " + saved.answer).split() != (question + " " + answer).split()  # a double click
         ]
         if not rivals:
-            knowledge.save_correction(site, theme, question, answer, correction_id)
+            correction_id = knowledge.save_correction(site, theme, question, answer, correction_id)
+            site.store.knowledge.credit_correction(correction_id, me().name, request.form.get("origin"))
             site.store.knowledge.dismiss(theme, ticked)
     return rivals
 

@@ -22,6 +22,7 @@ from deskbell.web.admin.bots import chosen_bot, in_order
 from deskbell.web.admin.knowledge import corrections as correction_pages
 from deskbell.web.admin.knowledge import sources as source_pages
 from deskbell.web.admin.language import _
+from deskbell.web.admin.permissions import needs
 
 PAGE_SIZE = 25
 LAST_PAGE = 1_000_000
@@ -49,34 +50,40 @@ def add_routes(backend: Blueprint, site: Site) -> None:
     indexers = Indexers(site.directory, site.library)
 
     @backend.get("/knowledge", endpoint="knowledge")
+    @needs("editor")
     def index_page() -> str:
         return _index_page(site, indexers, _bot(site, request.args.get("theme")))
 
     @backend.get("/knowledge/<theme>/progress")
+    @needs("editor")
     def index_progress(theme: str) -> str:
         bot = _bot(site, theme)
         return render_template("admin/knowledge_progress.html", bot=bot, progress=_progress(site, indexers, bot))
 
     @backend.post("/knowledge/<theme>/index")
+    @needs("editor")
     def request_index(theme: str) -> ResponseReturnValue:
         site.store.knowledge.request_index(_bot(site, theme).name)
         return redirect(url_for("admin.knowledge", theme=theme), 303)
 
     @backend.get("/knowledge/<theme>/questions")
+    @needs("editor")
     def unanswered(theme: str) -> str:
         groups, most_wordings = knowledge.unanswered_groups(site, theme), knowledge.MOST_WORDINGS
         page = _page(lambda most, skip: groups[skip : skip + most])
         return _render(site, _bot(site, theme), "knowledge_questions", listed=page, most_wordings=most_wordings)
 
     @backend.post("/knowledge/<theme>/questions/dismiss")
+    @needs("editor")
     def dismiss_question(theme: str) -> ResponseReturnValue:
         site.store.knowledge.dismiss(theme, request.form.getlist("asked"))
         flash(_("The question is dismissed. It comes back if it is asked again."), "good")
         return redirect(url_for("admin.unanswered", theme=theme, page=request.args.get("page", type=int)), 303)
 
     @backend.get("/knowledge/<theme>/corrections")
+    @needs("editor")
     def corrections(theme: str) -> str:
-        saved = site.store.knowledge.corrections(theme)
+        saved = sorted(site.store.knowledge.corrections(theme, withdrawn_too=True), key=lambda it: bool(it.question))
         page = _page(lambda most, skip: saved[skip : skip + most])
         return _render(site, _bot(site, theme), "knowledge_corrections", listed=page)
 

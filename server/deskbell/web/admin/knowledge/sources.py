@@ -11,7 +11,9 @@ from deskbell.knowledge.passages import readable
 from deskbell.records.uploads import SOURCE_PREFIX, Upload
 from deskbell.service.editing import uploads
 from deskbell.site import Site
+from deskbell.web.admin import forms
 from deskbell.web.admin.language import _
+from deskbell.web.admin.permissions import needs
 from deskbell.web.sources import attachment
 
 PASSAGES_A_PAGE = 50
@@ -20,14 +22,17 @@ FILE_FORM = {"max_mb": MAX_MB, "extensions": ",".join(FORMATS)}
 
 def add_routes(backend: Blueprint, site: Site) -> None:
     @backend.route("/knowledge/<theme>/files/new", methods=["GET", "POST"])
+    @needs("editor")
     def new_file(theme: str) -> ResponseReturnValue:
         return _edit(site, _known(site, theme), None, is_file=True)
 
     @backend.route("/knowledge/<theme>/texts/new", methods=["GET", "POST"])
+    @needs("editor")
     def new_text(theme: str) -> ResponseReturnValue:
         return _edit(site, _known(site, theme), None, is_file=False)
 
     @backend.route("/knowledge/<theme>/uploads/<upload_id>", methods=["GET", "POST"])
+    @needs("editor")
     def edit_upload(theme: str, upload_id: str) -> ResponseReturnValue:
         upload = _upload(site, _known(site, theme), upload_id)
         if upload is None and request.method != "POST":
@@ -35,18 +40,21 @@ def add_routes(backend: Blueprint, site: Site) -> None:
         return _edit(site, theme, upload, is_file=bool(upload.name) if upload else "text" not in request.form)
 
     @backend.get("/knowledge/<theme>/uploads/<upload_id>/file")
+    @needs("editor")
     def download_upload(theme: str, upload_id: str) -> ResponseReturnValue:
         if not (upload := _upload(site, theme, upload_id)):
             raise Refused("not_found", _("This file or text has been removed."))
         return attachment(site, upload)
 
     @backend.post("/knowledge/<theme>/uploads/<upload_id>/remove")
+    @needs("editor")
     def remove_upload(theme: str, upload_id: str) -> ResponseReturnValue:
         site.store.uploads.remove(theme, upload_id)
         flash(_("It is removed. The bot no longer uses it."), "good")
         return redirect(url_for("admin.knowledge", theme=theme), 303)
 
     @backend.get("/knowledge/<theme>/source")
+    @needs("editor")
     def source(theme: str) -> ResponseReturnValue:
         name = request.args.get("source", "")
         if name.startswith(SOURCE_PREFIX):
@@ -58,6 +66,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
         return render_template("admin/knowledge_source.html", theme=theme, source=name, **reading)
 
     @backend.post("/knowledge/<theme>/source/leave-out")
+    @needs("editor")
     def leave_out(theme: str) -> ResponseReturnValue:
         name, index = request.form["source"], site.library(site.theme_or_default(_known(site, theme))).index
         if name.startswith(SOURCE_PREFIX) or not aside(lambda: index.entries_of([name])):
@@ -67,6 +76,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
         return redirect(url_for("admin.source", theme=theme, source=name), 303)
 
     @backend.post("/knowledge/<theme>/source/take-in")
+    @needs("editor")
     def take_in(theme: str) -> ResponseReturnValue:
         site.store.uploads.take_in(theme, request.form["source"])
         flash(_("The bot will use the page again."), "good")
@@ -108,6 +118,8 @@ def _edit(site: Site, theme: str, upload: Upload | None, is_file: bool) -> Respo
     if request.method != "POST":
         return render_template("admin/knowledge_upload.html", **values)
     title, text, version = (request.form.get(name, "") for name in ("title", "text", "version"))
+    if version == forms.THEIRS:
+        return forms.keep_theirs(url_for("admin.knowledge", theme=theme))
     try:
         if is_file:
             uploads.save_file(site, theme, _chosen_file(), title, _download_base(site), version)
@@ -158,6 +170,6 @@ def _explained(error: Refused) -> str:
         "name_taken": _("Another file or text has this name. Open that one to replace it, or rename this one."),
         "too_many_uploads": _("A bot can have %(most)s files and texts. Remove some.") % {"most": uploads.MOST_UPLOADS},
         "upload_removed": _("Someone has removed it meanwhile. Save again to add it anew."),
-        "upload_changed": _("Someone has changed it meanwhile, as shown below. Save again to replace that."),
+        "upload_changed": "",
     }
     return texts.get(error.code, str(error))

@@ -7,16 +7,17 @@ from zoneinfo import ZoneInfo
 from flask import Blueprint, render_template, request
 
 from deskbell.records.theme import Theme
-from deskbell.service.operations.check import find_faults
+from deskbell.runs.cap import daily
 from deskbell.site import Site
 from deskbell.store.spending import Balance
 from deskbell.store.statistics import Counts
 from deskbell.web.admin import formats
-from deskbell.web.admin.bots import bot_labels, bot_views, chosen_bot, count_errors
+from deskbell.web.admin.bots import bot_labels, bot_views, chosen_bot, count_errors, visible_faults
+from deskbell.web.admin.overview import attention
 from deskbell.web.admin.overview.charts import bar_chart
+from deskbell.web.admin.permissions import me, needs
 
 DAYS = 30
-RECENT_DAYS = 7
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,7 @@ class History:
     @property
     def share_of_cap(self) -> float:
         """Today's, in dollars or in tokens: whichever is nearer its limit."""
-        spent, limits = self.days[-1].spent, self.theme.limits
-        pairs = ((spent.usd, limits.daily_usd), (spent.tokens, limits.daily_tokens))
-        return max(used / limit if limit else float(used > 0) for used, limit in pairs)
+        return min(daily.used_share(self.theme.limits, self.days[-1].spent.usd, self.days[-1].spent.tokens), 1)
 
 
 @dataclass(frozen=True)
@@ -52,11 +51,18 @@ class Queue:
 
 
 def add_routes(backend: Blueprint, site: Site) -> None:
-    backend.context_processor(lambda: {"bot_labels": lambda names: bot_labels(site, names)})
+    attention.add_routes(backend, site)
+    backend.context_processor(
+        lambda: {
+            "bot_labels": lambda names: bot_labels(site, names),
+            "is_at_cap": lambda theme: daily.is_turning_visitors_away(site, theme),
+        }
+    )
 
     @backend.get("", strict_slashes=False)
+    @needs("agent")
     def overview() -> str:
-        bots, faults = bot_views(site), find_faults(site)
+        bots, faults = bot_views(site), visible_faults(site)
         histories = {bot.name: _history(site, bot.serving) for bot in bots if bot.serving}
         wanted = request.args.get("theme")
         chosen = chosen_bot(wanted if wanted in histories else None, list(histories))
@@ -65,15 +71,14 @@ def add_routes(backend: Blueprint, site: Site) -> None:
             bots=bots,
             errors=count_errors(faults),
             warnings=len(faults) - count_errors(faults),
-            unsettled=site.store.archive.count_unsettled(),
-            recent=sum((day.counts for own in histories.values() for day in own.days[-RECENT_DAYS:]), Counts()),
+            unsettled=site.store.archive.count_unsettled(me().themes),
             histories=histories,
             history=histories.get(chosen or ""),
             unanswered=[name for name in histories if site.store.knowledge.has_unanswered(name)],
-            inventing=site.store.grounding.count_inventing_answers(timedelta(days=RECENT_DAYS).total_seconds()),
             queues=_queues(site),
             bar_chart=bar_chart,
-            is_password_generated=not site.settings.admin_password,
+            items=attention.open_items(site, [history.theme for history in histories.values()]),
+            withdrawn=[name for name in histories if site.store.knowledge.has_withdrawn_corrections(name)],
         )
 
 

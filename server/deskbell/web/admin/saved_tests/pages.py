@@ -12,8 +12,10 @@ from deskbell.records.saved_test import SavedTest, Script
 from deskbell.service.archive import erasure
 from deskbell.service.editing import saved_tests
 from deskbell.site import Site
+from deskbell.web.admin import forms
 from deskbell.web.admin.bots import chosen_bot, in_order
 from deskbell.web.admin.language import _
+from deskbell.web.admin.permissions import audit, me, needs, visible
 from deskbell.web.admin.saved_tests import form
 from deskbell.web.admin.saved_tests.checks import Result, as_experiment, result_of, unmet_checks
 
@@ -32,20 +34,23 @@ def add_routes(backend: Blueprint, site: Site) -> None:
     backend.context_processor(lambda: {"tests_panel": lambda name: _panel(site, name)})
 
     @backend.get("/tests", endpoint="tests")
+    @needs("editor")
     def list_tests() -> ResponseReturnValue:
         # A removed bot stays listed while it has tests, so that they can be deleted.
         with_tests = site.store.saved_tests.themes()
-        names = in_order({*site.themes.names(), *with_tests})
+        names = in_order(visible({*site.themes.names(), *with_tests}))
         name = chosen_bot(request.args.get("theme"), names) or ""
         if names and name not in names:
             raise Refused("not_found", "There is no such bot.")
         return render_template("admin/tests.html", names=names, has_tests=bool(with_tests), theme={"name": name})
 
     @backend.get("/tests/of/<theme>/results")
+    @needs("editor")
     def test_results(theme: str) -> ResponseReturnValue:
         return render_template("admin/tests_panel.html", theme={"name": theme})
 
     @backend.post("/tests/of/<theme>/run")
+    @needs("editor")
     def run_tests(theme: str) -> ResponseReturnValue:
         (saved_tests.stop_trials if request.form.get("stop") else saved_tests.start_trials)(site, theme)
         page = request.form.get("page", "")
@@ -53,19 +58,22 @@ def add_routes(backend: Blueprint, site: Site) -> None:
         return redirect(f"{page if is_ours else url_for('admin.tests', theme=theme)}#tests", 303)
 
     @backend.get("/tests/of/<theme>/experiment.json")
+    @needs("editor")
     def export_tests(theme: str) -> ResponseReturnValue:
         if not (saved := site.store.saved_tests.of_theme(theme)):
             raise Refused("not_found", "This bot has no tests.")
+        audit(site, "exported", "tests", theme)
         text = json.dumps(as_experiment(site, site.theme(theme), saved), indent=2, ensure_ascii=False)
         headers = {"Content-Disposition": "attachment; filename=experiment.json"}
         return Response(f"{text}\n", mimetype="application/json", headers=headers)
 
     @backend.post("/tests/erase-visitor")
+    @needs("admin")
     def erase_visitors_tests() -> ResponseReturnValue:
         """A transcript offers this too, but there may be none left."""
         visitor_id = request.form.get("visitor", "").strip()
         counts = {"tests": len(site.store.saved_tests.of_visitor(visitor_id))}
-        counts["conversations"] = erasure.erase_visitor(site, visitor_id)
+        counts["conversations"] = erasure.erase_visitor(site, visitor_id, me().name)
         if any(counts.values()):
             flash(_("Erased. Tests: %(tests)s. Conversations: %(conversations)s.") % counts, "good")
         else:
@@ -73,14 +81,17 @@ def add_routes(backend: Blueprint, site: Site) -> None:
         return redirect(url_for("admin.tests"), 303)
 
     @backend.route("/tests/new/<run_id>", methods=["GET", "POST"])
+    @needs("editor")
     def new_test(run_id: str) -> ResponseReturnValue:
         return _new(site, run_id)
 
     @backend.route("/tests/<test_id>", methods=["GET", "POST"])
+    @needs("editor")
     def edit_test(test_id: str) -> ResponseReturnValue:
         return _edit(site, _test(site, test_id))
 
     @backend.post("/tests/<test_id>/delete")
+    @needs("editor")
     def delete_test(test_id: str) -> ResponseReturnValue:
         test = _test(site, test_id)
         saved_tests.delete(site, [test])
@@ -109,6 +120,7 @@ def _new(site: Site, run_id: str) -> ResponseReturnValue:
     conversation = site.store.conversations.get(run.conversation_id) if run else None
     if run is None or conversation is None:
         raise Refused("not_found", "There is no such answer.")
+    audit(site, "viewed", conversation.id, conversation.theme)
     messages = saved_tests.lead_up(site, conversation.id, run.id)
     if not conversation.theme or not messages:
         raise Refused("bad_request", _("Only a bot's answer to a question can become a test."))
@@ -133,7 +145,9 @@ def _new(site: Site, run_id: str) -> ResponseReturnValue:
 
 
 def _edit(site: Site, test: SavedTest) -> ResponseReturnValue:
-    script, problem, revision = test.script, None, test.revision
+    script, problem, revision, versions = test.script, None, test.revision, None
+    if request.form.get("revision") == forms.THEIRS:
+        return forms.keep_theirs(url_for("admin.tests", theme=test.theme))
     if request.method == "POST":
         script = form.as_typed(script)
         chosen = form.without_left_out(script)
@@ -144,11 +158,17 @@ def _edit(site: Site, test: SavedTest) -> ResponseReturnValue:
             flash(_("The test is saved."), "good")
             return redirect(url_for("admin.tests", theme=test.theme), 303)
         else:
-            problem = _(
-                "Somebody else has changed this test meanwhile. Save again to replace their version with yours."
-            )
+            problem, versions = _("Nothing is saved yet."), [_as_text(test.script), _as_text(chosen)]
     origin = site.store.conversations.get(test.conversation_id)
-    return _form(site, test.theme, script, problem, test=test, origin=origin, revision=revision)
+    return _form(site, test.theme, script, problem, test=test, origin=origin, revision=revision, versions=versions)
+
+
+def _as_text(script: Script) -> str:
+    must = [f"{_('Must say')}: {it}" for it in script.must_say] + [
+        f"{_('Must not say')}: {it}" for it in script.must_not_say
+    ]
+    outputs = [f"{tool}: {output}" for tool, given in script.tool_outputs.items() for output in given]
+    return "\n".join(filter(None, [script.name, *script.questions, *must, *outputs]))
 
 
 def _form(site: Site, name: str, script: Script, problem: str | None, **more: object) -> ResponseReturnValue:

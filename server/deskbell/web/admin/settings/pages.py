@@ -12,8 +12,10 @@ from deskbell.records import Json
 from deskbell.service.editing import edits, publishing
 from deskbell.site import Site
 from deskbell.store.versions import Draft
+from deskbell.web.admin import forms
 from deskbell.web.admin.bots import chosen_bot
 from deskbell.web.admin.language import _
+from deskbell.web.admin.permissions import audit, needs
 from deskbell.web.admin.settings import preview, versions
 from deskbell.web.admin.settings.fields import Field, changed_fields, fields_of, stamp, tidy
 
@@ -34,6 +36,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
 
     @backend.get("/settings")
     @backend.get("/settings/<theme>")
+    @needs("editor")
     def settings(theme: str | None = None) -> ResponseReturnValue:
         names = site.themes.names()
         name = chosen_bot(theme, names)
@@ -47,6 +50,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
             return render_template("admin/settings_unavailable.html", names=names, name=name)
 
     @backend.post("/settings/<theme>")
+    @needs("editor")
     def save_draft(theme: str) -> ResponseReturnValue:
         fields = fields_of(site, theme)
         with site.store.transaction():
@@ -57,6 +61,8 @@ def add_routes(backend: Blueprint, site: Site) -> None:
                 publishing.change_draft(site, theme, {key: entry.value for key, entry in typed.items()})
         if is_refused:
             return _page(site, theme, draft, typed), 409 if any(entry.collides for entry in typed.values()) else 400
+        if key := request.form.get("reset"):
+            return _page(site, theme, site.store.versions.draft(theme), {}, undo={key: request.form.get(key, "")})
         if "review" in request.form:
             return redirect(url_for("admin.review", theme=theme), 303)
         flash(_("The draft is saved. Visitors see it once you publish it."), "good")
@@ -64,10 +70,12 @@ def add_routes(backend: Blueprint, site: Site) -> None:
         return redirect(url_for("admin.settings", theme=theme, preview=previewed), 303)
 
     @backend.post("/settings/<theme>/offline")
+    @needs("editor")
     def set_offline(theme: str) -> ResponseReturnValue:
         if (choice := request.form.get("offline")) not in ("0", "1"):
             raise Refused("bad_request", _("Nothing was changed. Go back, reload and try again."))
         publishing.set_offline(site, theme, choice == "1")
+        audit(site, "set_offline" if choice == "1" else "set_online", theme=theme)
         if choice == "1":
             flash(_("The bot is offline. Answers under way were ended."), "warning")
         else:
@@ -86,8 +94,11 @@ def _read_form(fields: list[Field], draft: Json) -> dict[str, Typed]:
     typed = {}
     for field in fields:
         seen, is_reset = request.form.get(f"seen.{field.key}"), request.form.get("reset") == field.key
-        text = field.text(None) if is_reset else tidy(request.form.get(field.key, ""))
-        if seen is None or (stamp(text) == seen and not is_reset):
+        source = f"undo.{field.key}" if request.form.get("undo") == field.key else field.key
+        text = field.text(None) if is_reset else tidy(request.form.get(source, ""))
+        # An unpublished text exists only in the draft, so it counts as typed if a colleague has removed it there.
+        is_untouched = stamp(text) == seen and not is_reset and f"held.{field.key}" not in request.form
+        if seen in (None, forms.THEIRS) or is_untouched:
             continue
         value, current = field.read(text), field.text(draft.get(field.key))
         collides = stamp(current) != seen and current != field.text(value)
@@ -95,7 +106,7 @@ def _read_form(fields: list[Field], draft: Json) -> dict[str, Typed]:
     return typed
 
 
-def _page(site: Site, name: str, draft: Draft, typed: dict[str, Typed]) -> str:
+def _page(site: Site, name: str, draft: Draft, typed: dict[str, Typed], undo: Json | None = None) -> str:
     published, fields = site.store.versions.published(name), fields_of(site, name)
     theme = site.theme(name)
     return render_template(
@@ -108,5 +119,6 @@ def _page(site: Site, name: str, draft: Draft, typed: dict[str, Typed]) -> str:
         revision=draft.revision,
         unpublished=changed_fields(fields, published.edits, draft.edits),
         typed=typed,
+        undo=undo or {},
         translate=_,  # for the wording of faults, which is no literal in the template
     )

@@ -8,6 +8,7 @@ from deskbell.records.run import RunOptions
 from deskbell.records.theme import Theme
 from deskbell.site import Site
 from deskbell.web import api, problems
+from deskbell.web.admin.permissions import needs
 
 
 class Editors(api.Audience):
@@ -25,7 +26,7 @@ class Editors(api.Audience):
 
 
 def add_routes(backend: Blueprint, site: Site) -> None:
-    preview = Blueprint("preview", __name__, url_prefix="/preview/api/v1")
+    preview = needs("editor")(Blueprint("preview", __name__, url_prefix="/preview/api/v1"))
     # The widget cannot read the notice pages of the backend.
     problems.register(preview)
     api.add_routes(preview, site, Editors(site))

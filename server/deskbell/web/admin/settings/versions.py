@@ -8,6 +8,7 @@ from flask.typing import ResponseReturnValue
 from deskbell.service.editing import publishing
 from deskbell.site import Site
 from deskbell.web.admin.language import _
+from deskbell.web.admin.permissions import me, needs
 from deskbell.web.admin.settings.differences import differences
 from deskbell.web.admin.settings.fields import fields_of
 
@@ -17,10 +18,12 @@ VERSIONS_PER_PAGE = 10
 
 def add_routes(backend: Blueprint, site: Site) -> None:
     @backend.get("/settings/<theme>/publish")
+    @needs("editor")
     def review(theme: str) -> str:
         return _review(site, theme)
 
     @backend.post("/settings/<theme>/publish")
+    @needs("editor")
     def publish(theme: str) -> ResponseReturnValue:
         revision, note = request.form.get("revision", -1, int), request.form.get("note", "").strip()[:NOTE_CHARACTERS]
         try:
@@ -28,11 +31,12 @@ def add_routes(backend: Blueprint, site: Site) -> None:
                 publishing.discard_draft(site, theme, revision)
                 flash(_("The draft is discarded."), "good")
                 return redirect(url_for("admin.settings", theme=theme), 303)
-            return _published(theme, publishing.publish(site, theme, revision, note))
+            return _published(theme, publishing.publish(site, theme, revision, note, me().name))
         except publishing.Overtaken:
             return _review(site, theme, is_overtaken=True, note=note), 409
 
     @backend.get("/settings/<theme>/history")
+    @needs("editor")
     def history(theme: str) -> str:
         bot, fields = site.theme(theme), fields_of(site, theme)
         newest = max(0, min(request.args.get("from", bot.version, int), bot.version))
@@ -46,11 +50,14 @@ def add_routes(backend: Blueprint, site: Site) -> None:
         )
 
     @backend.route("/settings/<theme>/history/<int:number>", methods=["GET", "POST"])
+    @needs("editor")
     def roll_back(theme: str, number: int) -> ResponseReturnValue:
         if request.method != "POST":
             return _rollback(site, theme, number)
         try:
-            return _published(theme, publishing.roll_back(site, theme, number, request.form.get("version", -1, int)))
+            return _published(
+                theme, publishing.roll_back(site, theme, number, request.form.get("version", -1, int), me().name)
+            )
         except publishing.Overtaken:
             return _rollback(site, theme, number, is_overtaken=True), 409
 
@@ -61,7 +68,7 @@ def _review(site: Site, name: str, is_overtaken: bool = False, note: str = "") -
         "admin/publish.html",
         theme=site.theme(name, edits=draft.edits),
         names=site.themes.names(),
-        revision=draft.revision,
+        revision=request.args.get("seen", draft.revision, int),  # running the tests must not count as a new look
         changes=differences(fields_of(site, name), site.store.versions.published(name).edits, draft.edits),
         is_overtaken=is_overtaken,
         note=note,

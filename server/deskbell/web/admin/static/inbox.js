@@ -1,7 +1,7 @@
-// Keeps the inbox and an open handover up to date, and an unsent reply safe.
+// Keeps the inbox and an open handover up to date.
 import { loadPage } from "./load.js";
 
-const LIVE_PARTS = ["inbox", "transcript", "handover-state", "handover-actions"];
+const LIVE_PARTS = ["inbox", "transcript", "handover-state", "handover-actions", "note-list"];
 const byId = (id) => document.getElementById(id);
 
 /** What reads the same stays in place, with its focus, selection and unfolded details. */
@@ -33,22 +33,12 @@ async function keepFresh({ id, dataset }) {
   for (;;) {
     await new Promise((resolve) => setTimeout(resolve, dataset.live * 1000));
     if (document.hidden) continue;
-    const page = await loadPage(location.href);
+    const page = await loadPage(dataset.page ?? location.href);
     const isGood = Boolean(page?.getElementById(id)); // the login form has no such part
     byId("stale").hidden = isGood;
     if (isGood) show(page);
   }
 }
 
-/** It outlives a reload, the other buttons and a failed sending, but not the tab. */
-function keepDraft(field) {
-  const key = `reply:${location.pathname}`;
-  const draft = sessionStorage.getItem(key) ?? "";
-  if (draft.trim() === field.dataset.sent) sessionStorage.removeItem(key);
-  else field.value ||= draft;
-  field.addEventListener("input", () => sessionStorage.setItem(key, field.value));
-}
-
 const live = document.querySelector("#inbox, #handover-state[data-live]");
 if (live) keepFresh(live);
-if (byId("reply")) keepDraft(byId("reply"));

@@ -6,11 +6,12 @@ from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from deskbell.service.editing import publishing, tool_changes
-from deskbell.service.operations.check import find_faults, theme_faults
+from deskbell.service.operations.check import theme_faults
 from deskbell.site import Site
 from deskbell.store.statistics import LATEST_CALLS
-from deskbell.web.admin.bots import bot_views, count_errors
+from deskbell.web.admin.bots import bot_views, count_errors, visible_faults
 from deskbell.web.admin.language import _
+from deskbell.web.admin.permissions import me, needs
 from deskbell.web.admin.tools import changes, schemas, trying
 
 
@@ -19,8 +20,9 @@ def add_routes(backend: Blueprint, site: Site) -> None:
     changes.add_routes(backend, site)
 
     @backend.get("/tools")
+    @needs("editor")
     def tools() -> str:
-        bots, faults = bot_views(site), find_faults(site)
+        bots, faults = bot_views(site), visible_faults(site)
         shown = {str(fault) for bot in bots for fault in theme_faults(site, bot.name)}
         return render_template(
             "admin/tools.html",
@@ -35,9 +37,10 @@ def add_routes(backend: Blueprint, site: Site) -> None:
         )
 
     @backend.post("/tools/<theme>/<name>/switch")
+    @needs("editor")
     def switch_tool(theme: str, name: str) -> ResponseReturnValue:
         tool, is_on = trying.find_tool(site, theme, name)[1], request.form["on"] == "1"
-        publishing.switch_tool(site, theme, name, is_on)
+        publishing.switch_tool(site, theme, name, is_on, me().name)
         news = _("“%(tool)s” is now switched on.") if is_on else _("“%(tool)s” is now switched off.")
         flash(news % {"tool": tool.label}, "good")
         return redirect(url_for("admin.tools"), 303)

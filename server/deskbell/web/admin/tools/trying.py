@@ -15,6 +15,7 @@ from deskbell.service.chat import calls, control
 from deskbell.site import Site
 from deskbell.tools.arguments import InvalidArguments, describe_arguments, parse_arguments
 from deskbell.web.admin.language import _
+from deskbell.web.admin.permissions import needs
 from deskbell.web.admin.tools.form import ROOT, read_form
 
 RESULT_WAIT_SECONDS = 3
@@ -22,6 +23,7 @@ RESULT_WAIT_SECONDS = 3
 
 def add_routes(backend: Blueprint, site: Site) -> None:
     @backend.route("/tools/<theme>/<name>/try", methods=["GET", "POST"])
+    @needs("editor")
     def try_tool(theme: str, name: str) -> ResponseReturnValue:
         bot, tool = find_tool(site, theme, name)
         entries = {key: entry for key, entry in request.form.items() if key.startswith(ROOT)}
@@ -43,6 +45,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
         return redirect(url_for("admin.tool_result", theme=theme, name=name, call_id=call_id), 303)
 
     @backend.route("/tools/<theme>/<name>/try/<call_id>", methods=["GET", "POST"])
+    @needs("editor")
     def tool_result(theme: str, name: str, call_id: str) -> ResponseReturnValue:
         tool, call = find_tool(site, theme, name)[1], _trial(site, theme, name, call_id)
         if request.method == "POST":

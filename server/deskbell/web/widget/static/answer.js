@@ -16,9 +16,9 @@ export class Answer {
   #offline;
   #failed;
 
-  constructor(view, session, runId, role) {
+  constructor(view, session, runId, role, name) {
     Object.assign(this, { view, session, runId, strings: view.strings });
-    const speaker = el("p", { class: role === "staff" ? "note" : "unseen" }, this.strings[role]);
+    const speaker = el("p", { class: role === "staff" ? "note" : "unseen" }, name ? `${name} · ${this.strings[role]}` : this.strings[role]);
     this.#offline = el("p", { class: "note" }, this.strings.reconnecting);
     this.element = el("div", { class: `message ${role} running` }, speaker, this.#stepList, this.#text, this.#waiting);
   }

@@ -64,7 +64,7 @@ export class Chat {
         continue;
       }
       draw(`${role} ${runId ?? replies++}`, () => {
-        const answer = this.#addAnswer(runId, role);
+        const answer = this.#addAnswer(runId, role, message.name);
         answer.finish(message, ...(message === messages.at(-1) ? [this.#retry(), this.#requestStaff()] : []));
         if (!isFirst) view.announce(`${view.strings[role]}: ${answer.spoken()}`, true);
         return answer.element;
@@ -160,8 +160,8 @@ export class Chat {
     return this.view.mayAskStaff() && ((body) => this.session.askForStaff(body).then(() => this.owner.refresh()));
   }
 
-  #addAnswer(runId, role = "bot") {
-    const answer = new Answer(this.view, this.session, runId, role);
+  #addAnswer(runId, role = "bot", name = "") {
+    const answer = new Answer(this.view, this.session, runId, role, name);
     this.view.add(answer.element);
     return answer;
   }

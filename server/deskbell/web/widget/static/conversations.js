@@ -88,7 +88,7 @@ export class Conversations {
     if (identity && identity === this.#refused) throw new Problem("bad_identity", "", 401);
     const { signal } = this.#chat.session;
     let current = store.get("current");
-    const { conversations, offline } = await this.#fetchList(identity, current);
+    const { conversations, offline, staff_back_at: staffBackAt } = await this.#fetchList(identity, current);
     visitor.person.followOtherTabs();
     if (this.signal.aborted) return;
     if (signal.aborted || current !== store.get("current")) return this.#refresh(); // the list may be outdated
@@ -113,6 +113,7 @@ export class Conversations {
     const chat = this.#chat;
     this.#isOffline = offline && summary?.handover !== "held";
     view.showOffline(this.#isOffline);
+    view.staffBackAt = staffBackAt;
     this.#setList(listed);
     if (!summary || !(isLooking || chat.isBusy)) return;
     await chat.update(summary);

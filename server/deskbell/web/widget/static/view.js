@@ -95,7 +95,8 @@ export class View {
     if (state === before) return;
     this.#handover.dataset.state = this.#handoverState = state;
     const text = (state !== "closed" || before) && this.strings[`handover_${state}`];
-    this.#handover.textContent = text || "";
+    const away = state === "waiting" && this.staffBackAt && this.strings.staff_away.replace("{time}", this.formats.moment(this.staffBackAt));
+    this.#handover.textContent = [text, away].filter(Boolean).join(" ");
     if (!this.mayAskStaff()) for (const form of this.#messages.querySelectorAll(".ask-staff")) this.remove(form);
     if (text) this.announce(text, true);
   }

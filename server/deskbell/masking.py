@@ -1,0 +1,27 @@
+"""Keeps the values of secret settings out of errors that are stored, shown or logged."""
+
+import re
+from collections.abc import Mapping
+from urllib.parse import quote, quote_plus
+
+SHORTEST_SECRET = 6  # anything shorter is a stand-in such as "none"
+_names: dict[str, str] = {}  # by value, for all the sites that this process has opened
+
+
+def hide(secrets: Mapping[str, str]) -> None:
+    """Have these settings' values masked from now on, also as a URL or a `repr` would spell them."""
+    for name, value in secrets.items():
+        passwords = re.findall(r"://[^/@:]*:([^/@]+)@", value)
+        for secret in (value, *passwords):
+            spellings = (
+                secret,
+                repr(secret)[1:-1],
+                *(spell(secret, errors="replace") for spell in (quote, quote_plus)),
+            )
+            _names.update({spelling: name for spelling in spellings if len(secret) >= SHORTEST_SECRET})
+
+
+def masked(text: str) -> str:
+    for value in sorted((value for value in list(_names) if value in text), key=len, reverse=True):
+        text = text.replace(value, f"[{_names[value]}]")
+    return text

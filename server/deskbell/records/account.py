@@ -1,0 +1,27 @@
+"""A member of staff who can log in to the backend."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Role = Literal["agent", "editor", "admin"]
+ROLES: tuple[Role, ...] = ("agent", "editor", "admin")  # each may do all that those before it may
+
+
+@dataclass(frozen=True)
+class Account:
+    name: str
+    role: Role
+    display_name: str = ""  # what visitors see
+    themes: tuple[str, ...] = ()  # empty for all
+    password_hash: str = field(default="", repr=False)  # empty until an invitation is accepted
+    invitation_hash: str = field(default="", repr=False)
+    invitation_expires_at: float = 0
+    totp_secret: str = field(default="", repr=False)
+    totp_step: int = 0
+    recovery_hashes: tuple[str, ...] = field(default=(), repr=False)
+
+    def has_role(self, role: Role) -> bool:
+        return ROLES.index(self.role) >= ROLES.index(role)
+
+    def may_see(self, theme: str) -> bool:
+        return not self.themes or theme in self.themes

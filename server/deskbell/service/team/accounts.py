@@ -1,0 +1,154 @@
+"""Adding, changing and removing accounts. Each change is written to the audit log under its `actor`."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from deskbell.errors import Refused
+from deskbell.records.account import Account, Role
+from deskbell.service.team import passwords
+from deskbell.site import Site
+from deskbell.store.audit import COMMAND
+
+NAME = re.compile(r"[a-z0-9][a-z0-9._@-]{0,63}")
+DISPLAY_NAME_CHARACTERS = 60
+INVITATION_DAYS = 3
+FIRST_ADMIN = "admin"
+APPLIED_PASSWORD = "admin_password_applied"  # the hash of the DESKBELL_ADMIN_PASSWORD that was last seen
+
+
+def normal_name(typed: str) -> str:
+    return typed.strip().lower()
+
+
+def digest(token: str) -> str:
+    """Hash a random token. Unlike a password, it is too long to guess."""
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+
+
+def ensure_first_admin(site: Site) -> str | None:
+    """Make the first account, or apply a changed DESKBELL_ADMIN_PASSWORD. Returns a password that was generated."""
+    store, configured = site.store, site.settings.admin_password
+    applied = store.values.get(APPLIED_PASSWORD) or ""
+    if store.accounts.all() and (not configured or (applied and passwords.matches(applied, configured))):
+        return None
+    password = configured or passwords.generate()
+    hashed = passwords.hashed(password)
+    with store.transaction():
+        store.accounts.lock()
+        if store.accounts.all() and (not configured or (store.values.get(APPLIED_PASSWORD) or "") != applied):
+            return None  # another process was quicker
+        earlier = store.accounts.get(FIRST_ADMIN)
+        store.accounts.save(replace(earlier or Account(FIRST_ADMIN, "admin"), password_hash=hashed))
+        store.accounts.end_logins(FIRST_ADMIN)
+        if configured:
+            store.values.set(APPLIED_PASSWORD, hashed)
+        store.audit.add(COMMAND, "password_changed" if earlier else "account_added", FIRST_ADMIN)
+    return None if configured else password
+
+
+def add(site: Site, actor: str, account: Account) -> None:
+    if not NAME.fullmatch(account.name):
+        raise Refused(
+            "bad_name", "A name has up to 64 letters, digits, dots, @, _ and -, and starts with none of the signs."
+        )
+    with site.store.transaction(durable=True):
+        site.store.accounts.lock()
+        if site.store.accounts.get(account.name):
+            raise Refused("name_taken", "There is an account of this name already.")
+        site.store.accounts.save(_checked(site, account))
+        site.store.audit.add(actor, "account_added", _described(account))
+
+
+@contextmanager
+def locked(site: Site, name: str) -> Iterator[Account]:
+    with site.store.transaction(durable=True):
+        site.store.accounts.lock()
+        if (account := site.store.accounts.get(name)) is None:
+            raise Refused("not_found", "There is no such account.")
+        yield account
+
+
+def set_rights(site: Site, actor: str, name: str, role: Role, themes: Sequence[str]) -> None:
+    with locked(site, name) as account:
+        if role != "admin":
+            _keep_an_admin(site, account)
+        site.store.accounts.save(changed := _checked(site, replace(account, role=role, themes=tuple(themes))))
+        if changed.themes:
+            site.store.handovers.unassign(name, but_in=changed.themes)
+        site.store.audit.add(actor, "account_changed", _described(changed))
+
+
+def set_display_name(site: Site, name: str, display_name: str) -> None:
+    with locked(site, name) as account:
+        site.store.accounts.save(_checked(site, replace(account, display_name=display_name)))
+        site.store.audit.add(name, "account_changed", name)
+
+
+def remove(site: Site, actor: str, name: str) -> None:
+    with locked(site, name) as account:
+        _keep_an_admin(site, account)
+        site.store.accounts.remove(name)
+        site.store.handovers.unassign(name)
+        site.store.audit.add(actor, "account_removed", name)
+
+
+def invite(site: Site, actor: str, name: str, token: str) -> None:
+    """Let the holder of this token choose the account's password, once. It replaces an earlier token."""
+    with locked(site, name) as account:
+        if account.invitation_hash != digest(token):
+            expires_at = site.store.database.now() + INVITATION_DAYS * 86_400
+            site.store.accounts.save(replace(account, invitation_hash=digest(token), invitation_expires_at=expires_at))
+            site.store.audit.add(actor, "invited", name)
+
+
+def accept_invitation(site: Site, token: str, password: str, display_name: str) -> None:
+    hashed = passwords.hashed(passwords.checked(password))
+    with site.store.transaction(durable=True):
+        site.store.accounts.lock()
+        if (account := site.store.accounts.invited_by(digest(token))) is None:
+            raise Refused("not_found", "There is no such invitation.")
+        _start_afresh(site, account.name, _checked(site, replace(account, display_name=display_name)), hashed)
+
+
+def reset(site: Site, actor: str, name: str, password: str) -> None:
+    hashed = passwords.hashed(passwords.checked(password))
+    with locked(site, name) as account:
+        _start_afresh(site, actor, account, hashed)
+
+
+def change_password(site: Site, name: str, password: str, login: str) -> None:
+    """End the account's logins, but for the one that asks."""
+    hashed = passwords.hashed(passwords.checked(password))
+    with locked(site, name) as account:
+        site.store.accounts.save(replace(account, password_hash=hashed, invitation_hash=""))
+        site.store.accounts.end_logins(name, but=digest(login))
+        site.store.audit.add(name, "password_changed", name)
+
+
+def _start_afresh(site: Site, actor: str, account: Account, password_hash: str) -> None:
+    """Drop the second factor and the logins too: whoever needs this may have lost the one, and mistrust the other."""
+    site.store.accounts.save(Account(account.name, account.role, account.display_name, account.themes, password_hash))
+    site.store.accounts.end_logins(account.name)
+    site.store.audit.add(actor, "password_changed", account.name)
+
+
+def _checked(site: Site, account: Account) -> Account:
+    shown = " ".join(account.display_name.split())
+    if len(shown) > DISPLAY_NAME_CHARACTERS or not shown.isprintable():
+        raise Refused("bad_display_name", f"A display name has up to {DISPLAY_NAME_CHARACTERS} printable characters.")
+    if account.role == "admin" and account.themes:
+        raise Refused("admin_limited", "An admin manages all accounts, and so cannot be limited to some bots.")
+    return replace(account, display_name=shown)
+
+
+def _keep_an_admin(site: Site, leaving: Account) -> None:
+    able = [it.name for it in site.store.accounts.all() if it.role == "admin" and it.password_hash]
+    if able == [leaving.name]:
+        raise Refused("last_admin", "This is the last admin. Make another one first.")
+
+
+def _described(account: Account) -> str:
+    return " ".join([account.name, account.role, *account.themes])

@@ -1,0 +1,78 @@
+"""Who did what in the backend. An entry holds ids and no visitor's words, and is never changed."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from deskbell.records.conversation import first_id_at, new_id
+from deskbell.store.database import Database
+
+Action = Literal[
+    "logged_in",
+    "login_failed",
+    "logged_out",
+    "viewed",
+    "searched",
+    "exported",
+    "erased",
+    "published",
+    "set_offline",
+    "set_online",
+    "tried_tool",
+    "account_added",
+    "account_changed",
+    "account_removed",
+    "invited",
+    "password_changed",
+    "second_factor_changed",
+    "backed_up",
+    "restored",
+]
+# Actors that have no account. No account's name has brackets.
+COMMAND, VISITOR, UNKNOWN = "(command)", "(visitor)", "(unknown)"
+REPEATED: tuple[Action, ...] = ("viewed", "searched")  # an open page asks again every few seconds
+REPEAT_SECONDS = 600
+
+
+class AuditEntry(NamedTuple):
+    id: str
+    at: float
+    actor: str
+    action: Action
+    theme: str
+    subject: str
+
+
+@dataclass(frozen=True)
+class AuditFilter:
+    actor: str = ""
+    action: str = ""
+    subject: str = ""
+    since: float = 0
+    until: float = 1e10
+
+
+class Audit:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def add(self, actor: str, action: Action, subject: str = "", theme: str = "") -> None:
+        recent = "SELECT 1 FROM audit_log WHERE actor = ? AND action = ? AND at > ? AND subject = ?"
+        if action not in REPEATED or not self._db.one(recent, actor, action, self._db.now() - REPEAT_SECONDS, subject):
+            sql = "INSERT INTO audit_log VALUES (?, clock(), ?, ?, ?, ?)"
+            self._db.execute(sql, new_id("audit"), actor, action, theme, subject)
+
+    def newest(self, wanted: AuditFilter, before: str, most: int) -> list[AuditEntry]:
+        """An empty `before` is now."""
+        tests = {
+            "actor = ?": wanted.actor,
+            "action = ?": wanted.action,
+            "subject = ?": wanted.subject,
+            "id < ?": before,
+        }
+        given = {test: value for test, value in tests.items() if value}
+        sql = f"SELECT * FROM audit_log WHERE {' AND '.join(['at >= ?', 'at < ?', *given])} ORDER BY id DESC LIMIT ?"
+        return [AuditEntry(**row) for row in self._db.query(sql, wanted.since, wanted.until, *given.values(), most)]
+
+    def forget_older_than(self, seconds: float) -> None:
+        # Ids sort by time, so this finds them without reading the whole log.
+        self._db.execute("DELETE FROM audit_log WHERE id < ?", first_id_at("audit", self._db.now() - seconds))

@@ -1,0 +1,39 @@
+"""What became of each form that was sent to the backend."""
+
+import json
+
+from deskbell.records import Json
+from deskbell.store.database import Database
+
+KEPT_SECONDS = 12 * 3600
+ABANDONED_SECONDS = 60  # a request that has not ended by then was lost with its process
+
+
+class Receipts:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def claim(self, key: str) -> bool:
+        """Say whether this request is the first with that key, and so the one to carry it out."""
+        return (
+            self._db.execute(
+                "INSERT INTO receipts VALUES (?, NULL, clock()) ON CONFLICT (key) DO UPDATE SET created_at = clock() "
+                "WHERE receipts.outcome IS NULL AND receipts.created_at < clock() - ?",
+                key,
+                ABANDONED_SECONDS,
+            )
+            > 0
+        )
+
+    def outcome(self, key: str) -> Json | None:
+        stored: Json | None = json.loads(self._db.value("SELECT outcome FROM receipts WHERE key = ?", key) or "null")
+        return stored
+
+    def complete(self, key: str, outcome: Json) -> None:
+        self._db.execute("UPDATE receipts SET outcome = ? WHERE key = ?", json.dumps(outcome), key)
+
+    def release(self, key: str) -> None:
+        self._db.execute("DELETE FROM receipts WHERE key = ?", key)
+
+    def forget_old(self) -> None:
+        self._db.execute("DELETE FROM receipts WHERE created_at < clock() - ?", KEPT_SECONDS)

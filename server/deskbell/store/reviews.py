@@ -1,0 +1,40 @@
+"""Visitors' recent answers that somebody should look at, until somebody has."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from deskbell.store.archive import FLAGS
+from deskbell.store.database import Database, marks
+
+RECENT_SECONDS = 7 * 86_400
+# The column with the run's id, for each of the archive's filters that is about single answers.
+KINDS = {"failed": "id", "rated_down": "id", "invented": "run_id"}
+
+
+class Unreviewed(NamedTuple):
+    answers: int
+    newest: str | None
+
+
+class Reviews:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def unreviewed(self, kind: str, themes: Sequence[str]) -> Unreviewed:
+        rows, values = self._open(kind, themes)
+        return Unreviewed(**self._db.query(f"SELECT count(*) AS answers, max(run_id) AS newest {rows}", *values)[0])
+
+    def mark(self, kind: str, themes: Sequence[str], newest: str) -> None:
+        """Mark those up to the newest that the page showed, so that none is passed over unseen."""
+        rows, values = self._open(kind, themes)
+        sql = f"INSERT INTO reviewed_runs SELECT run_id, '{kind}' {rows} AND run_id <= ? ON CONFLICT DO NOTHING"
+        self._db.execute(sql, *values, newest)
+
+    def _open(self, kind: str, themes: Sequence[str]) -> tuple[str, list[object]]:
+        rows = (
+            f"FROM (SELECT {KINDS[kind]} AS run_id, conversation_id FROM {FLAGS[kind]} AND created_at > ?) AS flagged "
+            "WHERE (SELECT theme FROM conversations WHERE id = flagged.conversation_id AND source = 'visitor') "
+            f"IN ({marks(themes) or 'NULL'}) "
+            "AND NOT EXISTS (SELECT 1 FROM reviewed_runs WHERE reviewed_runs.run_id = flagged.run_id AND kind = ?)"
+        )
+        return rows, [self._db.now() - RECENT_SECONDS, *themes, kind]

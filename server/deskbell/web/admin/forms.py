@@ -1,0 +1,93 @@
+"""What holds for every form of the backend: sent twice, it is done once and reported as done.
+
+A view that has changed something answers with a redirect. That is kept as the form's receipt, and a repeat gets it
+again. `static/forms.js` is the browser's half, which keeps typed text on the page until the server has taken it.
+"""
+
+import hmac
+import json
+import secrets
+import time
+
+from flask import Blueprint, Response, flash, g, jsonify, redirect, request, session
+from flask.typing import ResponseReturnValue
+
+from deskbell.errors import StoreUnavailable
+from deskbell.site import Site
+from deskbell.web.admin.language import _
+
+SCRIPT_HEADER = "X-Form-Script"
+THEIRS = "theirs"  # in place of a version's stamp: the editor has chosen the colleague's version
+WAIT_SECONDS = 30
+NOT_TYPED = (
+    "csrf_token",
+    "form_id",
+    "page",
+    "revision",
+    "version",
+    "seen",
+    "held",
+    "undo",
+    "password",
+    "secret",
+    "code",
+)
+
+
+def register(backend: Blueprint, site: Site) -> None:
+    backend.context_processor(lambda: {"new_form_id": lambda: secrets.token_hex(16)})
+
+    @backend.before_request
+    def replay_if_repeated() -> ResponseReturnValue | None:
+        if request.method != "POST" or request.is_json or "form_id" not in request.form:
+            return None
+        key, give_up_at = _key(), time.monotonic() + WAIT_SECONDS
+        while not site.store.receipts.claim(key):
+            if outcome := site.store.receipts.outcome(key):
+                for kind, text in outcome["flashes"]:
+                    if (kind, text) not in session.get("_flashes", ()):
+                        flash(text, kind)
+                return redirect(outcome["location"], 303)
+            if time.monotonic() > give_up_at:
+                raise StoreUnavailable("The same form is still being carried out.")
+            time.sleep(0.05)
+        g.receipt, g.earlier_flashes = key, len(session.get("_flashes", ()))
+        return None
+
+    @backend.after_request
+    def keep_receipt(response: Response) -> Response:
+        is_done = response.status_code == 303
+        if "receipt" in g and is_done:
+            flashes = session.get("_flashes", [])[g.earlier_flashes :]
+            site.store.receipts.complete(g.receipt, {"location": response.location, "flashes": flashes})
+        elif "receipt" in g:
+            site.store.receipts.release(g.pop("receipt"))
+        if is_done and SCRIPT_HEADER in request.headers:  # a script cannot read a redirect's address
+            response.status_code, response.mimetype = 200, "application/json"
+            response.data = jsonify(location=response.headers.pop("Location")).data
+        return response
+
+
+def keep_theirs(address: str) -> ResponseReturnValue:
+    flash(_("Their version stays. Yours was not saved."), "good")
+    return redirect(address, 303)
+
+
+def derived_secret(site: Site, purpose: str) -> str:
+    """Make a secret that is the same when the form is sent again, so that it need not be stored to be shown twice."""
+    seed = json.dumps([request.form.get("form_id") or secrets.token_hex(16), session.get("login"), purpose])
+    return hmac.new(site.secret_key.encode(), seed.encode(), "sha256").hexdigest()[:40]
+
+
+def typed_texts() -> list[str]:
+    """List what a person has probably typed, to show it again when nothing else of the form is left."""
+    fields = request.form.items(multi=True)
+    return [text for name, text in fields if len(text) > 3 and not any(word in name for word in NOT_TYPED)]
+
+
+def _key() -> str:
+    """Passwords are among the fields, so the form's id, which is never stored, is the key of this hash."""
+    fields = [(name, value) for name, value in request.form.items(multi=True) if name != "csrf_token"]
+    files = [(file.filename, request.content_length) for file in request.files.values()]
+    content = json.dumps([request.full_path, g.account and g.account.name, fields, files])
+    return hmac.new(request.form["form_id"].encode(), content.encode(), "sha256").hexdigest()

@@ -1,0 +1,105 @@
+"""The pages on which admins invite people, set their rights, and remove them."""
+
+from flask import Blueprint, flash, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from deskbell.errors import Refused
+from deskbell.records.account import ROLES, Account, Role
+from deskbell.service.team import accounts, second_factor
+from deskbell.site import Site
+from deskbell.web.admin import forms
+from deskbell.web.admin.language import _
+from deskbell.web.admin.permissions import me, needs
+from deskbell.web.admin.team.wording import explained
+
+
+def add_routes(backend: Blueprint, site: Site) -> None:
+    @backend.route("/accounts", methods=["GET", "POST"], endpoint="accounts")
+    @needs("admin")
+    def list_accounts() -> ResponseReturnValue:
+        if request.method != "POST":
+            return _list(site)
+        name = accounts.normal_name(request.form.get("name", ""))
+        try:
+            with site.store.transaction():
+                site.store.accounts.lock()
+                token = forms.derived_secret(site, f"invitation {name}")
+                if not site.store.accounts.invited_by(accounts.digest(token)):  # else the form came twice
+                    accounts.add(site, me().name, Account(name, _role(), themes=_themes()))
+                    accounts.invite(site, me().name, name, token)
+        except Refused as error:
+            return _list(site, explained(error)), 400
+        return _link(site, name, token)
+
+    @backend.post("/accounts/second-factor")
+    @needs("admin")
+    def require_second_factor() -> ResponseReturnValue:
+        second_factor.set_required(site, me().name, is_required := request.form.get("required") == "1")
+        flash(
+            _("Everybody now needs a second factor.") if is_required else _("A second factor is now optional."), "good"
+        )
+        return redirect(url_for("admin.accounts"), 303)
+
+    @backend.route("/accounts/of/<account>", methods=["GET", "POST"])
+    @needs("admin")
+    def edit_account(account: str) -> ResponseReturnValue:
+        if request.method != "POST":
+            return _form(site, account)
+        try:
+            return _change(site, account)
+        except Refused as error:
+            return _form(site, account, explained(error)), 400
+
+
+def _change(site: Site, name: str) -> ResponseReturnValue:
+    if "invite" in request.form:
+        accounts.invite(site, me().name, name, token := forms.derived_secret(site, f"invitation {name}"))
+        return _link(site, name, token)
+    if "remove" in request.form:
+        accounts.remove(site, me().name, name)
+        flash(_("The account is removed, and its logins have ended."), "good")
+        return redirect(url_for("admin.login" if name == me().name else "admin.accounts"), 303)
+    with accounts.locked(site, name) as account:
+        if request.form.get("seen", _stamp(account)) != _stamp(account):
+            raise Refused("bad_request", _("Another admin has changed these rights meanwhile. They now stand below."))
+        accounts.set_rights(site, me().name, name, _role(), _themes())
+    flash(_("The rights are saved, and hold at once."), "good")
+    return redirect(url_for("admin.overview" if name == me().name and _role() != "admin" else "admin.accounts"), 303)
+
+
+def _role() -> Role:
+    if (role := request.form.get("role")) not in ROLES:
+        raise Refused("bad_request", _("Choose a role."))
+    return role
+
+
+def _themes() -> tuple[str, ...]:
+    return tuple(sorted(set(request.form.getlist("themes"))))
+
+
+def _stamp(account: Account) -> str:
+    return " ".join([account.role, *account.themes])
+
+
+def _list(site: Site, problem: str | None = None) -> str:
+    return render_template(
+        "admin/accounts.html",
+        accounts=site.store.accounts.all(),
+        names=site.themes.names(),
+        is_required=second_factor.is_required(site),
+        now=site.store.database.now(),
+        problem=problem,
+    )
+
+
+def _form(site: Site, name: str, problem: str | None = None) -> str:
+    if (account := site.store.accounts.get(name)) is None:
+        raise Refused("not_found", "There is no such account.")
+    names = {*site.themes.names(), *account.themes}  # or saving would lift the limit to a bot that is gone
+    return render_template("admin/account.html", account=account, names=names, seen=_stamp(account), problem=problem)
+
+
+def _link(site: Site, name: str, token: str) -> str:
+    path = url_for("admin.invitation", token=token).removeprefix(request.script_root)
+    link = (site.settings.public_url or request.url_root.rstrip("/")) + path
+    return render_template("admin/invitation_link.html", name=name, link=link, days=accounts.INVITATION_DAYS)

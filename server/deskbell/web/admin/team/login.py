@@ -1,0 +1,120 @@
+"""Logging in and out, and accepting an invitation."""
+
+import math
+import secrets
+import time
+
+from flask import Blueprint, flash, g, redirect, render_template, request, session, url_for
+from flask.typing import ResponseReturnValue
+
+from deskbell.errors import Refused
+from deskbell.service.team import accounts, passwords, second_factor
+from deskbell.site import Site
+from deskbell.store.audit import UNKNOWN
+from deskbell.web.admin.language import _
+from deskbell.web.admin.permissions import audit, needs
+from deskbell.web.admin.team.wording import explained
+from deskbell.web.visitors import address_key
+
+LOGIN_SECONDS = 12 * 3600
+CODE_SECONDS = 300  # from the password to the second factor
+ATTEMPTS_PER_ADDRESS = (10, 300)  # so many in so many seconds
+ATTEMPTS_IN_ALL = (60, 60)
+ATTEMPTS_PER_ACCOUNT = (10, 900)  # of those who have its password or its login, and so cannot be strangers
+
+
+def add_routes(backend: Blueprint, site: Site) -> None:
+    @backend.route("/login", methods=["GET", "POST"])
+    @needs("nothing")
+    def login() -> ResponseReturnValue:
+        if request.method != "POST":
+            return redirect(url_for("admin.overview"), 303) if g.account else login_form(None, 200)
+        hit, own_attempts = site.store.rates.hit, f"admin_login:{address_key(site)}"
+        if wait := hit(own_attempts, *ATTEMPTS_PER_ADDRESS) or hit("admin_login", *ATTEMPTS_IN_ALL):
+            return *login_form(too_many(wait), 429), {"Retry-After": str(math.ceil(wait))}
+        account = site.store.accounts.get(accounts.normal_name(request.form.get("username", "")))
+        if not passwords.matches(account.password_hash if account else "", request.form.get("password", "")):
+            # What was typed as an unknown name may be a password.
+            site.store.audit.add(account.name if account else UNKNOWN, "login_failed", "password")
+            return login_form(_("The name or the password is wrong."), 403)
+        assert account
+        site.store.rates.take_back(own_attempts, *ATTEMPTS_PER_ADDRESS)  # a whole office may log in at nine
+        proof = [account.name, accounts.digest(account.password_hash)]
+        if account.totp_secret:
+            session["half_login"] = [*proof, time.time() + CODE_SECONDS]
+            return redirect(url_for("admin.login_code"), 303)
+        return _enter(site, *proof)
+
+    @backend.route("/login/code", methods=["GET", "POST"])
+    @needs("nothing")
+    def login_code() -> ResponseReturnValue:
+        name, stamp, until = session.get("half_login", ("", "", 0))
+        if until < time.time():
+            return redirect(url_for("admin.login"), 303)
+        if request.method != "POST":
+            return render_template("admin/login_code.html")
+        if wait := site.store.rates.hit(f"admin_account:{name}", *ATTEMPTS_PER_ACCOUNT):
+            return render_template("admin/login_code.html", problem=too_many(wait)), 429
+        if second_factor.use_code(site, name, request.form.get("code", "")):
+            return _enter(site, name, stamp)
+        site.store.audit.add(name, "login_failed", "code")
+        return render_template("admin/login_code.html", problem=_("That code is wrong, or has been used.")), 403
+
+    @backend.post("/logout")
+    @needs("nothing")
+    def logout() -> ResponseReturnValue:
+        if g.account:
+            site.store.accounts.end_login(accounts.digest(session["login"]))
+            audit(site, "logged_out")
+        _forget_all_but_the_language()
+        return redirect(url_for("admin.login"), 303)
+
+    @backend.route("/invitation/<token>", methods=["GET", "POST"])
+    @needs("nothing")
+    def invitation(token: str) -> ResponseReturnValue:
+        if (account := site.store.accounts.invited_by(accounts.digest(token))) is None:
+            return login_form(_("This link has expired, or has been used. An admin can make you a new one."), 404)
+        shown = request.form.get("display_name", account.display_name)
+        page = {"account": account, "display_name": shown}
+        if request.method != "POST":
+            return render_template("admin/invitation.html", **page)
+        try:
+            accounts.accept_invitation(site, token, new_password(), shown)
+        except Refused as error:
+            return render_template("admin/invitation.html", problem=explained(error), **page), 400
+        flash(_("Your password is set. Log in as %(name)s.") % {"name": account.name}, "good")
+        return redirect(url_for("admin.login"), 303)
+
+
+def login_form(problem: str | None, status: int) -> tuple[str, int]:
+    return render_template("admin/login.html", problem=problem), status
+
+
+def new_password() -> str:
+    if (password := request.form.get("new_password", "")) != request.form.get("repeated_password"):
+        raise Refused("bad_request", _("The two passwords differ."))
+    return password
+
+
+def too_many(wait: float) -> str:
+    return _("Too many attempts. Try again in %(seconds)s seconds.") % {"seconds": math.ceil(wait)}
+
+
+def _enter(site: Site, name: str, password_stamp: str) -> ResponseReturnValue:
+    token = secrets.token_hex(32)
+    with site.store.transaction():
+        site.store.accounts.lock()
+        account = site.store.accounts.get(name)
+        if account is None or accounts.digest(account.password_hash) != password_stamp:  # it was changed meanwhile
+            return login_form(_("The name or the password is wrong."), 403)
+        site.store.accounts.start_login(accounts.digest(token), name, LOGIN_SECONDS)
+        site.store.audit.add(name, "logged_in")
+    page = session.get("wanted") or url_for("admin.overview")
+    _forget_all_but_the_language()
+    session["login"] = token
+    return redirect(page, 303)
+
+
+def _forget_all_but_the_language() -> None:
+    for key in session.keys() - {"language"}:
+        del session[key]
