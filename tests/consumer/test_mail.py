@@ -3,7 +3,10 @@ import email.policy
 import json
 import ssl
 import subprocess
+import time
+from types import SimpleNamespace
 
+import jwt
 import pytest
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
@@ -11,6 +14,7 @@ from aiosmtpd.smtp import AuthResult
 from deskbell import ask
 from deskbell.consumer import mail
 from deskbell.runs.built_in import handover
+from deskbell.service.chat import handovers
 from deskbell.settings import Mail, Settings
 from tests.doubles.model import Call, Reply
 from tests.support.site import free_port
@@ -127,27 +131,34 @@ def test_a_bad_reply_to_quit_does_not_send_the_mail_again(site, model, mailbox):
     assert len(mailbox.mails) == 1
 
 
-@pytest.mark.parametrize("offer", ["nothing", "starttls", "implicit"])
-def test_another_machine_must_prove_itself_with_tls(site, model, mailbox, monkeypatch, tmp_path, offer):
+@pytest.fixture
+def tls(tmp_path, monkeypatch):
+    """A certificate for the mail server, which now counts as another machine."""
     monkeypatch.setattr(Mail, "is_on_loopback", False)
     certificate, key = tmp_path / "cert.pem", tmp_path / "key.pem"
     command = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=mail -addext subjectAltName=IP:127.0.0.1"
     subprocess.run([*command.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
-    tls, logins = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH), []
-    tls.load_cert_chain(certificate, key)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(certificate, key)
+    return SimpleNamespace(context=context, certificate=certificate)
+
+
+@pytest.mark.parametrize("offer", ["nothing", "starttls", "implicit"])
+def test_another_machine_must_prove_itself_with_tls(site, model, mailbox, monkeypatch, tls, offer):
+    logins = []
     if offer == "implicit":
         monkeypatch.setattr(mail, "IMPLICIT_TLS_PORT", mailbox.port)
     mailbox.open(
         authenticator=lambda *given: logins.append(tuple(given[-1])) or AuthResult(success=True),
         auth_require_tls=False,
-        **{"nothing": {}, "starttls": {"tls_context": tls}, "implicit": {"ssl_context": tls}}[offer],
+        **{"nothing": {}, "starttls": {"tls_context": tls.context}, "implicit": {"ssl_context": tls.context}}[offer],
     )
     site.set(DESKBELL_SMTP_USER="desk", DESKBELL_SMTP_PASSWORD="open sesame")
     ask_for_staff(site.start(), model)
     wait_for(lambda: ("STARTTLS" if offer == "nothing" else "CERTIFICATE_VERIFY_FAILED") in site.log)
     assert (logins, mailbox.mails) == ([], [])
     if offer != "nothing":
-        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        monkeypatch.setenv("SSL_CERT_FILE", str(tls.certificate))
         wait_for(lambda: mailbox.mails)
         assert logins == [(b"desk", b"open sesame")]
 
@@ -189,3 +200,23 @@ def test_the_owner_hears_once_at_four_fifths_and_once_at_the_cap(site, model, ma
     near, reached = sorted(mailbox.mails, key=lambda mail: mail["Subject"])
     assert "Four fifths" in near["Subject"] and "turned away" in reached["Subject"]
     assert "$5.00 of $5" in reached.get_content() and "https://chat.museum.test/admin/" in reached.get_content()
+
+
+def test_a_typed_address_gets_only_a_notice_of_a_reply(site, model, mailbox, tls, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(tls.certificate))
+    mailbox.open(
+        tls_context=tls.context,
+        require_starttls=True,
+        auth_required=True,
+        authenticator=lambda *given: AuthResult(success=tuple(given[-1]) == (b"desk", b"open sesame")),
+    )
+    site.set(DESKBELL_SMTP_USER="desk", DESKBELL_SMTP_PASSWORD="open sesame", DESKBELL_IDENTITY_SECRET="s" * 64).start()
+    identity = jwt.encode({"sub": "42", "email": "member@home.test", "exp": time.time() + 600}, "s" * 64)
+    member = ask_for_staff(site, model, site.visitor(identity=identity), contact="typed@home.test")
+    for visitor in (member, ask_for_staff(site, model, contact="typed@home.test")):
+        conversation = site.inside.store.conversations.get(visitor.id)
+        handovers.reply(site.inside, conversation, "Your coat is at desk 4.", by_mail=True)
+    wait_for(lambda: not chores(site))
+    sent = {it["To"]: it.get_content() for it in mailbox.mails}
+    assert "at desk 4" in sent["member@home.test"]
+    assert "coat" not in sent["typed@home.test"] and "https://chat.museum.test/chat/default" in sent["typed@home.test"]

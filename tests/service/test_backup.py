@@ -250,7 +250,7 @@ def test_replacing_keeps_the_accounts_the_audit_log_and_what_was_spent(site, tmp
     spending.lock(account)
     spending.add(account, Charge(1, 10, 0), Charge())
     accounts.ensure_first_admin(inside)
-    site.run("user", "add", "leaver", "--role", "agent", input=ADMIN_PASSWORD)
+    site.run("user", "add", "leaver", "--role", "agent", typed=ADMIN_PASSWORD)
     back_up(inside, tmp_path / "backup.zip")
     spending.add(account, Charge(2, 20, 0), Charge())
     accounts.reset(inside, "admin", "admin", "the newer password")
@@ -258,5 +258,5 @@ def test_replacing_keeps_the_accounts_the_audit_log_and_what_was_spent(site, tmp
     restore(inside, tmp_path / "backup.zip", replace=True)
     (admin,) = inside.store.accounts.all()
     assert passwords.matches(admin.password_hash, "the newer password")
-    assert inside.store.database.value("SELECT subject FROM audit WHERE action = 'account_removed'") == "leaver"
+    assert inside.store.database.value("SELECT subject FROM audit_log WHERE action = 'account_removed'") == "leaver"
     assert (spending.lock(account).usd, spending.lock(account).tokens) == (3, 30)

@@ -94,7 +94,8 @@ class SiteUnderTest:
         logging.getLogger("werkzeug").setLevel(logging.ERROR)
         site = Site(self.directory)
         self._cleanup.callback(site.store.database.close)
-        server = make_server("127.0.0.1", self.port, create_app(site), threaded=True)
+        self.app = create_app(site)
+        server = make_server("127.0.0.1", self.port, self.app, threaded=True)
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         self._cleanup.callback(server.shutdown)
         handler = logging.FileHandler(self._log)
@@ -137,12 +138,12 @@ class SiteUnderTest:
         self._cleanup.callback(kill_tree, process)
         return process
 
-    def run(self, *arguments, **environment):
+    def run(self, *arguments, typed="", **environment):
         """A `deskbell` command, to its end."""
         return subprocess.run(
             [sys.executable, "-m", "deskbell", "--site", self.directory, *map(str, arguments)],
             env=os.environ | environment,
-            stdin=subprocess.DEVNULL,
+            input=typed,
             capture_output=True,
             text=True,
             check=False,

@@ -48,6 +48,16 @@ class Calls:
         )
         return [(row["message_id"], _call(row)) for row in rows]
 
+    def latest_trial(self, theme: str, name: str, arguments: str) -> Call | None:
+        """Find the last time that an editor really ran this tool with these values."""
+        row = self._db.one(
+            "SELECT calls.* FROM conversations JOIN calls ON conversation_id = conversations.id "
+            "WHERE source NOT IN ('visitor', 'program') AND source = 'backend' AND theme = ? AND name = ? "
+            "AND arguments = ? AND state <> 'failed' ORDER BY conversations.created_at DESC LIMIT 1",
+            *(theme, name, arguments),
+        )
+        return _call(row) if row else None
+
     def in_run(self, conversation_id: str, run_id: str) -> list[Call]:
         return [call for _, call in self.in_conversation(conversation_id) if call.run_id == run_id]
 

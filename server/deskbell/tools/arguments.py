@@ -3,7 +3,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from functools import lru_cache
@@ -38,17 +38,23 @@ _BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\uf
 class InvalidArguments(DeskbellError):
     """The message is for the model, and says what to correct."""
 
+    def __init__(self, message: str, errors: Sequence[ValidationError] = ()) -> None:
+        super().__init__(message)
+        self.errors = errors
+
 
 def parse_arguments(tool: Tool, raw: str | None) -> Json:
+    errors: list[ValidationError] = []
     try:
         arguments = _decode(raw or "")
         patterns.start_clock()
         if "patternProperties" in (schema := json.dumps(tool.parameters)):
             schema = json.dumps(patterns.with_keys_matched(tool.parameters, arguments))
-        _validate(schema, arguments)
+        if errors := _violations(schema, arguments):
+            raise ValueError("; ".join(map(_explain, errors)))
     except ValueError as problem:
         message = f"Invalid arguments for {tool.name}: {problem}. Nothing was run. Correct them and call again."
-        raise InvalidArguments(message.encode(errors="backslashreplace").decode()) from None
+        raise InvalidArguments(message.encode(errors="backslashreplace").decode(), errors) from None
     except (Unresolvable, RecursionError):
         raise InvalidArguments(f"{tool.name} cannot be used: a $ref in its schema leads nowhere.") from None
     return arguments
@@ -109,14 +115,13 @@ def _check_values(value: object, depth: int) -> None:
         raise ValueError("every number must be finite")
 
 
-def _validate(schema: str, arguments: Json) -> None:
+def _violations(schema: str, arguments: Json) -> list[ValidationError]:
     validator, exact_validator = _validators(schema)
     if exact_validator.is_valid(arguments):
-        return
+        return []
     # To JSON Schema, 2.0 is an integer. A function that asked for one should get 2.
     _make_integers(exact_validator.iter_errors(arguments), arguments)
-    if errors := list(islice(validator.iter_errors(arguments), _MAX_PROBLEMS)):
-        raise ValueError("; ".join(_explain(best_match([error])) for error in errors))
+    return [best_match([error]) for error in islice(validator.iter_errors(arguments), _MAX_PROBLEMS)]
 
 
 @lru_cache(maxsize=1024)

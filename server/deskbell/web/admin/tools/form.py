@@ -3,7 +3,7 @@
 The form's own state, such as how long a list is, travels in hidden fields, so it needs no script.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
@@ -38,6 +38,14 @@ class Field:
 
 def read_form(schema: Json, entries: Mapping[str, str]) -> Field:
     return _Reader(schema, entries).read(schema, ROOT, "", is_required=True)
+
+
+def field_at(form: Field, path: Iterable[str | int]) -> Field:
+    """Find the field for a place in the arguments, or the nearest one that holds it."""
+    for step in path:
+        name = f"{form.name}/{quote(str(step), safe='')}"
+        form = next((part for part in form.parts if part.name == name), form)
+    return form
 
 
 class _Reader:

@@ -15,8 +15,9 @@ from deskbell.service.chat import calls, control
 from deskbell.site import Site
 from deskbell.tools.arguments import InvalidArguments, describe_arguments, parse_arguments
 from deskbell.web.admin.language import _
-from deskbell.web.admin.permissions import needs
+from deskbell.web.admin.permissions import audit, needs
 from deskbell.web.admin.tools.form import ROOT, read_form
+from deskbell.web.admin.tools.problems import problems_in_words
 
 RESULT_WAIT_SECONDS = 3
 
@@ -27,6 +28,8 @@ def add_routes(backend: Blueprint, site: Site) -> None:
     def try_tool(theme: str, name: str) -> ResponseReturnValue:
         bot, tool = find_tool(site, theme, name)
         entries = {key: entry for key, entry in request.form.items() if key.startswith(ROOT)}
+        if request.method != "POST" and "like" in request.args:
+            entries = site.store.receipts.outcome(f"trial {_trial(site, theme, name, request.args['like']).id}") or {}
         changed, _sign, setting = request.form.get("change", "").partition("=")
         form = read_form(tool.parameters, entries | {changed: setting})
         obstacle = _obstacle(site, bot, tool)
@@ -36,12 +39,16 @@ def add_routes(backend: Blueprint, site: Site) -> None:
         try:
             arguments = parse_arguments(tool, json.dumps(form.value))
         except InvalidArguments as problem:
-            return render_template("admin/tool_try.html", problem=problem, **page), 400
+            return render_template("admin/tool_try.html", problems=problems_in_words(form, problem), **page), 400
+        written = json.dumps(arguments, ensure_ascii=False)
         call_id = page["call_id"] if tool.read_only else request.form.get("approved", "")
         if not re.fullmatch(r"call_[0-9a-f]{27}", str(call_id)):
-            fields = describe_arguments(tool, arguments)
-            return render_template("admin/tool_ask.html", fields=fields, entries=entries, **page)
-        calls.try_tool(site, theme, tool, json.dumps(arguments, ensure_ascii=False), str(call_id))
+            fields, earlier = describe_arguments(tool, arguments), site.store.calls.latest_trial(theme, name, written)
+            return render_template("admin/tool_ask.html", fields=fields, entries=entries, earlier=earlier, **page)
+        calls.try_tool(site, theme, tool, written, str(call_id))
+        if site.store.receipts.claim(f"trial {call_id}"):
+            site.store.receipts.complete(f"trial {call_id}", entries)  # for "Try other values"
+            audit(site, "tried_tool", f"{name} {call_id}", theme)
         return redirect(url_for("admin.tool_result", theme=theme, name=name, call_id=call_id), 303)
 
     @backend.route("/tools/<theme>/<name>/try/<call_id>", methods=["GET", "POST"])

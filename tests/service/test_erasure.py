@@ -1,0 +1,98 @@
+import json
+import shutil
+import zipfile
+
+import pytest
+
+from deskbell.errors import DeskbellError
+from deskbell.service.operations.backup import back_up
+from deskbell.service.operations.restore import restore
+from deskbell.store import copying
+from tests.doubles.model import Call, Reply
+from tests.support.site import SiteUnderTest, tool
+from tests.support.waiting import wait_for
+
+QUESTION = "I am the holder of card 4711-0815, mail quokka@home.test. Can I get a refund?"
+
+
+def everything_stored(site):
+    database = site.inside.store.database
+    return repr([database.query(f"SELECT * FROM {name}") for name, _, _ in copying.tables()])
+
+
+@pytest.fixture
+def erased(site, tmp_path):
+    """A backup that holds a visitor who has since been erased, and another who has not."""
+    site.theme().start(consumer=False)
+    consumer = site.start_consumer()
+    site.visitor().ask("I am staying")
+    visitor = site.visitor()
+    visitor.ask(QUESTION)
+    knowledge = site.inside.store.knowledge
+    for question in (QUESTION, "Are tickets refundable?"):
+        saved = knowledge.save_correction("default", question, "Yes, also for card 4711-0815.")
+        knowledge.credit_correction(saved, "admin", visitor.id)
+    back_up(site.inside, tmp_path / "backup.zip")
+    visitor.request("DELETE", f"/conversations/{visitor.id}")
+    consumer.stop(grace=0)
+    return tmp_path / "backup.zip"
+
+
+@pytest.mark.both_databases
+def test_a_visitors_words_leave_the_corrections_and_stay_gone_after_a_restore(site, erased):
+    for _ in range(2):
+        stored = everything_stored(site)
+        assert "I am staying" in stored and "4711" not in stored and "quokka" not in stored
+        assert [it.question for it in site.inside.store.knowledge.corrections("default")] == ["Are tickets refundable?"]
+        restored = restore(site.inside, erased, replace=True)
+        assert (restored.erased_again, restored.unrecorded_until) == (1, None)
+
+
+def test_on_a_new_machine_restore_needs_the_record_or_says_so(site, erased, tmp_path):
+    wait_for(lambda: site.inside.store.database.now() > erased.stat().st_mtime + 1)  # times are told in seconds
+    moved = SiteUnderTest(tmp_path / "moved").theme()
+    assert "no record here of erasures" in moved.run("restore", erased).stdout
+    assert "quokka" in everything_stored(moved)
+    shutil.copy(site.directory / "var/erasures.txt", moved.directory / "var")
+    said = moved.run("restore", "--replace", erased).stdout
+    assert "erased again: 1" in said and "no record" not in said
+    assert "quokka" not in everything_stored(moved)
+    moved.close()
+
+
+def test_a_secret_in_a_traceback_is_masked_everywhere(site, model, tmp_path):
+    site.set(CRM_TOKEN="tok/3n+of the crm").theme(tools=[tool("look_up")]).functions("""
+        import os, urllib.parse
+
+        def look_up(arguments):
+            token = os.environ["CRM_TOKEN"]
+            raise RuntimeError(f"401 for {token} at /crm?key={urllib.parse.quote_plus(token)}")
+    """)
+    model.script(Reply(calls=[Call("look_up", {})]), Reply("Sorry."))
+    site.start().visitor().ask("Look me up")
+    back_up(site.inside, tmp_path / "backup.zip")
+    with zipfile.ZipFile(tmp_path / "backup.zip") as backup:
+        kept = backup.read("deskbell.db").decode("latin-1")
+    for text in (everything_stored(site), site.log, kept, site.run("call", "look_up", "{}").stderr):
+        assert "401 for [CRM_TOKEN] at /crm?key=[CRM_TOKEN]" in text and "3n+of" not in text
+
+
+@pytest.mark.parametrize(
+    ("conf", "is_error"),
+    [
+        ({"chatbot": {"retention_day": 365}}, True),
+        ({"chatbot": {"limits": {"daily_USD": 0.05}}}, True),
+        ({"chatbot": {}, "limits": {"daily_usd": 0.05}}, True),
+        ({"chatbot": {"favourite_fruit": "fig"}}, False),
+        ({"chatbot": {}, "favourite_fruit": "fig"}, None),
+    ],
+)
+def test_a_misspelt_or_misplaced_key_is_an_error(site, conf, is_error):
+    site.write("themes/default/conf.json", json.dumps(conf))
+    assert [it.is_error for it in site.inside.themes.faults("default")] == ([] if is_error is None else [is_error])
+
+
+def test_a_password_cut_short_by_a_comment_is_refused(site):
+    site.write(".env", "DESKBELL_ADMIN_PASSWORD=my #1 long password\n")
+    with pytest.raises(DeskbellError, match=r"(?s)under 12 characters.*#"):
+        site.theme().start()

@@ -1,0 +1,157 @@
+"""What holds for every form. The browser's test follows the backend's links, and so finds new forms by itself."""
+
+import re
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pyotp
+import pytest
+from playwright.sync_api import expect
+
+from deskbell.records.saved_test import Script
+from deskbell.records.uploads import Upload
+from tests.doubles.model import Call, Reply
+from tests.support.site import ADMIN_PASSWORD
+
+LATENCY = {"offline": False, "latency": 100, "downloadThroughput": -1, "uploadThroughput": -1}
+FORMS = "form[method=post]:not([data-plain])"
+TYPED = "Typed with care"
+# Logging in and out keeps no text. The others follow a form that is tested here, and have tests of their own.
+NOT_FOUND_BY_LINKS = {"login", "login_code", "logout", "invitation", "tool_result", "take_in"}
+
+
+@pytest.fixture
+def busy_site(site, model, desk, hire):
+    """A site on which each form has something to work on."""
+    site.write("themes/default/knowledge/hours.md", "# Hours\nWe open at nine.")
+    site.amend(handover=True, knowledge={}).run("index")
+    model.script(Reply(calls=[Call("work", {})]), Reply("Done."))
+    visitor, store = desk.visitor(), site.inside.store
+    visitor.ask("Two seats")
+    hire("desk")
+    store.database.execute("UPDATE calls SET state = 'unknown'")
+    store.runs.rate(visitor.run_id, "down", "Slow")
+    store.handovers.request(visitor.id, "A coat", "")
+    store.knowledge.save_correction("default", "Is there parking?", "Behind the hall.")
+    store.knowledge.add_unanswered(visitor.id, visitor.run_id, "Are dogs allowed?")
+    store.uploads.save(Upload("upload_1", "default", "hours.txt", "Hours", 9, "0" * 64, "", 0), b"Open at 9")
+    store.saved_tests.add("case_1", visitor.id, Script("Books", ["Two seats"], {}, ["done"], []))
+    with store.transaction():
+        store.versions.lock("default")
+        for title in ("First", "Second"):
+            store.versions.publish("default", {"title": title}, title)
+        store.versions.set_draft("default", {"title": "Third"})
+    return site
+
+
+def find_forms(site):
+    """Give the page and the address of one form for each route that a link leads to."""
+    routes, pending, seen, forms = site.app.url_map.bind("localhost"), ["/admin"], set(), {}
+    for address in pending:
+        if (endpoint := routes.match(re.split("[?#]", address)[0])[0]) in seen or "export" in endpoint:
+            continue
+        seen.add(endpoint)
+        text = site.http.get(address, follow_redirects=True).text.replace("&amp;", "&")
+        pending += re.findall(r'<a [^>]*href="(/admin[^"]*)"', text)
+        for number, form in enumerate(re.findall(r'<form (?![^>]*data-plain)[^>]*method="post"[^>]*>', text)):
+            action = next(iter(re.findall(r'action="([^"?#]+)', form)), address.partition("?")[0])
+            target = routes.match(action, "POST")[0].removeprefix("admin.")
+            forms.setdefault((target, number if target in ("own_account", "edit_account") else 0), (address, number))
+    return forms
+
+
+def fill(form, folder):
+    form.page.locator("details").evaluate_all("all => all.forEach((each) => (each.open = true))")
+    for field in form.locator("textarea, input:not([type=hidden])").all():
+        kind, name = field.get_attribute("type") or "text", field.get_attribute("name") or ""
+        if kind == "password":
+            field.fill(ADMIN_PASSWORD)
+        elif kind == "file":
+            (folder / "notes.txt").write_text(TYPED)
+            field.set_input_files(folder / "notes.txt")
+        elif kind in ("radio", "checkbox") and field.get_attribute("required") is not None:
+            field.check()
+        elif name == "code":
+            field.fill(pyotp.TOTP(form.locator("[name=secret]").input_value()).now())
+        elif kind == "text" and not field.input_value() and field.is_visible() and "must_not" not in name:
+            field.fill("typed" if name == "name" else TYPED)
+
+
+@pytest.mark.timeout(900)
+def test_every_form_survives_an_ended_login_and_a_double_click(busy_site, log_in, page, tmp_path):
+    site, database = busy_site, busy_site.inside.store.database
+    log_in()
+    forms = find_forms(site)
+    changing = {it.endpoint for it in site.app.url_map.iter_rules() if "POST" in it.methods}
+    expected = {it.removeprefix("admin.") for it in changing if re.fullmatch(r"admin\.\w+", it)}
+    assert expected - {target for target, _ in forms} <= NOT_FOUND_BY_LINKS
+
+    log_in(page).context.new_cdp_session(page).send("Network.emulateNetworkConditions", LATENCY)
+    page.on("dialog", lambda dialog: dialog.accept())
+    snapshot = tmp_path / "snapshot.db"
+    database.execute("VACUUM INTO ?", str(snapshot))
+    for (target, _), (address, number) in forms.items():
+        page.goto(site.url + address)
+        form = page.locator(FORMS).nth(number)
+        fill(form, tmp_path)
+        button = form.locator("button:not([type=button], [formnovalidate], .unseen, [name=reset]):visible").first
+        typed = form.evaluate("form => [...new FormData(form).values()].slice(2).join()")
+        if form.get_attribute("data-open") is None:
+            database.execute("UPDATE logins SET expires_at = 0")
+            button.click()
+            expect(page.locator("#logged-out"), target).to_be_in_viewport()
+            assert form.evaluate("form => [...new FormData(form).values()].slice(2).join()") == typed, target
+            database.execute("UPDATE logins SET expires_at = clock() + 3600")
+
+        with page.expect_navigation() as navigation:
+            button.dblclick(delay=30)
+        assert navigation.value.ok, (target, page.locator("main").inner_text())
+        assert not page.locator("[role=alert].error, .flashes .warning, .flashes .error").count(), target
+        assert database.value("SELECT count(*) FROM receipts WHERE key NOT LIKE 'trial%'") <= 1, target
+        put_back(snapshot, site)
+
+
+def put_back(snapshot, site):
+    in_use = site.inside.var_dir / "deskbell.db"
+    with closing(sqlite3.connect(snapshot)) as kept, closing(sqlite3.connect(in_use)) as live:
+        kept.backup(live)
+
+
+@pytest.mark.both_databases
+def test_a_form_that_arrives_twice_at_once_is_done_once_and_reported_as_done(site, model, log_in):
+    visitor = site.theme().start().visitor()
+    visitor.ask("Hello")
+    editor = log_in()
+
+    def twice(path, **form):
+        with ThreadPoolExecutor() as pool:
+            return list(pool.map(lambda _: editor.post(path, form_id=path, **form), range(2)))
+
+    assert {it.status_code for it in twice(f"/inbox/{visitor.id}/notes", note="Rang back")} == {200}
+    assert len(site.inside.store.notes.of(visitor.id)) == 1
+    links = {re.search(r"/invitation/\w+", it.text)[0] for it in twice("/accounts", name="desk", role="agent")}
+    assert len(links) == 1
+    assert {it.url.path for it in twice(f"/conversations/{visitor.id}/erase")} == {"/admin/conversations"}
+    assert "erased" in editor.post(path := f"/conversations/{visitor.id}/erase", form_id=path).text
+
+
+def test_text_stays_when_the_connection_breaks_and_is_sent_with_hand_back(site, log_in, page):
+    visitor = site.theme().start().visitor()
+    visitor.ask("Hello")
+    page.goto(f"{site.url}/admin/conversations/{visitor.id}")  # as from a mail, while logged out
+    page.get_by_label("Name").fill("admin")
+    page.get_by_label("Password").fill(ADMIN_PASSWORD)
+    page.keyboard.press("Enter")
+    page.get_by_label("Your reply").fill(TYPED)
+    with page.expect_navigation():
+        page.get_by_role("button", name="Take over").click()
+    page.context.set_offline(True)
+    page.get_by_role("button", name="Hand back").click()
+    expect(page.locator("#unreachable")).to_be_in_viewport()
+    page.context.set_offline(False)
+    page.get_by_role("button", name="Hand back").click()
+    expect(page.locator("main")).to_contain_text("Your reply is sent.")
+    assert visitor.transcript()["messages"][-1]["text"] == TYPED
+    page.goto(f"{site.url}/admin/inbx")
+    expect(page.locator("main")).to_contain_text("There is no page at this address.")
