@@ -91,19 +91,35 @@ def test_a_context_that_nothing_fits_ends_in_advice(site, model):
     assert last_run(site, visitor).fault.kind == "context" and len(model.requests) < 12
 
 
-@both_apis
-def test_a_refused_tool_output_is_left_out_but_its_call_is_not(desk, model, api):
+@pytest.mark.parametrize(("api", "status"), [("responses", 400), ("chat", 400), ("chat", 403), ("chat", 500)])
+def test_a_refused_tool_output_is_left_out_but_its_call_is_not(desk, model, api, status):
     desk.site.amend(api=api, model="strict")
     model.script(Reply("Hello, Ada."), Reply(calls=[Call("work", {"seats": 7})]))
-    model.respond = lambda request: refusal("No.") if "Booked." in sent(request) else Reply("Fine.")
-    visitor = desk.visitor()
+    model.respond = lambda request: refusal("No.", status) if "Booked." in sent(request) else Reply("Fine.")
+    visitor = desk.visitor(MAX_RETRIES=1)
     assert [visitor.ask(text)["status"] for text in ("I am Ada", "Work", "Hi")] == ["completed", "failed", "completed"]
     assert all(words in sent(model.requests[-1]) for words in ("I am Ada", "seats", "This call is done"))
 
 
+def test_a_tool_output_from_before_an_outage_is_still_known_after_it(desk, model):
+    model.script(Reply(calls=[Call("work", {"seats": 7})]), Reply(status=503), Reply(status=503))
+    visitor = desk.visitor(MAX_RETRIES=1)
+    assert [visitor.ask(text)["status"] for text in ("Work", "Well?")] == ["failed", "completed"]
+    assert "Booked." in sent(model.requests[-1])
+
+
 @both_apis
-def test_a_refused_file_is_left_out_but_its_message_is_not(site, model, api):
-    model.respond = lambda request: refusal("No images.") if "base64" in sent(request) else Reply("Fine.")
+@pytest.mark.parametrize(
+    ("words", "status"),
+    [
+        ("No images.", 400),
+        ("image input is not supported - hint: you may need to provide the mmproj", 500),
+        ("No endpoints found that support image input", 404),
+        ("Request too large for gpt-4o on tokens per min (TPM): Limit 30000, Requested 45000.", 429),
+    ],
+)
+def test_a_refused_file_is_left_out_but_its_message_is_not(site, model, api, words, status):
+    model.respond = lambda request: refusal(words, status) if "base64" in sent(request) else Reply("Fine.")
     visitor = site.theme(api=api, model="blind", widget={"attachments": True}).start().visitor()
     visitor.ask("I am Ada")
     assert visitor.ask("This is my dog", file=PNG)["status"] == "failed"
@@ -197,6 +213,25 @@ def test_reasoning_with_no_opening_tag_is_taken_back_and_then_held_back(site, mo
     assert [visitor.ask("Hi")["text"] for _ in range(2)] == ["Hello."] * 2
     assert "SECRET" not in json.dumps([list(visitor.stream()), visitor.transcript()])
     assert visitor.ask("Hi")["text"] == "Plain."
+    model.script(Reply(["My SECRET", " orders\n", "</think>", "Again."], delay=0.06))
+    assert visitor.ask("Hi")["text"] == "Again." and "SECRET" not in json.dumps(list(visitor.stream()))
+
+
+@pytest.mark.parametrize("may_be_untagged", [False, True])
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("The tag </think> ends it.", "The tag </think> ends it."),
+        ("<|channel|>analysis<|message|>Hm<|end|><|start|>assistant<|channel|>final<|message|>Hi", "Hi"),
+        ("Hm.</think>Hi", "Hi"),
+    ],
+)
+def test_what_is_shown_of_an_answer_that_was_cut_off(text, shown, may_be_untagged):
+    markup = MarkupFilter(may_be_untagged)
+    for character in text:
+        markup.feed(character)
+    markup.finish(is_whole=False)
+    assert markup.text == shown
 
 
 @settings(derandomize=True, deadline=None, max_examples=300, database=None)
@@ -214,7 +249,9 @@ def test_the_filter_gives_the_same_text_however_it_is_cut(words, data):
     assert filtered(text[start:end] for start, end in itertools.pairwise(cuts)) == filtered([text])
 
 
-@pytest.mark.parametrize("text", ['<tool_call>{"name": "work"}</tool_call>', '{"name": "work", "parameters": {}}'])
+@pytest.mark.parametrize(
+    "text", ['<tool_call>{"name": "work"}</tool_call>', '```json\n{"name": "work", "parameters": {}}\n```']
+)
 def test_a_call_written_as_text_fails_with_advice(desk, model, text):
     model.script(Reply(text))
     visitor = desk.visitor()

@@ -83,6 +83,24 @@ def test_an_outage_costs_nothing_and_service_is_normal_after_it(site, model, fau
     assert visitor.ask("Hello")["text"] == "Back."
 
 
+@pytest.mark.parametrize("is_down", [True, False])
+def test_silence_costs_only_while_the_server_answers_a_small_request(site, model, hold, monkeypatch, is_down):
+    monkeypatch.setattr("deskbell.runs.model.providers.SLOW_FACTOR", 1)
+    silent = Reply("Never", hold=hold, hold_after=-1)
+    model.respond = lambda request: silent if is_down or "Think" in str(request.body) else Reply("Hi")
+    site.set(DESKBELL_STALL_SECONDS=2, MAX_RETRIES=0)
+    assert site.theme(api="chat", model="m", prices=PRICES).start().visitor().ask("Think")["code"] == "model_failed"
+    assert (settled(site)["usd"] == 0) == is_down
+
+
+def test_a_chat_keeps_waiting_for_room_while_the_line_moves(site, model, monkeypatch):
+    monkeypatch.setattr(daily, "ROOM_WAIT_SECONDS", 4)
+    model.respond = lambda request: Reply("Here.", first_delay=1)
+    site.theme(prices={"input": 0, "output": 200}).start()  # one request at a time fits an address's share
+    with ThreadPoolExecutor(6) as pupils:
+        assert {done["status"] for done in pupils.map(lambda _: site.visitor().ask("Hi"), range(6))} == {"completed"}
+
+
 def test_broken_answers_count_against_the_address_that_asked(site, model):
     model.script(Reply("word " * 50, fault="cut"))
     site.theme(prices=PRICES).start().visitor().ask("Hi")
@@ -143,7 +161,8 @@ def test_a_burst_leaves_room_for_others_and_for_later(site, model, clock):
     identity = jwt.encode({"sub": "7", "exp": datetime.now(UTC).timestamp() + 600}, SECRET, "HS256")
     assert from_address(site, 100, identity=identity).ask("Hi", identity=identity)["status"] == "completed"
     assert from_address(site, 101).ask("Hi")["code"] == "cap_reached"
-    clock.time = clock.time.replace(hour=14)
+    spend(site, 5 * daily.allowance(site.inside.theme("default"), "under_way"))
+    clock.time = clock.time.replace(hour=9)
     assert from_address(site, 101).ask("Hi")["status"] == "completed"
 
 

@@ -28,6 +28,8 @@ KINDS: dict[FaultKind, str] = {
     "tools": r"param=tools\b",
     "content": r"^413|param=(input|messages|prompt)\b",
 }
+# Refusals of the request itself that come with the status of an outage, a wrong address or a rate limit.
+MISLABELLED: dict[FaultKind, str] = {"content": r"\b(image|audio|file) input", "context": r"request too large for"}
 CONTEXT_SIZE = re.compile(
     r"(?:context (?:length|size)|model length|prompt length|tokens allowed)\D{1,9}(\d{3,8})|(\d{3,8}) maximum"
 )
@@ -59,8 +61,10 @@ def server_fault(endpoint: Endpoint, body: object, status: int = 0, headers: Map
     message = " ".join(str(fields.get("message") or fields.get("detail") or "no reason given.").split())[:500]
     code, param = str(fields.get("code") or ""), str(fields.get("param") or "")
     number = status or (int(code) if re.fullmatch("[45][0-9][0-9]", code) else 0)
+    message += "" if message.endswith((".", "?", "!")) else "."  # advice follows it
     signs = f"{number} {fields.get('type')} {code} param={param} {message}"
-    kind = next((kind for kind, pattern in KINDS.items() if re.search(pattern, signs, re.IGNORECASE)), None)
+    patterns = (*MISLABELLED.items(), *KINDS.items())
+    kind = next((kind for kind, pattern in patterns if re.search(pattern, signs, re.IGNORECASE)), None)
     if kind is None and (number >= 500 or (not number and code in ("", "server_error", "timeout"))):
         kind = "busy"
     if kind == "busy" and headers.get("x-should-retry") == "false":

@@ -17,15 +17,11 @@ from deskbell.store.spending import Account, Balance
 
 ADDRESS_SHARE = 0.2
 WARNING_SHARE = 0.8
-ROOM_WAIT_SECONDS = 120
+ROOM_WAIT_SECONDS = 120  # while no other request ends
 Standing = Literal["newcomer", "under_way", "signed_in", "staff"]
-# How much of the cap may be spent before such a request is refused: at the start of the day, and at its end.
-ALLOWANCES: dict[Standing, tuple[float, float]] = {
-    "newcomer": (0.6, 0.9),
-    "under_way": (0.75, 1),
-    "signed_in": (0.9, 1),
-    "staff": (1, 1),  # and programs
-}
+# How much of the cap may be spent before such a request is refused, at the start of the day. Each rises to
+# the whole, and they lie close, so that whatever one kind has spent, the others get their turn within hours.
+ALLOWANCES: dict[Standing, float] = {"newcomer": 0.6, "under_way": 0.65, "signed_in": 0.8, "staff": 1}
 
 
 def today(theme: Theme) -> str:
@@ -33,8 +29,8 @@ def today(theme: Theme) -> str:
 
 
 def allowance(theme: Theme, standing: Standing) -> float:
-    now, (first, last) = datetime.now(ZoneInfo(theme.timezone)), ALLOWANCES[standing]
-    return first + (last - first) * (now.hour * 60 + now.minute) / (24 * 60)
+    now, first = datetime.now(ZoneInfo(theme.timezone)), ALLOWANCES[standing]
+    return first + (1 - first) * (now.hour * 60 + now.minute) / (24 * 60)
 
 
 def used_share(limits: Limits, usd: float, tokens: int) -> float:
@@ -57,7 +53,7 @@ class DailyBudget:
         self._accounts = [self._whole, *([self._whole._replace(payer=payer)] if payer else [])]
 
     def reserve(self, worst: Charge) -> None:
-        job, store, give_up_at = self.job, self.job.site.store, time.monotonic() + ROOM_WAIT_SECONDS
+        job, store, last_seen, give_up_at = self.job, self.job.site.store, None, 0.0
         while True:
             with job.lease.held():
                 balances = {account: store.spending.lock(account) for account in self._accounts}
@@ -68,7 +64,9 @@ class DailyBudget:
             for account, balance in balances.items():
                 if not self._has_room(account, balance.settled, worst):
                     raise CapReached(job, account, balance.settled, worst, self._share(account))
-            if time.monotonic() > give_up_at:
+            if (settled := [balance.settled for balance in balances.values()]) != last_seen:
+                last_seen, give_up_at = settled, time.monotonic() + ROOM_WAIT_SECONDS
+            elif time.monotonic() > give_up_at:
                 raise Refused("busy", f"Other requests held the room under the cap for {ROOM_WAIT_SECONDS} seconds.")
             job.lease.interrupt.sleep(random.uniform(0.1, 0.6))
 

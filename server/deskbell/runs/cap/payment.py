@@ -27,6 +27,7 @@ class Payment:
     tariff: Tariff
     most: Usage  # that the request can use
     habits: Habits = field(default_factory=Habits)
+    is_server_down: Callable[[], bool] = lambda: False
     charge: Charge = field(default_factory=Charge)  # what was booked in the end
 
     def make(self, request: Callable[[], Step], meter: Meter) -> Step:
@@ -45,6 +46,9 @@ class Payment:
             we_hung_up = isinstance(end, Interrupted) or (end.kind == "silent" and meter.silent_since is not None)
             may_be_billed = meter.is_unbounded or meter.is_answering or (we_hung_up and meter.is_sent)
             self.charge = self._bound(meter) if may_be_billed else Charge()
+            is_in_doubt = we_hung_up and isinstance(end, ModelFault) and not (meter.deltas or meter.is_unbounded)
+            if is_in_doubt and self.charge.usd and self.is_server_down():
+                self.charge = Charge()
             raise
         finally:
             self.budget.settle(worst, self.charge)

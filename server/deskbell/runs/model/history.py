@@ -22,18 +22,30 @@ def turns(messages: Sequence[Message]) -> list[Turn]:
     return grouped
 
 
-def versions(history: Sequence[Message], runs: Callable[[], list[Run]]) -> Iterator[list[Message]]:
+def unanswered_runs(history: Sequence[Message], runs: Callable[[], list[Run]]) -> list[Run]:
+    ids = {turn[0].run_id for turn in turns(history)[:-1] if not _is_answered(turn)}
+    return [run for run in runs() if run.id in ids] if ids else []
+
+
+def suspects(history: Sequence[Message], unanswered: Sequence[Run]) -> dict[str | None, int]:
+    """Give the status of each run that failed as in an outage or a wrong setup, though its turn may be the cause."""
+    bulky = {message.run_id for message in history if message.file or message.calls}
+    faults = {run.id: run.fault for run in unanswered if run.fault and run.fault.status and not _was_refused(run)}
+    return {run_id: fault.status for run_id, fault in faults.items() if run_id in bulky or not fault.may_pass}
+
+
+def versions(history: Sequence[Message], unanswered: Sequence[Run]) -> Iterator[list[Message]]:
     """Yield the history to send, and after each refusal a plainer one. Refused requests cost nothing."""
     *earlier, current = turns(history)
-    refused: set[str | None] = set()
-    if not all(map(_is_answered, earlier)):
-        refused = {run.id for run in runs() if _was_refused(run)}
+    refused: set[str | None] = {run.id for run in unanswered if _was_refused(run)}
+    trusting = [_repaired(turn) if turn[0].run_id in refused else turn for turn in earlier]
+    refused.update(suspects(history, unanswered))
     repaired = [_repaired(turn) if turn[0].run_id in refused else turn for turn in earlier]
     answered = [turn for turn in repaired if turn[0].run_id not in refused or any(m.calls for m in turn)]
     plain = [[replace(_without_file(message), native=None) for message in turn] for turn in answered]
     halves = [plain[-count:] for count in (len(plain) >> shift for shift in range(1, 9)) if count]
     last = None
-    for kept in (repaired, answered, plain, *halves, []):
+    for kept in (trusting, repaired, answered, plain, *halves, []):
         if kept != last:
             yield _alternating([message for turn in (*kept, current) for message in turn])
         last = kept

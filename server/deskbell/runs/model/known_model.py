@@ -1,9 +1,11 @@
 """What a consumer has found out about one model on one server."""
 
 import time
+from collections import deque
 from dataclasses import dataclass, field
 
 from deskbell.runs.cap.habits import Habits
+from deskbell.runs.model.markup import MarkupFilter
 
 CONTEXT_SECONDS = 3600  # so that a server which is given a larger context gets to use it
 SMALLEST_CONTEXT = 512
@@ -12,8 +14,14 @@ SMALLEST_CONTEXT = 512
 @dataclass
 class KnownModel:
     habits: Habits = field(default_factory=Habits)
-    thinks_untagged: bool = False  # its last answer began with reasoning that had no opening tag
+    # For each recent answer, whether it began with reasoning that had no opening tag.
+    thought_untagged: deque[bool] = field(default_factory=lambda: deque(maxlen=50))
     _context: tuple[int, float] | None = None
+
+    def markup_filter(self) -> MarkupFilter:
+        """Hold text back after any such answer, but drop it only if most were: a visitor can provoke one."""
+        recent = list(self.thought_untagged)
+        return MarkupFilter(may_be_untagged=any(recent), is_mostly_untagged=sum(recent) > len(recent) / 2)
 
     @property
     def context_tokens(self) -> int | None:

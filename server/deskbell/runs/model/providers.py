@@ -1,12 +1,15 @@
 """A run's provider, and what the run does for one whose work outlives a request: state, polls and cleaning up."""
 
+import math
 import time
+from dataclasses import replace
 
 from deskbell.providers import apis
 from deskbell.providers.endpoint import hosted_endpoint
 from deskbell.providers.faults import ModelFault
-from deskbell.providers.step import Interrupt, Preset, Provider
+from deskbell.providers.step import Interrupt, Preset, Prompt, Provider
 from deskbell.records import Json
+from deskbell.records.conversation import Message
 from deskbell.records.run import Chore
 from deskbell.records.theme import Theme
 from deskbell.runs.job import Engine, Job
@@ -14,16 +17,28 @@ from deskbell.runs.model import retries
 
 SLOW_FACTOR = 10  # programs can wait for a model that thinks long, and one's own server may have to load it first
 POLLED_FACTOR = 2  # a polled run gives no sign of life
+PROBE_TOKENS, PROBE_SECONDS = 16, 10
 
 
-def provider_for(job: Job) -> Provider:
+def provider_for(job: Job, patience: float = math.inf) -> Provider:
     """Make a provider for one attempt."""
     site, endpoint = job.site, job.site.endpoint(job.theme)
     usual = site.settings.stall_seconds
     stall = usual * SLOW_FACTOR if endpoint.is_local or not job.conversation.has_person_waiting else usual
     first_output = usual * SLOW_FACTOR if site.servers.is_nearby(endpoint) else 0
-    client = site.servers.client(endpoint, job.lease.interrupt, stall, first_output)
+    client = site.servers.client(endpoint, job.lease.interrupt, min(stall, patience), min(first_output, patience))
     return apis.provider(job.theme.api)(client, _Context(job))
+
+
+def is_down(job: Job, unanswered: Prompt) -> bool:
+    """Tell an outage from a model that reasons for long, by asking for next to nothing."""
+    greeting = [Message("visitor", "Hi")]
+    probe = replace(unanswered, instructions="", messages=greeting, tools=[], max_output_tokens=PROBE_TOKENS)
+    try:
+        provider_for(job, min(PROBE_SECONDS, job.site.settings.stall_seconds)).step(probe, lambda piece: None)
+    except ModelFault as fault:
+        return fault.details.may_pass and fault.details.status != 429
+    return False
 
 
 def preset(job: Job) -> Preset:

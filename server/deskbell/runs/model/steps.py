@@ -15,7 +15,7 @@ from deskbell.runs.cap.payment import Payment
 from deskbell.runs.job import Job
 from deskbell.runs.model import context, providers, retries
 from deskbell.runs.model.answer import Answer
-from deskbell.runs.model.history import turns, versions
+from deskbell.runs.model.history import suspects, turns, unanswered_runs, versions
 from deskbell.runs.model.markup import MarkupFilter, is_bare_call
 from deskbell.runs.model.prompt import build_prompt
 
@@ -27,6 +27,8 @@ class ModelStep:
     def __init__(self, job: Job, history: Sequence[Message], may_call: bool, answer: Answer) -> None:
         self._job, self._history, self._may_call, self._answer = job, history, may_call, answer
         self._empty_replies = 0
+        self._unanswered = unanswered_runs(history, lambda: job.site.store.runs.in_conversation(job.conversation.id))
+        self._suspect_statuses = set(suspects(history, self._unanswered).values())
         endpoint, preset = job.site.endpoint(job.theme), providers.preset(job)
         self._endpoint = replace(endpoint, model=endpoint.model or preset.model)
         self._model = job.engine.model(self._endpoint)
@@ -39,7 +41,7 @@ class ModelStep:
         """Ask the model. If the server refuses the conversation, ask again with a plainer one."""
         job = self._job
         first_refusal = None
-        for messages in versions(self._history, lambda: job.site.store.runs.in_conversation(job.conversation.id)):
+        for messages in versions(self._history, self._unanswered):
             tools, is_local = list(job.tools.values()), self._endpoint.is_local
             prompt = build_prompt(job.theme, tools, messages, self._may_call, is_local, job.conversation.visitor)
             try:
@@ -48,6 +50,7 @@ class ModelStep:
                 if not fault.details.may_be_the_conversation:
                     raise
                 first_refusal = first_refusal or fault
+                self._suspect_statuses = set()  # the next version is without them
                 self._answer.withdraw()
                 continue
             if first_refusal:
@@ -83,11 +86,16 @@ class ModelStep:
 
     def _attempt(self, prompt: Prompt, parts: list[Part]) -> Step:
         admission, provider = self._admission, providers.provider_for(self._job)
-        budget, markup = admission.budget(), MarkupFilter(self._model.thinks_untagged)
+        budget, markup = admission.budget(), self._model.markup_filter()
         payment = Payment(budget, admission.tariff, admission.most(prompt, parts), admission.habits)
+        payment.is_server_down = lambda: providers.is_down(self._job, prompt)
         step, meter = None, provider.client.meter
         try:
             step = payment.make(lambda: self._answer.receive(lambda show: provider.step(prompt, show), markup), meter)
+        except ModelFault as fault:
+            if fault.details.status in self._suspect_statuses and not fault.details.may_be_the_conversation:
+                raise ModelFault("content", fault.details.problem, fault.details.status) from None
+            raise
         finally:
             refund = provider.refund(payment.charge, is_reported=bool(step and step.usage))
             if refund.tokens:
@@ -97,7 +105,7 @@ class ModelStep:
             reply = self._job.engine.sizes.of_message(parts, said)
             admission.habits.learn(parts, reply, step.usage, meter, len(step.calls))
         if step.ending == "whole":
-            self._model.thinks_untagged = markup.had_untagged
+            self._model.thought_untagged.append(markup.had_untagged)
         return step if step.calls or step.ending != "whole" else self._checked(step, markup)
 
     def _checked(self, step: Step, markup: MarkupFilter) -> Step:
