@@ -78,18 +78,18 @@ def test_a_secret_in_a_traceback_is_masked_everywhere(site, model, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("conf", "is_error"),
+    ("conf", "severities"),
     [
-        ({"chatbot": {"retention_day": 365}}, True),
-        ({"chatbot": {"limits": {"daily_USD": 0.05}}}, True),
-        ({"chatbot": {}, "limits": {"daily_usd": 0.05}}, True),
-        ({"chatbot": {"favourite_fruit": "fig"}}, False),
-        ({"chatbot": {}, "favourite_fruit": "fig"}, None),
+        ({"chatbot": {"retention_day": 365}}, ["error"]),
+        ({"chatbot": {"limits": {"daily_USD": 0.05}}}, ["error"]),
+        ({"chatbot": {}, "limits": {"daily_usd": 0.05}}, ["error"]),
+        ({"chatbot": {"favourite_fruit": "fig"}}, ["warning"]),
+        ({"chatbot": {}, "favourite_fruit": "fig"}, []),
     ],
 )
-def test_a_misspelt_or_misplaced_key_is_an_error(site, conf, is_error):
+def test_a_misspelt_or_misplaced_key_is_an_error(site, conf, severities):
     site.write("themes/default/conf.json", json.dumps(conf))
-    assert [it.is_error for it in site.inside.themes.faults("default")] == ([] if is_error is None else [is_error])
+    assert [it.severity for it in site.inside.themes.faults("default")] == severities
 
 
 def test_a_password_cut_short_by_a_comment_is_refused(site):

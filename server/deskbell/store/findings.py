@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import asdict
 
 from deskbell.errors import Fault
+from deskbell.masking import masked
 from deskbell.records.findings import Finding
 from deskbell.records.theme import Tool
 from deskbell.store.database import Database, Row
@@ -35,7 +36,7 @@ class Findings:
                 theme,
                 *_key(tool),
                 found,
-                json.dumps(finding.fault and asdict(finding.fault)),
+                masked(json.dumps(finding.fault and asdict(finding.fault))),
                 found,
                 finding.asked_at,
             )

@@ -6,7 +6,6 @@ from deskbell import create_app
 from tests.support.site import ADMIN_PASSWORD
 
 
-
 @pytest.fixture
 def client(site):
     return create_app(site.theme().inside).test_client()

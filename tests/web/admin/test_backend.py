@@ -217,6 +217,7 @@ def test_an_editor_in_a_browser(start, save, new_page):
         for scheme in ("light", "dark"):
             page.emulate_media(color_scheme=scheme)
             assert axe_violations(page) == []
+        page.get_by_label("Name").fill("admin")
         page.get_by_label("Password").fill(PASSWORD)
         page.keyboard.press("Enter")
         expect(page.get_by_role("link", name="Event-Suche")).to_be_visible()

@@ -238,3 +238,19 @@ def test_retention_keeps_what_is_open_for_longer(site, editor):
             age(site, conversation, days)
         retention.sweep(site.inside)
         assert set(listed(editor)) == {conversation.id for conversation in kept}
+
+
+@pytest.mark.both_databases
+def test_search_takes_phrases_commas_plain_letters_and_dates(site, editor):
+    wanted, other = said(site, "Frau Müller asks about the jazz night").id, said(site, "A night of jazz").id
+    for words, found in [('"jazz night"', [wanted]), ("jazz, night", [other, wanted]), ("muller", [wanted])]:
+        assert sorted(listed(editor, q=words)) == sorted(found), words
+    assert (len(listed(editor, since="2020-01-01")), listed(editor, until="2020-01-01")) == (2, [])
+
+
+def test_the_chosen_bot_stays_chosen_and_namesakes_are_told_apart(site, editor):
+    site.theme(title="Desk").theme("other", title="Desk")
+    said(site, "Hello")
+    wanted = said(site, "Hello", theme="other").id
+    assert "Desk (other)" in editor.get("/settings/other").text
+    assert listed(editor) == [wanted]

@@ -18,7 +18,7 @@ LATENCY = {"offline": False, "latency": 100, "downloadThroughput": -1, "uploadTh
 FORMS = "form[method=post]:not([data-plain])"
 TYPED = "Typed with care"
 # Logging in and out keeps no text. The others follow a form that is tested here, and have tests of their own.
-NOT_FOUND_BY_LINKS = {"login", "login_code", "logout", "invitation", "tool_result", "take_in"}
+NOT_FOUND_BY_LINKS = {"login", "login_code", "logout", "invitation", "tool_result", "take_in", "accept_tool_change"}
 
 
 @pytest.fixture

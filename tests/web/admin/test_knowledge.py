@@ -101,7 +101,8 @@ def test_nothing_is_replaced_unseen(site, log_in):
         refused = editor.post(address, question="Dogs?", answer="Yes.", seen=seen)
         assert "On a lead." in refused.text
         assert saved(site) == [("Dogs?", "On a lead.")]
-    editor.post(path, question="Dogs?", answer="Yes.", seen=hidden(refused, "seen"))
+    mine = [choice for choice in hidden(refused, "seen") if choice != "theirs"]
+    editor.post(path, question="Dogs?", answer="Yes.", seen=mine)
     assert saved(site) == [("Dogs?", "Yes.")]
     editor.post(f"{path}/delete")
     assert saved(site) == []

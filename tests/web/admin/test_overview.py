@@ -39,7 +39,7 @@ def test_counts_follow_runs_and_ratings_and_outlive_erasure(site, model, log_in,
     page, day = log_in().get("").text, datetime.now(ZoneInfo(timezone)).date()
     cells = re.findall("<td>(.*?)</td>", re.search(f'"row">{day}</th>(.*?)</tr>', page, re.DOTALL)[1])
     assert (cells[0], cells[2], cells[3]) == ("2", "1", "1") and cells[1] != "$0.00"
-    assert re.search(r'filter=failed">1 answer failed', page) and re.search(r'filter=rated_down">1 answer was', page)
+    assert re.search(r'filter=failed">1 answer failed', page) and "filter=rated_down" not in page  # it is erased
 
 
 @pytest.mark.both_databases
@@ -79,7 +79,7 @@ def test_the_overview_in_a_browser(site, model, log_in, new_page):
     site.amend(limits={"daily_tokens": 1})
     page = log_in(new_page(**PHONE, color_scheme="dark"))
     expect(page.get_by_role("img", name="by day")).to_have_count(4)
-    expect(page.get_by_role("link", name="<u>Desk</u>” has used")).to_be_visible()
+    expect(page.get_by_role("link", name="<u>Desk</u>” has reached its cap")).to_be_visible()
     expect(page.locator("pre")).to_have_text(f'<script src="{site.url}/widget.js" data-theme="default" async></script>')
     page.get_by_role("button", name="Take the bot offline").click()
     expect(page.get_by_role("link", name="has been taken offline")).to_be_visible()
@@ -104,3 +104,23 @@ def test_unanswered_questions_need_attention(site, log_in):
     assert "has unanswered questions" not in editor.get("").text
     site.inside.store.knowledge.add_unanswered(visitor.id, visitor.run_id, "Is there a sauna?")
     assert "has unanswered questions" in editor.get("").text
+
+
+@pytest.mark.both_databases
+def test_what_needs_attention_goes_once_it_is_seen_and_comes_back_with_news(site, model, log_in):
+    model.script(Reply(status=401), Reply("Wrong."), Reply(status=401))
+    site.theme(prices={"input": 1, "output": 1}).start()
+    editor, failed, rated = log_in(), site.visitor(), site.visitor()
+    failed.ask("Hi"), rated.ask("Hi")
+    site.inside.store.runs.rate(rated.run_id, "down", "")
+    site.inside.store.database.execute("UPDATE spending SET usd = 5")
+    page = editor.get("").text
+    assert "At its cap" in page and failed.id in editor.get("/conversations?filter=failed").text
+    forms = re.findall(r'action="/admin(/attention/[^"]+)">.*?name="stamp" value="([^"]+)"', page, re.DOTALL)
+    assert len(forms) == 3
+    for path, stamp in forms:
+        page = editor.post(path, stamp=stamp).text
+    assert "/attention/" not in page
+    site.inside.store.database.execute("UPDATE spending SET usd = 0")
+    site.visitor().ask("Hi")
+    assert "1 answer failed" in editor.get("").text

@@ -21,7 +21,8 @@ NEEDS = {
     "knowledge index_progress request_index source leave_out take_in unanswered dismiss_question "
     "corrections new_correction correct_answer edit_correction delete_correction "
     "new_file new_text edit_upload download_upload remove_upload "
-    "tools switch_tool try_tool tool_result tests test_results run_tests export_tests new_test edit_test delete_test "
+    "tools switch_tool try_tool tool_result tool_change accept_tool_change "
+    "tests test_results run_tests export_tests new_test edit_test delete_test "
     "preview.describe_theme preview.open_conversation preview.list_conversations preview.claim_conversation "
     "preview.mark_read preview.read_conversation preview.erase_conversation preview.send_message "
     "preview.ask_for_staff preview.read_events preview.rate_run preview.cancel_run preview.decide_call",

@@ -194,7 +194,7 @@ def test_editing_drops_the_old_wording_and_overwrites_nobody_unasked(bench):
     assert "Not run yet" in bench.submit(path, question="I am a visitor").text
     assert b"SOMEBODY" not in bench.on_disk()
     late = bench.submit(path, question="Mine", revision=0)
-    assert "Somebody else has changed" in late.text and "Mine" in late.text
+    assert all(words in late.text for words in ("Which version should stay?", "I am a visitor", "Mine"))
     assert bench.cases[0].script.questions == ["I am a visitor"]
     bench.run()
     assert "No tests yet" in bench.editor.post(f"{path}/delete").text

@@ -18,7 +18,7 @@ class Form:
 
     def __init__(self, editor, page=None):
         self.editor, self.page = editor, page or editor.get(DRAFT).text
-        found = re.findall(r'name="(seen\.[^"]+)" value="(\w+)"', self.page)
+        found = re.findall(r'name="((?:seen|held)\.[^"]+)" value="(\w+)"', self.page)  # of two versions, mine
         found += re.findall(r'<textarea [^>]*name="(\w+)"[^>]*>(.*?)</textarea>', self.page, re.S)
         found += [(name, "on") for name in re.findall(r'name="(switches\.\w+)" checked', self.page)]
         found += [("widget.color", re.search(r'type="color" value="(.*?)"', self.page)[1])]
@@ -103,6 +103,28 @@ def test_two_editors_collide_only_in_the_same_field_and_lose_nothing(editor, dra
     assert draft() == {"greeting": "From the first", "switches": {"work": False}}
     Form(editor, refused.text).save()
     assert draft() == {"greeting": "From the third", "instructions": "A long text", "switches": {"work": False}}
+
+
+def test_a_saved_text_outlives_a_colleagues_discard_and_a_reset_can_be_undone(editor, draft):
+    mine = Form(editor, Form(editor).save(greeting="Mine").text)
+    editor.post(PUBLISH, revision=hidden(editor, PUBLISH, "revision"), discard="1")
+    asked = mine.save()
+    assert asked.status_code == 409 and "Which version should stay?" in asked.text
+    Form(editor, asked.text).save({"seen.greeting": "theirs"})
+    assert draft() == {}
+    Form(editor, asked.text).save()
+    reset = Form(editor).save(reset="greeting")
+    assert draft() == {} and 'name="undo.greeting" value="Mine"' in reset.text
+    Form(editor, reset.text).save({"undo.greeting": "Mine"}, undo="greeting")
+    assert draft() == {"greeting": "Mine"}
+
+
+def test_running_the_tests_does_not_count_as_seeing_a_colleagues_change(editor):
+    Form(editor).save(greeting="Reviewed")
+    revision = hidden(editor, PUBLISH, "revision")
+    Form(editor).save(greeting="Half-writ")
+    after_the_tests = hidden(editor, f"{PUBLISH}?seen={revision}", "revision")
+    assert editor.post(PUBLISH, revision=after_the_tests).status_code == 409
 
 
 @pytest.mark.both_databases

@@ -74,8 +74,10 @@ def test_typing_outlasts_a_collision_an_ended_login_and_an_outage(site, new_page
     expect(page.get_by_text("Your login has ended")).to_be_visible()
     log_in(page.context.new_page())
     press(page, "Save and preview")
-    expect(page.locator("#problem-greeting")).to_contain_text(HOSTILE)
+    expect(page.locator(".conflict")).to_contain_text(HOSTILE)
+    expect(page.locator(".conflict")).to_be_in_viewport()
     check(page)
+    page.get_by_label("Replace it with mine").check()
     press(page, "Save and preview")
     expect(page.locator("#preview .greeting")).to_have_text("Mine")
 

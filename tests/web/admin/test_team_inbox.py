@@ -90,7 +90,8 @@ def test_outside_office_hours_the_visitor_and_the_model_learn_when(site, model):
     visitor = site.theme(handover=True, timezone="UTC", office_hours={str(day): "09:00-17:00"}).start().visitor()
     visitor.ask("A person, please")
     assert f"{day}, at 09:00" in json.dumps(model.requests[-1].body)
-    assert visitor.transcript()["staff_back_at"].startswith(f"{day}T09:00")
+    back_at = site.http.post("/api/v1/themes/default/history", json={}).json()["staff_back_at"]
+    assert datetime.fromtimestamp(back_at, UTC).isoformat() == f"{day}T09:00:00+00:00"
 
 
 @pytest.mark.parametrize(
@@ -98,4 +99,4 @@ def test_outside_office_hours_the_visitor_and_the_model_learn_when(site, model):
 )
 def test_hours_that_cannot_be_read_are_an_error(site, hours, advice):
     [fault] = site.theme(office_hours=hours).inside.themes.faults("default")
-    assert fault.is_error and advice in str(fault)
+    assert fault.severity == "error" and advice in str(fault)

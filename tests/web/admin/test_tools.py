@@ -65,6 +65,7 @@ def test_a_tool_with_effects_asks_first_and_runs_once(desk, site, log_in, name):
     editor, path, entries = log_in(), f"/tools/default/{name}/try", {"field/seats": "2"}
     refused = editor.post(path, **{"field/seats": "two"}, approved=new_id("call"))
     assert refused.status_code == 400 and 'value="two"' in refused.text
+    assert "Number of seats: This value has the wrong form." in refused.text
     question = editor.post(path, **entries).text
     assert "Number of seats" in question and desk.ledger == []
     approved = re.search('name="approved" value="(.+?)"', question)[1]
@@ -74,6 +75,9 @@ def test_a_tool_with_effects_asks_first_and_runs_once(desk, site, log_in, name):
             result = site.http.get(result.url)
         assert "Booked." in result.text
     assert desk.ledger == ['{"seats": 2}']
+    assert "already run" not in question and "already run" in editor.post(path, **entries).text
+    assert 'value="2"' in editor.get(re.search(r'href="/admin(\S+)">Try other', result.text)[1]).text
+    assert editor.get("/audit/export.csv").text.count("tried_tool") == 1
 
 
 def test_nothing_is_queued_while_no_consumer_runs(desk, site, log_in):

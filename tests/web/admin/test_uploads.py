@@ -31,7 +31,7 @@ def page_of(upload):
 
 
 def version(page):
-    return html.unescape(re.search(r'name="version" value="([^"]*)"', page.text)[1])
+    return html.unescape(re.findall(r'name="version" value="([^"]*)"', page.text)[-1])  # of two versions, mine
 
 
 def index(site):
