@@ -102,6 +102,7 @@ paths:
                 required: [offline, conversations]
                 properties:
                   offline: {type: boolean}
+                  staff_back_at: {type: number, description: "Outside office hours: when they begin again, in seconds since 1970."}
                   conversations: {type: array, items: {$ref: "#/components/schemas/Summary"}}
         "400": {$ref: "#/components/responses/BadRequest"}
         "401": {$ref: "#/components/responses/BadIdentity"}
@@ -642,6 +643,7 @@ components:
       required: [role, text, blocks]
       properties:
         role: {const: staff}
+        name: {type: string, description: "The writer's display name, if they have one."}
         text: {type: string}
         blocks: {$ref: "#/components/schemas/Blocks"}
 
