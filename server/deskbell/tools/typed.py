@@ -34,6 +34,9 @@ class _Schemas(GenerateJsonSchema):
         # JSON Schema's own "time" demands a UTC offset, which a time on the clock does not have.
         return {"type": "string", "pattern": TIME_OF_DAY, "examples": ["19:30"]}
 
+    def sort(self, value: Json, parent_key: str | None = None) -> Json:
+        return value  # "type" stays first, as in the schemas that models were trained on
+
     def generate(self, schema: Any, mode: Any = "validation") -> Json:
         generated = super().generate(schema, mode)
         for named_after_its_class in (generated, *generated.get("$defs", {}).values()):
