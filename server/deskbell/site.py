@@ -5,6 +5,7 @@ import secrets
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from deskbell import local_model
 from deskbell.errors import DeskbellError, Fault, Refused
@@ -14,13 +15,15 @@ from deskbell.model_servers import ModelServers
 from deskbell.providers import apis
 from deskbell.providers.endpoint import Endpoint, hosted_endpoint, is_hosted
 from deskbell.providers.prices import UNKNOWN_PRICES, Tariff, tariff
-from deskbell.queues import Queues
 from deskbell.records import Json
 from deskbell.records.theme import Theme
 from deskbell.settings import BadSetting, Settings
 from deskbell.store import Store
 from deskbell.themes import Themes, parse_theme
 from deskbell.tools.finder import Functions
+
+if TYPE_CHECKING:
+    from deskbell.queues import Queues
 
 NO_MODEL = "There is no model to talk to."
 WAYS_TO_A_MODEL = """Do one of these:
@@ -63,7 +66,9 @@ class Site:
         return Store.open(self.var_dir, self.settings.database_url)
 
     @cached_property
-    def queues(self) -> Queues:
+    def queues(self) -> "Queues":
+        from deskbell.queues import Queues  # Huey loads every driver that it finds, which most commands do not need
+
         return Queues(self.store.database, self.var_dir, self.settings.database_url)
 
     @cached_property
