@@ -11,6 +11,7 @@ from deskbell.errors import Refused
 from deskbell.records import Json
 from deskbell.records.conversation import Call
 from deskbell.records.theme import Theme, Tool
+from deskbell.runs.calls import descriptions
 from deskbell.service.archive import erasure, retention
 from deskbell.service.archive.trace import read_heading, read_trace
 from deskbell.site import Site
@@ -78,6 +79,10 @@ def page(template: str, **values: object) -> bytes:
     return render_template(template, **values).encode(errors="replace")
 
 
+def _with_descriptions(site: Site, bot: Theme) -> Theme:
+    return replace(bot, tools=descriptions.as_last_found(site, bot))
+
+
 def _readable_output(call: Call) -> str:
     """A list or an object as lines of text, like an argument."""
     if call.output.startswith(("[", "{")):
@@ -112,7 +117,7 @@ def transcript_page(site: Site, conversation_id: str) -> bytes:
         all_bots=site.themes.names(),
         invented=site.store.grounding.invented(heading.id),
         used={run.id: site.store.grounding.passages(run.id) for run in trace.runs if run.ended_at},
-        bot=site.theme_or_default(heading.theme),
+        bot=_with_descriptions(site, site.theme_or_default(heading.theme)),
         flags=flags,
         kept_until=days is not None and heading.updated_at + days * retention.DAY_SECONDS,
         markdown=render,
