@@ -49,6 +49,7 @@ TARGETS = {
     "listConversations": lambda: (None, {"theme": "default"}),
     "claimConversation": anonymous_conversation,
     "markRead": long_conversation,
+    "askForStaff": long_conversation,
     "readConversation": long_conversation,
     "readEvents": long_conversation,
     "rateRun": long_conversation,
