@@ -23,8 +23,7 @@ def everything_stored(site):
 @pytest.fixture
 def erased(site, tmp_path):
     """A backup that holds a visitor who has since been erased, and another who has not."""
-    site.theme().start(consumer=False)
-    consumer = site.start_consumer()
+    site.theme().serve()
     site.visitor().ask("I am staying")
     visitor = site.visitor()
     visitor.ask(QUESTION)
@@ -34,7 +33,8 @@ def erased(site, tmp_path):
         knowledge.credit_correction(saved, "admin", visitor.id)
     back_up(site.inside, tmp_path / "backup.zip")
     visitor.request("DELETE", f"/conversations/{visitor.id}")
-    consumer.stop(grace=0)
+    site.server.terminate()
+    site.server.wait()
     return tmp_path / "backup.zip"
 
 
@@ -61,7 +61,8 @@ def test_on_a_new_machine_restore_needs_the_record_or_says_so(site, erased, tmp_
 
 
 def test_a_secret_in_a_traceback_is_masked_everywhere(site, model, tmp_path):
-    site.set(CRM_TOKEN="tok/3n+of the crm").theme(tools=[tool("look_up")]).functions("""
+    site.set(CRM_TOKEN="tok/3n+of the crm")
+    site.theme(tools=[tool("look_up")]).functions("""
         import os, urllib.parse
 
         def look_up(arguments):

@@ -5,6 +5,7 @@ import time
 import pyotp
 import pytest
 
+from deskbell.records.conversation import first_id_at
 from deskbell.service.archive.retention import sweep
 from tests.doubles.model import Reply
 from tests.support.site import ADMIN_PASSWORD
@@ -122,6 +123,9 @@ def test_the_audit_log_has_who_did_what_and_no_visitors_words(site, model, hire,
     assert [action for _, action in exported(actor="Desk")] == ["login_failed", "logged_in", "searched", "viewed"]
     assert len(exported(action="login_failed")) == 2
     assert exported(until="2020-01-01") == []
-    site.inside.store.database.execute("UPDATE audit_log SET at = at - 366 * 86400 WHERE actor = 'desk'")
+    for days in (364, 366):
+        at = time.time() - days * 86_400
+        entry = first_id_at("audit", at), at, "former", "logged_in", "", ""
+        site.inside.store.database.execute("INSERT INTO audit_log VALUES (?, ?, ?, ?, ?, ?)", *entry)
     sweep(site.inside)
-    assert exported(actor="desk") == [] and exported(actor="admin")
+    assert len(exported(actor="former")) == 1

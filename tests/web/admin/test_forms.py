@@ -1,5 +1,6 @@
 """What holds for every form. The browser's test follows the backend's links, and so finds new forms by itself."""
 
+import functools
 import re
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
@@ -7,6 +8,7 @@ from contextlib import closing
 
 import pyotp
 import pytest
+from flask import request
 from playwright.sync_api import expect
 
 from deskbell.records.saved_test import Script
@@ -18,7 +20,9 @@ LATENCY = {"offline": False, "latency": 100, "downloadThroughput": -1, "uploadTh
 FORMS = "form[method=post]:not([data-plain])"
 TYPED = "Typed with care"
 # Logging in and out keeps no text. The others follow a form that is tested here, and have tests of their own.
-NOT_FOUND_BY_LINKS = {"login", "login_code", "logout", "invitation", "tool_result", "take_in", "accept_tool_change"}
+NOT_FOUND_BY_LINKS = {"login", "login_code", "logout", "choose_language", "invitation"}
+NOT_FOUND_BY_LINKS |= {"tool_result", "take_in", "accept_tool_change"}
+ANSWERED_WITH_A_PAGE = {"accounts", "edit_account", "own_account", "try_tool"}  # with a link, codes or a question
 
 
 @pytest.fixture
@@ -89,8 +93,9 @@ def test_every_form_survives_an_ended_login_and_a_double_click(busy_site, log_in
 
     log_in(page).context.new_cdp_session(page).send("Network.emulateNetworkConditions", LATENCY)
     page.on("dialog", lambda dialog: dialog.accept())
-    snapshot = tmp_path / "snapshot.db"
-    database.execute("VACUUM INTO ?", str(snapshot))
+    page.route("**/admin/**", send_twice)
+    changes, in_use = note_changes(site.app), site.inside.var_dir / "deskbell.db"
+    copy_database(in_use, snapshot := tmp_path / "snapshot.db")
     for (target, _), (address, number) in forms.items():
         page.goto(site.url + address)
         form = page.locator(FORMS).nth(number)
@@ -104,18 +109,44 @@ def test_every_form_survives_an_ended_login_and_a_double_click(busy_site, log_in
             assert form.evaluate("form => [...new FormData(form).values()].slice(2).join()") == typed, target
             database.execute("UPDATE logins SET expires_at = clock() + 3600")
 
-        with page.expect_navigation() as navigation:
+        with page.expect_event("load"):
             button.dblclick(delay=30)
-        assert navigation.value.ok, (target, page.locator("main").inner_text())
-        assert not page.locator("[role=alert].error, .flashes .warning, .flashes .error").count(), target
-        assert database.value("SELECT count(*) FROM receipts WHERE key NOT LIKE 'trial%'") <= 1, target
-        put_back(snapshot, site)
+        status = page.evaluate("performance.getEntriesByType('navigation')[0].responseStatus")
+        assert status == 200, (target, page.locator("main").inner_text())
+        said = " ".join(page.locator(".flash, [role=alert]:visible").all_inner_texts())
+        assert not re.search("Nothing was|meanwhile", said), target
+        assert len(changes) == 1 or (not changes and target in ANSWERED_WITH_A_PAGE), target
+        changes.clear()
+        copy_database(snapshot, in_use)
 
 
-def put_back(snapshot, site):
-    in_use = site.inside.var_dir / "deskbell.db"
-    with closing(sqlite3.connect(snapshot)) as kept, closing(sqlite3.connect(in_use)) as live:
-        kept.backup(live)
+def copy_database(source, target):
+    with closing(sqlite3.connect(source)) as kept, closing(sqlite3.connect(target)) as copy:
+        kept.backup(copy)
+
+
+def note_changes(app):
+    """List each time that a view has carried out a form, which it says with a redirect."""
+    changes = []
+
+    def noting(view):
+        @functools.wraps(view)
+        def noted(**arguments):
+            response = app.make_response(view(**arguments))
+            changes.extend([request.path] * (request.method == "POST" and response.status_code == 303))
+            return response
+
+        return noted
+
+    app.view_functions.update({endpoint: noting(view) for endpoint, view in app.view_functions.items()})
+    return changes
+
+
+def send_twice(route):
+    """As a proxy or a browser does when a connection breaks. Playwright cannot copy an upload."""
+    if route.request.method == "POST" and "multipart" not in route.request.headers.get("content-type", ""):
+        route.fetch(max_redirects=0)
+    route.continue_()
 
 
 @pytest.mark.both_databases
@@ -144,7 +175,7 @@ def test_text_stays_when_the_connection_breaks_and_is_sent_with_hand_back(site, 
     page.get_by_label("Password").fill(ADMIN_PASSWORD)
     page.keyboard.press("Enter")
     page.get_by_label("Your reply").fill(TYPED)
-    with page.expect_navigation():
+    with page.expect_event("load"):
         page.get_by_role("button", name="Take over").click()
     page.context.set_offline(True)
     page.get_by_role("button", name="Hand back").click()

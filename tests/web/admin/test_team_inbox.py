@@ -51,6 +51,7 @@ def test_a_forgotten_take_over_ends(site, visitor, model, log_in):
     sweep(site.inside)
     assert visitor.transcript()["handover"] == "held"
     site.inside.store.database.execute("UPDATE handovers SET held_at = held_at - 25 * 3600")
+    sweep(site.inside)
     model.script(Reply("Until six."))
     assert visitor.ask("How long are you open?")["text"] == "Until six."
 

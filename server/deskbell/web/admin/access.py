@@ -61,8 +61,13 @@ def protect(app: Flask, backend: Blueprint, site: Site) -> None:
         if request.endpoint != "admin.static" and "login" in session:
             g.account = site.store.accounts.logged_in_by(accounts.digest(session["login"]))
         request.max_content_length = request.max_form_memory_size = FORM_BYTES if g.account else LOGIN_FORM_BYTES
-        if refusal := _check_rights(site):
-            return refusal
+        try:
+            if detour := _check_rights(site):
+                return detour
+        except Refused:
+            if g.account and (repeated := forms.replay(site)):  # the form itself may have taken the right away
+                return repeated
+            raise
         if request.endpoint in _UPLOAD_ENDPOINTS:
             request.max_content_length = FORM_BYTES + MAX_MB * 1_000_000
         if request.method in ("GET", "HEAD", "OPTIONS") and TOKEN_HEADER not in request.headers:

@@ -39,15 +39,12 @@ def register(backend: Blueprint, site: Site) -> None:
 
     @backend.before_request
     def replay_if_repeated() -> ResponseReturnValue | None:
-        if request.method != "POST" or request.is_json or "form_id" not in request.form:
+        if not _is_form():
             return None
         key, give_up_at = _key(), time.monotonic() + WAIT_SECONDS
         while not site.store.receipts.claim(key):
-            if outcome := site.store.receipts.outcome(key):
-                for kind, text in outcome["flashes"]:
-                    if (kind, text) not in session.get("_flashes", ()):
-                        flash(text, kind)
-                return redirect(outcome["location"], 303)
+            if repeated := replay(site):
+                return repeated
             if time.monotonic() > give_up_at:
                 raise StoreUnavailable("The same form is still being carried out.")
             time.sleep(0.05)
@@ -68,6 +65,16 @@ def register(backend: Blueprint, site: Site) -> None:
         return response
 
 
+def replay(site: Site) -> ResponseReturnValue | None:
+    """Answer as the first time, if this form has been carried out."""
+    if not _is_form() or not (outcome := site.store.receipts.outcome(_key())):
+        return None
+    for kind, text in outcome["flashes"]:
+        if (kind, text) not in session.get("_flashes", ()):
+            flash(text, kind)
+    return redirect(outcome["location"], 303)
+
+
 def keep_theirs(address: str) -> ResponseReturnValue:
     flash(_("Their version stays. Yours was not saved."), "good")
     return redirect(address, 303)
@@ -83,6 +90,10 @@ def typed_texts() -> list[str]:
     """List what a person has probably typed, to show it again when nothing else of the form is left."""
     fields = request.form.items(multi=True)
     return [text for name, text in fields if len(text) > 3 and not any(word in name for word in NOT_TYPED)]
+
+
+def _is_form() -> bool:
+    return request.method == "POST" and not request.is_json and "form_id" in request.form
 
 
 def _key() -> str:
