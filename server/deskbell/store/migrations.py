@@ -26,5 +26,5 @@ def migrate(database: Database) -> None:
 
 
 def _statements(version: int) -> list[str]:
-    script = "".join(path.read_text("utf-8") for path in sorted(SCHEMA.glob(f"{version}*.sql")))
+    script = (SCHEMA / f"{version}.sql").read_text("utf-8")
     return [statement for statement in re.sub("--.*", "", script).split(";") if statement.strip()]

@@ -11,6 +11,7 @@ from deskbell.store import Store
 from deskbell.store.migrations import FORMAT_VERSION
 from tests.store.formats.write import HERE, contents, schema_digest
 
+NOTING_A_RESTORE = ("site_values", "audit_log")
 every_format = pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 
 
@@ -40,9 +41,9 @@ def test_a_kept_database_opens_whole(version, site, database_url, tmp_path):
         kept.row_factory = sqlite3.Row
         names = {row["name"] for row in kept.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
         opened = contents(site.inside.store.database)
-        for name in names - {"migrations", "sqlite_sequence", "consumers"}:
+        for name in names - {"migrations", "sqlite_sequence", "consumers", "logins"}:  # a restore revives no login
             rows = [dict(row) for row in kept.execute(f"SELECT * FROM {name}")]
-            assert rows and len(rows) == len(opened[name]), name
+            assert rows and (len(rows) == len(opened[name]) or name in NOTING_A_RESTORE), name
             assert all(any(row.items() <= now.items() for now in opened[name]) for row in rows), name
 
     site.start(consumer=False)
@@ -50,6 +51,18 @@ def test_a_kept_database_opens_whole(version, site, database_url, tmp_path):
     transcript = site.http.get(f"/api/v1/conversations/{facts(version)['conversation']}", headers=bearer).json()
     assert [message["text"] for message in transcript["messages"]][:2] == ["Zwei Plätze, bitte", "Gebucht, 谢谢 🎟"]
     assert site.inside.theme("default").title == "Front desk"
+
+
+@pytest.mark.both_databases
+def test_the_one_password_of_format_1_logs_in_as_admin(site, database_url):
+    site.theme().set(DESKBELL_ADMIN_PASSWORD="")
+    if database_url:
+        restore(site.inside, HERE / "1-generated-password.zip")
+    else:
+        extract_database("1-generated-password", site.directory / "var")
+    token = site.start(consumer=False).http.get("/admin/token").json()["token"]
+    site.http.post("/admin/login", data={"username": "admin", "password": "5gev7-spb7r-r6hev-d3yky", "csrf_token": token})
+    assert site.http.get("/admin/accounts").status_code == 200
 
 
 @pytest.mark.both_databases

@@ -71,13 +71,23 @@ def fill_the_rest(store, visitor):
         store.versions.publish("default", {"title": "Front desk"}, "A better title")
 
 
+def fill_the_teams(store, visitor):
+    store.accounts.start_login("0" * 64, "admin", 60)
+    store.notes.add(visitor.id, "admin", "Rang back")
+    store.receipts.claim("0" * 64)
+    store.reviews.mark("rated_down", ["default"], visitor.run_id)
+    store.erasures.add(["conv_erased"])
+    store.conversations.add_consent(visitor.id, "v1", "We store what you write.", 0)
+    store.database.execute("INSERT INTO reservations VALUES ('hold_1', 'gone', 'default', '', '2030-01-01', 0, 0)")
+
+
 def main():
     with tempfile.TemporaryDirectory() as folder, scripted.ScriptedModel() as model:
         site = SiteUnderTest(Path(folder, "site"), OPENAI_BASE_URL=model.url, OPENAI_API_KEY=model.api_key)
         try:
             visitor = chat(site, model)
             fill_the_rest(site.inside.store, visitor)
-            site.inside.store.conversations.add_consent(visitor.id, "v1", "We store what you write.", 0)
+            fill_the_teams(site.inside.store, visitor)
             empty = [name for name, rows in contents(site.inside.store.database).items() if not rows]
             assert not empty, f"Fill these too: {empty}"
             back_up(site.inside, HERE / f"{FORMAT_VERSION}.zip")

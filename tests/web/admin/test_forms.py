@@ -115,7 +115,7 @@ def test_every_form_survives_an_ended_login_and_a_double_click(busy_site, log_in
         assert status == 200, (target, page.locator("main").inner_text())
         said = " ".join(page.locator(".flash, [role=alert]:visible").all_inner_texts())
         assert not re.search("Nothing was|meanwhile", said), target
-        assert len(changes) == 1 or (not changes and target in ANSWERED_WITH_A_PAGE), target
+        assert len(changes) == 1 or (not changes and target in ANSWERED_WITH_A_PAGE), (target, page.url)
         changes.clear()
         copy_database(snapshot, in_use)
 

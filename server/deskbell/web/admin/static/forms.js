@@ -39,7 +39,9 @@ async function ask(address, options) {
   return response;
 }
 
+/** An earlier warning stays until now: taking it away on the first click would move the page under the second. */
 function warn(form, id) {
+  for (const earlier of document.querySelectorAll("#logged-out, #unreachable")) earlier.hidden = true;
   const note = document.getElementById(id);
   (form.querySelector("[data-notes]") ?? form).append(note);
   note.hidden = false;
@@ -54,7 +56,6 @@ document.addEventListener("submit", (event) => {
   isBusy = true;
   if ("plain" in form.dataset) return; // logging in or out has no text to lose
   event.preventDefault();
-  for (const id of ["logged-out", "unreachable"]) document.getElementById(id).hidden = true;
   send(form, submitter).catch(() => warn(form, "unreachable"));
 });
 
