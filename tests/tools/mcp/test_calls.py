@@ -137,3 +137,13 @@ def test_check_names_what_is_wrong_with_a_server(site):
         assert words in result.stdout
     assert "Traceback" not in result.stderr
     assert not psutil.pid_exists(int((stub.folder / "pid").read_text()))
+
+
+def test_a_rehearsal_sends_only_what_the_entry_calls_read_only(site, model):
+    stub = StubServer(site, tools=[BOOK, BOOK | {"name": "look"}])
+    stub.declare(entry(), entry("look", read_only=True))
+    model.script(Reply(calls=[Call("book"), Call("look")]), Reply("Done."))
+    experiment = {"experiment_name": "shop", "theme": "default", "cases": [{"turns": ["Book"]}]}
+    result = site.run("experiment", site.write("experiment.json", json.dumps(experiment)))
+    assert result.returncode == 0, result.stderr
+    assert [line["name"] for line in stub.ledger] == ["look"]

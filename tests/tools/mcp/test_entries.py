@@ -1,5 +1,9 @@
+import re
+
 import jsonschema
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from deskbell.themes import conf_schema, parse_theme
 from tests.support.mcp import entry
@@ -65,3 +69,20 @@ def test_a_wrong_entry_is_explained(tools, words):
 
 def test_the_lists_may_not_give_one_name_two_implementations():
     assert "another type or server" in errors([tool("book")], extend_responses_tools=[entry()])
+
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.text(max_size=140) | st.sampled_from(["shop", "book"]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["en", "day"]), inner, max_size=2),
+    max_leaves=4,
+)
+ENTRY_KEYS = st.sampled_from(["name", "server", "alias", "titles", "label", "preview", "strict", "timeout", "function"])
+SERVER_KEYS = st.sampled_from(["command", "env", "url", "api_key_env", "send_identity"])
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(st.dictionaries(ENTRY_KEYS, VALUES, max_size=2), st.dictionaries(SERVER_KEYS, VALUES, max_size=1))
+def test_any_entry_gives_a_fault_or_a_name_that_models_take(entry_keys, server_keys):
+    chatbot = {"extend_tools": [entry() | entry_keys], "mcp_servers": {"shop": SHOP | server_keys}}
+    theme, faults = parse_theme("", chatbot, "conf.json")
+    assert faults if theme is None else re.fullmatch(r"[A-Za-z0-9_-]{1,64}", *theme.tools)
