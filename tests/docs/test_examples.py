@@ -211,6 +211,15 @@ def test_a_document_and_a_website_are_found(site, shell, document, conf):
         assert "Opening hours (hours.md)\n    Tuesday to Sunday" in shell("deskbell search Tuesday")
 
 
+@runs(recipe="DESKBELL_MODEL=")
+def test_a_model_servers_recipe_is_read(site, recipe):
+    settings = dict(line.split("=") for line in recipe.split())
+    site.theme().write(".env", recipe)
+    endpoint = site.inside.endpoint(site.inside.theme("default"))
+    assert (endpoint.model, list(site.inside.settings.faults())) == (settings["DESKBELL_MODEL"], [])
+    assert endpoint.base_url.rstrip("/") == settings.get("OPENAI_BASE_URL", "https://api.openai.com/v1").rstrip("/")
+
+
 @runs(commands="deskbell import-assistant")
 def test_an_assistant_is_imported(site, shell, commands):
     saved = {"id": "asst_1", "object": "assistant", "name": "Help", "model": "gpt-4o", "instructions": "Be kind."}

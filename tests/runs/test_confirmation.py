@@ -102,9 +102,9 @@ def test_with_no_terminal_the_call_is_declined(desk, model):
 
 @pytest.mark.parametrize("name", ["book", "work"])
 def test_trying_again_after_a_failure_books_nothing_twice(desk, model, name):
-    call, failure = Reply(calls=[Call(name, {"seats": 2})]), Reply(status=400)
+    call, failure = Reply(calls=[Call(name, {"seats": 2})]), Reply(fault="drop")
     model.script(call, failure, failure, call, Reply("Booked."))
-    visitor = desk.visitor()
+    visitor = desk.visitor(MAX_RETRIES=0)
     visitor.send("Book")
     if name == "book":
         visitor.decide(visitor.until("confirm")["call_id"], True)

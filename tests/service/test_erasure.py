@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import zipfile
 
@@ -12,7 +13,13 @@ from tests.doubles.model import Call, Reply
 from tests.support.site import SiteUnderTest, tool
 from tests.support.waiting import wait_for
 
-QUESTION = "I am the holder of card 4711-0815, mail quokka@home.test. Can I get a refund?"
+QUESTION = "I am Quokka van Rottnest, card 4711 0815, mail Quokka@Home.test. Can I get a refund?"
+CORRECTIONS = {
+    QUESTION: "Yes.",
+    "Which cards count?": "Yes, also card 4711-0815 of quokka@home.test.",
+    "Who decides? (QUOKKA VAN ROTTNEST)": "We do.",
+    "Are tickets refundable?": "Yes, at the Main Desk.",
+}
 
 
 def everything_stored(site):
@@ -28,9 +35,9 @@ def erased(site, tmp_path):
     visitor = site.visitor()
     visitor.ask(QUESTION)
     knowledge = site.inside.store.knowledge
-    for question in (QUESTION, "Are tickets refundable?"):
-        saved = knowledge.save_correction("default", question, "Yes, also for card 4711-0815.")
-        knowledge.credit_correction(saved, "admin", visitor.id)
+    for question, answer in CORRECTIONS.items():
+        knowledge.credit_correction(knowledge.save_correction("default", question, answer), "admin", visitor.id)
+    visitor.ask("Main Desk")  # later words cannot reach into a correction
     back_up(site.inside, tmp_path / "backup.zip")
     visitor.request("DELETE", f"/conversations/{visitor.id}")
     site.server.terminate()
@@ -42,32 +49,32 @@ def erased(site, tmp_path):
 def test_a_visitors_words_leave_the_corrections_and_stay_gone_after_a_restore(site, erased):
     for _ in range(2):
         stored = everything_stored(site)
-        assert "I am staying" in stored and "4711" not in stored and "quokka" not in stored
+        assert "I am staying" in stored and not re.search("4711[ -]|quokka", stored, re.IGNORECASE)
         assert [it.question for it in site.inside.store.knowledge.corrections("default")] == ["Are tickets refundable?"]
         restored = restore(site.inside, erased, replace=True)
-        assert (restored.erased_again, restored.unrecorded_until) == (1, None)
+        assert (restored.erased_again, restored.unrecorded) == (1, None)
 
 
-def test_on_a_new_machine_restore_needs_the_record_or_says_so(site, erased, tmp_path):
+def test_on_a_new_machine_restore_needs_the_record_and_names_its_gap(site, erased, tmp_path):
     wait_for(lambda: site.inside.store.database.now() > erased.stat().st_mtime + 1)  # times are told in seconds
     moved = SiteUnderTest(tmp_path / "moved").theme()
     assert "no record here of erasures" in moved.run("restore", erased).stdout
-    assert "quokka" in everything_stored(moved)
+    assert "Quokka" in everything_stored(moved)
     shutil.copy(site.directory / "var/erasures.txt", moved.directory / "var")
     said = moved.run("restore", "--replace", erased).stdout
-    assert "erased again: 1" in said and "no record" not in said
-    assert "quokka" not in everything_stored(moved)
+    assert "erased again: 1" in said and "no record" in said  # the copy may not be the latest
+    assert "Quokka" not in everything_stored(moved)
     moved.close()
 
 
 def test_a_secret_in_a_traceback_is_masked_everywhere(site, model, tmp_path):
-    site.set(CRM_TOKEN="tok/3n+of the crm")
+    site.set(CRM_TOKEN="tök/3n+of the crm")
     site.theme(tools=[tool("look_up")]).functions("""
-        import os, urllib.parse
+        import json, os, urllib.parse
 
         def look_up(arguments):
             token = os.environ["CRM_TOKEN"]
-            raise RuntimeError(f"401 for {token} at /crm?key={urllib.parse.quote_plus(token)}")
+            raise RuntimeError(f"401 for {token} at /crm?key={urllib.parse.quote_plus(token)} {json.dumps(token)}")
     """)
     model.script(Reply(calls=[Call("look_up", {})]), Reply("Sorry."))
     site.start().visitor().ask("Look me up")

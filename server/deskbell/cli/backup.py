@@ -44,10 +44,10 @@ def restore(file: Path, replace: bool) -> None:
     click.echo(terminal.printable(f"Restored the site as of {restored.taken_at}."))
     if restored.erased_again:
         click.echo(f"Conversations that had been erased since, and are erased again: {restored.erased_again}.")
-    if restored.unrecorded_until:
+    if restored.unrecorded:
         click.echo(
-            f"There is no record here of erasures between the backup and {restored.unrecorded_until}, so what was "
-            "erased then is back. Erase it again, or put the old machine's var/erasures.txt in var/ and restore again."
+            f"There is no record here of erasures between {' and '.join(restored.unrecorded)}. Whatever was erased "
+            "then is back. Erase it again, or put the old machine's latest var/erasures.txt in var/ and restore again."
         )
     if not site.themes.names():
         click.echo(f"A backup holds no themes/, functions/ or .env. Copy yours to {site.directory}.")

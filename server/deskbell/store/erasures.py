@@ -12,6 +12,9 @@ class Erasures:
     def add(self, ids: Iterable[str]) -> None:
         self._db.execute_many("INSERT INTO erasures VALUES (?) ON CONFLICT (id) DO NOTHING", [(each,) for each in ids])
 
+    def has(self, erased_id: str) -> bool:
+        return bool(self._db.one("SELECT id FROM erasures WHERE id = ?", erased_id))
+
     def all(self) -> set[str]:
         return {row["id"] for row in self._db.query("SELECT id FROM erasures")}
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from deskbell.records.conversation import Message
 from deskbell.records.handover import Handover, HandoverState
 from deskbell.store.archive import of_themes
-from deskbell.store.database import Database
+from deskbell.store.database import Database, marks
 
 MOST_COUNTED = 100
 
@@ -60,11 +60,16 @@ class Handovers:
         kept = of_themes(but_in).replace(" IN ", " NOT IN ")
         self._db.execute(f"UPDATE handovers SET assignee = '' WHERE assignee = ?{kept}", assignee, *but_in)
 
+    def contacts(self, conversation_ids: Sequence[str]) -> dict[str, str]:
+        sql = f"SELECT conversation_id, contact FROM handovers WHERE conversation_id IN ({marks(conversation_ids)})"
+        return {row["conversation_id"]: row["contact"] for row in self._db.query(sql, *conversation_ids)}
+
     def end_forgotten(self, theme: str, seconds: float) -> None:
         """End the take-overs without a word from the staff for so long. One that still owes a reply waits again."""
         self._db.execute(
             f"UPDATE handovers AS h SET assignee = '', state = CASE {_LAST_ROLE} WHEN 'staff' THEN 'closed' "
-            f"ELSE 'waiting' END WHERE state = 'held' AND held_at < clock() - ?{of_themes([theme])}",
+            "WHEN 'visitor' THEN 'waiting' ELSE CASE reason WHEN '' THEN 'closed' ELSE 'waiting' END END "
+            f"WHERE state = 'held' AND held_at < clock() - ?{of_themes([theme])}",
             seconds,
             theme,
         )

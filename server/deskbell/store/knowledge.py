@@ -42,8 +42,11 @@ class Knowledge:
         )
 
     def detach_correction(self, correction_id: str, question: str, answer: str) -> None:
-        sql = "UPDATE corrections SET question = ?, answer = ?, conversation_id = NULL, visitor_id = NULL WHERE id = ?"
-        self._db.execute(sql, question, answer, correction_id)
+        self._db.execute(
+            "UPDATE corrections SET question = ?, answer = ?, conversation_id = NULL, visitor_id = NULL, "
+            "updated_at = clock() WHERE id = ?",
+            *(question, answer, correction_id),
+        )
 
     def has_corrections(self, theme: str) -> bool:
         return bool(self._db.one("SELECT id FROM corrections WHERE theme = ? LIMIT 1", theme))

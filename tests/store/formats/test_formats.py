@@ -61,7 +61,9 @@ def test_the_one_password_of_format_1_logs_in_as_admin(site, database_url):
     else:
         extract_database("1-generated-password", site.directory / "var")
     token = site.start(consumer=False).http.get("/admin/token").json()["token"]
-    site.http.post("/admin/login", data={"username": "admin", "password": "5gev7-spb7r-r6hev-d3yky", "csrf_token": token})
+    site.http.post(
+        "/admin/login", data={"username": "admin", "password": "5gev7-spb7r-r6hev-d3yky", "csrf_token": token}
+    )
     assert site.http.get("/admin/accounts").status_code == 200
 
 

@@ -43,6 +43,15 @@ def test_an_invitation_works_once_and_expires(site, admin, log_in):
     assert "already" in admin.post("/accounts", name="desk.1", role="admin").text
 
 
+def test_reloading_the_page_with_a_used_link_does_not_revive_it(admin, hire, log_in):
+    hire("desk")
+    link = invitation(admin.post("/accounts/of/desk", invite="1", form_id="one"))
+    log_in(name="desk", password="").post(link, **NEW)
+    assert invitation(admin.post("/accounts/of/desk", invite="1", form_id="one")) == link
+    assert admin.get(link).status_code == 404
+    assert admin.post("/accounts/of/admin", invite="1").status_code == 400
+
+
 def test_a_new_password_needs_the_old_one_and_ends_other_logins(admin, log_in):
     elsewhere = log_in(apart=True)
     assert admin.post("/account", password="wrong", **NEW).status_code == 400
@@ -111,7 +120,7 @@ def test_the_audit_log_has_who_did_what_and_no_visitors_words(site, model, hire,
     agent, admin = log_in(name="desk"), log_in()
     agent.get("/conversations", params={"q": "quokka"})
     agent.get(f"/conversations/{visitor.id}")
-    admin.get(f"/conversations/{visitor.id}/export.json")
+    admin.get("/conversations/export.json")
     admin.post(f"/conversations/{visitor.id}/erase")
 
     def exported(**wanted):

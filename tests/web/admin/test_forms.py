@@ -22,7 +22,8 @@ TYPED = "Typed with care"
 # Logging in and out keeps no text. The others follow a form that is tested here, and have tests of their own.
 NOT_FOUND_BY_LINKS = {"login", "login_code", "logout", "choose_language", "invitation"}
 NOT_FOUND_BY_LINKS |= {"tool_result", "take_in", "accept_tool_change"}
-ANSWERED_WITH_A_PAGE = {"accounts", "edit_account", "own_account", "try_tool"}  # with a link, codes or a question
+# These routes take several forms, of which some lead to a link, to codes, or to another form.
+ANSWERED_WITH_A_PAGE = {"accounts", "edit_account", "own_account", "try_tool", "new_correction"}
 
 
 @pytest.fixture
@@ -33,7 +34,7 @@ def busy_site(site, model, desk, hire):
     model.script(Reply(calls=[Call("work", {})]), Reply("Done."))
     visitor, store = desk.visitor(), site.inside.store
     visitor.ask("Two seats")
-    hire("desk")
+    hire("accounting")  # first in the list
     store.database.execute("UPDATE calls SET state = 'unknown'")
     store.runs.rate(visitor.run_id, "down", "Slow")
     store.handovers.request(visitor.id, "A coat", "")
@@ -61,7 +62,7 @@ def find_forms(site):
         for number, form in enumerate(re.findall(r'<form (?![^>]*data-plain)[^>]*method="post"[^>]*>', text)):
             action = next(iter(re.findall(r'action="([^"?#]+)', form)), address.partition("?")[0])
             target = routes.match(action, "POST")[0].removeprefix("admin.")
-            forms.setdefault((target, number if target in ("own_account", "edit_account") else 0), (address, number))
+            forms.setdefault((target, (endpoint, number) if target in ANSWERED_WITH_A_PAGE else 0), (address, number))
     return forms
 
 
@@ -99,6 +100,7 @@ def test_every_form_survives_an_ended_login_and_a_double_click(busy_site, log_in
     for (target, _), (address, number) in forms.items():
         page.goto(site.url + address)
         form = page.locator(FORMS).nth(number)
+        expect(form, f"{target} on {address}").to_have_count(1)
         fill(form, tmp_path)
         button = form.locator("button:not([type=button], [formnovalidate], .unseen, [name=reset]):visible").first
         typed = form.evaluate("form => [...new FormData(form).values()].slice(2).join()")
@@ -118,6 +120,7 @@ def test_every_form_survives_an_ended_login_and_a_double_click(busy_site, log_in
         assert len(changes) == 1 or (not changes and target in ANSWERED_WITH_A_PAGE), (target, page.url)
         changes.clear()
         copy_database(snapshot, in_use)
+        database.execute("UPDATE consumers SET alive_until = clock() + 60")
 
 
 def copy_database(source, target):

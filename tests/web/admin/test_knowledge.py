@@ -121,3 +121,13 @@ def test_the_page_follows_indexing_and_fits_in_german(site, log_in, new_page):
     page.set_viewport_size(PHONE["viewport"])
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["viewport"]["width"]
     assert axe_violations(page) == []
+
+
+def test_an_open_form_does_not_bring_an_erased_visitors_words_back(site, log_in):
+    visitor = site.theme().start().visitor()
+    visitor.ask("I am a quokka")
+    editor = log_in()
+    origin = hidden(editor.get(f"/correct/{visitor.run_id}"), "origin")
+    visitor.request("DELETE", f"/conversations/{visitor.id}")
+    refused = editor.post(f"{LIST}/new", question="I am a quokka", answer="Welcome.", origin=origin)
+    assert "erased meanwhile" in refused.text and saved(site) == []

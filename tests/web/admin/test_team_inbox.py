@@ -56,6 +56,21 @@ def test_a_forgotten_take_over_ends(site, visitor, model, log_in):
     assert visitor.ask("How long are you open?")["text"] == "Until six."
 
 
+def test_a_forgotten_take_over_makes_no_request_that_nobody_asked_for(site, log_in):
+    visitor = site.theme().start().visitor()
+    visitor.ask("Hello")
+    log_in().post(f"/inbox/{visitor.id}/take")
+    site.inside.store.database.execute("UPDATE handovers SET held_at = 0")
+    sweep(site.inside)
+    assert visitor.transcript()["handover"] == "closed"
+
+
+def test_a_contact_is_found_and_exported(visitor, log_in):
+    visitor.request("POST", f"/conversations/{visitor.id}/handover", json={"contact": "guest@home.test"})
+    [exported] = log_in().get("/conversations/export.json", params={"q": "guest@home.test"}).json()
+    assert exported["handover"] == {"reason": "A lost coat", "contact": "guest@home.test"}
+
+
 def test_a_contact_keeps_the_reason_and_one_address_cannot_bury_the_inbox(site, visitor):
     def ask_for_staff(visitor):
         return visitor.request("POST", f"/conversations/{visitor.id}/handover", json={"contact": "0123 456"})

@@ -72,6 +72,8 @@ def _erase_on_request(
     real = [it for it in headings if it.source != "experiment" and store.runs.count_in_conversation(it.id)]
     erased = {it.id: it.theme for it in real} | {test.id: test.theme for test in tests}
     erasure_record.add(site, [*erased, *(correction.id for correction in corrections)])
+    for correction in corrections if not erased else ():  # all that was left of the visitor
+        store.audit.add(actor, "erased", correction.id)
     for subject, theme in erased.items():
         store.audit.add(actor, "erased", subject, theme)
     for test in tests if actor == VISITOR else ():

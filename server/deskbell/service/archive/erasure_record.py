@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ SINCE = "erasures_recorded_since"
 class Record(NamedTuple):
     since: float
     ids: set[str]
+    gap: tuple[float, float]  # from the file's last entry until this database's record began
 
 
 def begin(site: Site) -> float:
@@ -31,17 +33,17 @@ def add(site: Site, ids: Collection[str]) -> None:
         with contextlib.suppress(OSError):
             begin(site)
             with (site.var_dir / FILE).open("a") as file:
-                file.write("".join(f"{each}\n" for each in ids))
+                file.write("".join(f"{each}\n" for each in (*ids, site.store.database.now())))
                 file.flush()
                 os.fsync(file.fileno())
 
 
 def read(site: Site) -> Record:
-    since = begin(site)
+    own_since = begin(site)
     lines = (site.var_dir / FILE).read_text("utf-8-sig", errors="replace").split()
-    with contextlib.suppress(ValueError, IndexError):
-        since = min(since, float(lines[0]))
-    return Record(since, site.store.erasures.all() | {line for line in lines if "_" in line})
+    times = [time for line in lines if re.fullmatch(r"\d+\.\d+", line) and (time := float(line)) < own_since]
+    ids = site.store.erasures.all() | {line for line in lines if "_" in line}
+    return Record(min(times, default=own_since), ids, (max(times, default=0), own_since))
 
 
 def write_back(site: Site, record: Record) -> None:

@@ -57,6 +57,8 @@ def _conversation(trace: Trace) -> Json:
     about: Json = {"id": heading.id, "bot": heading.theme, "source": heading.source, "visitor": heading.visitor}
     if trace.consents:
         about["consents"] = [{"time": _time(each.agreed_at), "wording": each.wording} for each in trace.consents]
+    if trace.handover:
+        about["handover"] = {"reason": trace.handover.reason, "contact": trace.handover.contact}
     if trace.notes:
         about["notes"] = [
             {"time": _time(each.created_at), "author": each.author, "text": each.text} for each in trace.notes

@@ -2,26 +2,29 @@
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
+
+import regex
 
 from deskbell.records.knowledge import Correction
 from deskbell.site import Site
 
-WORD = re.compile(r"\w(?:[\w.@+-]*\w)?")
-IDENTIFYING = re.compile(r".*@.*|(\D*\d){5}.*")  # a mail address, or a long number
+WORD = re.compile(r"\w+")
+CAPITALISED = r"\p{Lu}[\p{L}'’-]+"
+MAIL_ADDRESS = r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+"
+LONG_NUMBER = r"(?:\b[A-Z]{2})?\d(?:[ /.-]?\d){4,}"
+FULL_NAME = rf"\b{CAPITALISED} (?:(?:van|von|de|der|den|di|da|la|le|bin|al) ){{0,2}}{CAPITALISED}"
 
 
 def remove_from(site: Site, corrections: Sequence[Correction]) -> None:
-    """A correction that loses its question is not used until an editor has worded a new one."""
+    """One that holds anything of the visitor's loses its question, and is not used until an editor has seen to it."""
     for correction in corrections:
         messages = site.store.conversations.messages(correction.conversation_id or "")
-        said = " ".join(message.text for message in messages if message.role == "visitor")
-        details = _details(said or correction.question)  # the conversation may have expired
-        is_quoted = not said or _quotes(correction.question, said) or any(it in correction.question for it in details)
-        answer = correction.answer
-        for detail in details:
-            answer = answer.replace(detail, "…")
-        site.store.knowledge.detach_correction(correction.id, "" if is_quoted else correction.question, answer)
+        said = "\n".join(it.text for it in messages if it.role == "visitor" and it.created_at <= correction.updated_at)
+        own_text = f"{correction.question}\n{correction.answer}"
+        details = _details(said if messages else own_text)  # the conversation may have expired
+        is_personal = not messages or details.search(own_text) or _quotes(correction.question, said)
+        question = "" if is_personal else correction.question
+        site.store.knowledge.detach_correction(correction.id, question, details.sub("…", correction.answer))
 
 
 def _quotes(question: str, said: str) -> bool:
@@ -31,7 +34,9 @@ def _quotes(question: str, said: str) -> bool:
     return has_run or sum(word in theirs for word in own) > len(own) * 0.6
 
 
-def _details(said: str) -> list[str]:
-    words = WORD.findall(said)
-    names = [f"{first} {last}" for first, last in pairwise(words) if first.istitle() and last.istitle()]
-    return [*filter(IDENTIFYING.fullmatch, words), *names]
+def _details(said: str) -> re.Pattern[str]:
+    """Make a pattern for the addresses, numbers and names in a text, in any case and however numbers are grouped."""
+    words = [*re.findall(MAIL_ADDRESS, said), *regex.findall(FULL_NAME, said, overlapped=True)]
+    numbers = (re.findall(r"\w", number) for number in re.findall(LONG_NUMBER, said))
+    patterns = {*map(re.escape, words), *map("[ /.-]?".join, numbers)}
+    return re.compile("|".join(sorted(patterns, key=len, reverse=True)) or "(?!)", re.IGNORECASE)

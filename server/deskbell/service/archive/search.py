@@ -51,6 +51,7 @@ class Excerpt(NamedTuple):
 class Found:
     heading: Heading
     lines: list[Line]
+    contact: str = ""  # left for the staff
 
 
 @dataclass(frozen=True)
@@ -70,9 +71,9 @@ def find(site: Site, selection: Selection, before: str = "", most: int = PAGE) -
     while (ids := archive.newest(selection.filter, before, BATCH, selection.visitor)) and ids[0] >= earliest:
         if read >= WINDOW:
             return Page(found, before)
-        lines = archive.lines(ids)
+        lines, contacts = archive.lines(ids), site.store.handovers.contacts(ids) if words else {}
         for heading in archive.headings(ids):
-            candidate = Found(heading, lines.get(heading.id, []))
+            candidate = Found(heading, lines.get(heading.id, []), contacts.get(heading.id, ""))
             if candidate.lines and selection.admits(heading) and _has_all(candidate, words):
                 if len(found) == most:
                     return Page(found, found[-1].heading.id)
@@ -105,6 +106,7 @@ def _has_all(found: Found, words: list[str]) -> bool:
 def _texts(found: Found) -> Iterator[str]:
     for line in found.lines:
         yield from filter(None, (line.text, line.file_name))
+    yield found.contact
     yield from (claim for claim in (found.heading.visitor or {}).values() if isinstance(claim, str))
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from deskbell.errors import Refused
 from deskbell.masking import masked
 from deskbell.records.conversation import Consent, Message
+from deskbell.records.handover import Handover
 from deskbell.records.run import Run
 from deskbell.site import Site
 from deskbell.store.archive import Heading, Settlement
@@ -26,6 +27,7 @@ class Trace:
     settlements: dict[str, Settlement]  # by call
     consents: list[Consent]
     notes: list[Note]
+    handover: Handover | None
 
 
 def read_heading(site: Site, conversation_id: str) -> Heading:
@@ -48,6 +50,7 @@ def read_trace(site: Site, heading: Heading) -> Trace:
         settlements,
         site.store.conversations.consents(heading.id),
         site.store.notes.of(heading.id),
+        site.store.handovers.get(heading.id),
     )
 
 

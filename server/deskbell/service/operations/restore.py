@@ -29,7 +29,7 @@ class Restored(NamedTuple):
     taken_at: str
     ended_runs: int
     erased_again: int  # conversations
-    unrecorded_until: str | None  # erasures between the backup and this time are unknown here
+    unrecorded: tuple[str, str] | None  # erasures between these times are unknown here
 
 
 def restore(site: Site, file: Path, replace: bool = False) -> Restored:
@@ -52,8 +52,8 @@ def restore(site: Site, file: Path, replace: bool = False) -> Restored:
         fix = f"If var/{DATABASE} is damaged, move it and its -wal and -shm files away. If not, use another backup."
         raise DeskbellError(f"Nothing was restored: {error}. {fix}") from None
     site.store.database.scrub()
-    since = datetime.fromtimestamp(record.since, UTC).isoformat(timespec="seconds")
-    return Restored(taken_at, *counts, since if since > taken_at else None)
+    start, end = (datetime.fromtimestamp(moment, UTC).isoformat(timespec="seconds") for moment in record.gap)
+    return Restored(taken_at, *counts, (max(start, taken_at), end) if end > taken_at else None)
 
 
 def _check_site(site: Site, data: Path, replace: bool) -> None:

@@ -1,6 +1,6 @@
 """The list of conversations, with its search, its filters and its exports."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
 from flask import Blueprint, Response, request, session
@@ -54,7 +54,11 @@ def add_routes(backend: Blueprint, site: Site) -> None:
     def export_conversations(form: str) -> Response:
         selection = _selection(site)
         audit(site, "exported", " ".join(["conversations", selection.filter]).strip(), selection.theme)
-        return _download(exports.traces(site, selection), f"conversations-{datetime.now(UTC).date()}", form)
+        return _download(
+            _audited(site, me().name, exports.traces(site, selection)),
+            f"conversations-{datetime.now(UTC).date()}",
+            form,
+        )
 
     @backend.get("/conversations/<conversation_id>/export.<any(csv, json):form>")
     @needs("admin")
@@ -81,6 +85,12 @@ def _selection(site: Site) -> search.Selection:
         problem = _("A search can have %(most)s characters at most. Try a few words.")
         raise Refused("bad_request", problem % {"most": SEARCH_CHARACTERS})
     return selection
+
+
+def _audited(site: Site, actor: str, traces: Iterable[Trace]) -> Iterator[Trace]:
+    for trace in traces:
+        site.store.audit.add(actor, "exported", trace.heading.id, trace.heading.theme)
+        yield trace
 
 
 def _download(traces: Iterable[Trace], name: str, form: str) -> Response:

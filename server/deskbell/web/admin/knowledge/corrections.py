@@ -48,7 +48,8 @@ def add_routes(backend: Blueprint, site: Site) -> None:
             return _submit(site, theme, correction_id)
         for saved in site.store.knowledge.corrections(theme, withdrawn_too=True):
             if saved.id == correction_id:
-                return _form(site, theme, saved.id, saved.question, [], answer=saved.answer, seen=[_stamp(saved)])
+                shown = {"answer": saved.answer, "seen": [_stamp(saved)], "origin": saved.conversation_id or ""}
+                return _form(site, theme, saved.id, saved.question, [], **shown)
         raise Refused("not_found", "There is no such correction.")
 
     @backend.post("/knowledge/<theme>/corrections/<correction_id>/delete")
@@ -65,7 +66,11 @@ def _submit(site: Site, theme: str, correction_id: str | None) -> ResponseReturn
     seen, rivals = request.form.getlist("seen"), list[Correction]()
     if forms.THEIRS in seen:
         return forms.keep_theirs(url_for("admin.corrections", theme=theme))
+    origin = request.form.get("origin", "")
     try:
+        if origin and site.store.erasures.has(origin):
+            origin = ""
+            raise Refused("bad_request", _("The visitor was erased meanwhile. Take out their words, and save again."))
         rivals = _save(site, theme, correction_id, seen, question, answer, ticked)
     except Refused as error:
         problem = _explained(error)
@@ -77,7 +82,7 @@ def _submit(site: Site, theme: str, correction_id: str | None) -> ResponseReturn
             return redirect(url_for("admin.corrections", theme=theme), 303)
         problem = _("Nothing is saved yet.")
     shown = {"answer": answer, "problem": problem, "rivals": [(it, _stamp(it)) for it in rivals], "seen": seen}
-    shown["origin"] = request.form.get("origin", "")
+    shown["origin"] = origin
     return _form(site, theme, correction_id, question, ticked, **shown), 400
 
 
@@ -91,7 +96,7 @@ def _save(
         site.store.versions.lock(theme)
         rivals = [
             saved
-            for saved in site.store.knowledge.corrections(theme)
+            for saved in site.store.knowledge.corrections(theme, withdrawn_too=True)
             if (saved.id == correction_id or question_key(saved.question) == question_key(question))
             and _stamp(saved) not in seen
             and (saved.question + " " + saved.answer).split() != (question + " " + answer).split()  # a double click

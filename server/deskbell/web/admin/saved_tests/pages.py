@@ -73,9 +73,12 @@ def add_routes(backend: Blueprint, site: Site) -> None:
         """A transcript offers this too, but there may be none left."""
         visitor_id = request.form.get("visitor", "").strip()
         counts = {"tests": len(site.store.saved_tests.of_visitor(visitor_id))}
+        counts["corrections"] = len(site.store.knowledge.corrections_from("visitor_id", visitor_id))
         counts["conversations"] = erasure.erase_visitor(site, visitor_id, me().name)
         if any(counts.values()):
             flash(_("Erased. Tests: %(tests)s. Conversations: %(conversations)s.") % counts, "good")
+            if counts["corrections"]:
+                flash(_("Corrections that held their words are set aside. The overview links to them."), "good")
         else:
             flash(_("Nothing is stored under this id. Check its spelling, including capital letters."), "warning")
         return redirect(url_for("admin.tests"), 303)

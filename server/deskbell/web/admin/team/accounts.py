@@ -24,7 +24,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
             with site.store.transaction():
                 site.store.accounts.lock()
                 token = forms.derived_secret(site, f"invitation {name}")
-                if not site.store.accounts.invited_by(accounts.digest(token)):  # else the form came twice
+                if _is_new(site, token):
                     accounts.add(site, me().name, Account(name, _role(), themes=_themes()))
                     accounts.invite(site, me().name, name, token)
         except Refused as error:
@@ -53,7 +53,11 @@ def add_routes(backend: Blueprint, site: Site) -> None:
 
 def _change(site: Site, name: str) -> ResponseReturnValue:
     if "invite" in request.form:
-        accounts.invite(site, me().name, name, token := forms.derived_secret(site, f"invitation {name}"))
+        if name == me().name:  # or a login left open would be enough to take the account over
+            raise Refused("bad_request", _("Change your own password under your name."))
+        with site.store.transaction():
+            if _is_new(site, token := forms.derived_secret(site, f"invitation {name}")):
+                accounts.invite(site, me().name, name, token)
         return _link(site, name, token)
     if "remove" in request.form:
         accounts.remove(site, me().name, name)
@@ -65,6 +69,13 @@ def _change(site: Site, name: str) -> ResponseReturnValue:
         accounts.set_rights(site, me().name, name, _role(), _themes())
     flash(_("The rights are saved, and hold at once."), "good")
     return redirect(url_for("admin.overview" if name == me().name and _role() != "admin" else "admin.accounts"), 303)
+
+
+def _is_new(site: Site, token: str) -> bool:
+    """A form that comes twice shows the same link, and must not make it valid again."""
+    if is_first := site.store.receipts.claim(key := f"invitation {accounts.digest(token)}"):
+        site.store.receipts.complete(key, {})
+    return is_first
 
 
 def _role() -> Role:
