@@ -63,5 +63,6 @@ def pytest_collection_modifyitems(config, items):
     """The longest first, so that no worker is left alone with one at the end."""
     if config.getoption("random_order_enabled"):
         return
-    order = ["test_main_job", "test_trial", "test_installing", "test_cluster", "test_editors_day", "test_inbox"]
+    order = ["test_ollama", "test_quality", "test_demo", "test_forms", "test_main_job"]
+    order += ["test_trial", "test_installing", "test_cluster", "test_editors_day", "test_inbox"]
     items.sort(key=lambda item: order.index(item.path.stem) if item.path.stem in order else len(order))
