@@ -10,11 +10,11 @@ from tests.support.meaning import with_meaning
 from tests.support.site import SiteUnderTest
 
 EXPERIMENT = Path(__file__).parents[2] / "examples/experiments/own-words.json"
-CASES = ("de-6", "en-uncovered-2")
+CASES = ("de-6", "en-7")
 
 
 @pytest.mark.timeout(1200)
-def test_the_demo_model_answers_in_german_from_its_source_and_admits_a_gap(tmp_path):
+def test_the_demo_model_answers_in_the_visitors_language_with_the_right_source(tmp_path):
     try:
         local_model.prepare(None, print)
     except DeskbellError as error:

@@ -32,7 +32,7 @@ async def run(repeats, scale):
     with tempfile.TemporaryDirectory() as folder:
         count = int(LARGE * scale)
         pages = write_site(Path(folder), count, lambda n: " ".join(chance.choices(words, cum_weights=zipf, k=n)))
-        index(Path(folder))
+        index(Path(folder), count)
         site = Site(folder)
         with closing(site.embedder):
             model, theme = site.embedder.start(), site.theme("default")
@@ -41,10 +41,17 @@ async def run(repeats, scale):
             vectors.use_model(model.model)
             vectors.change("passages", {digest: chance.randbytes(384) for digest in site_index.digests()})
             queries = [QUESTION.format(" ".join(chance.sample(chance.choice(pages)[0].split(), 4))) for _ in range(41)]
-            times = [milliseconds(searching.search, site, theme, query) for query in queries * repeats][1:]
-            yield Comparison(f"A search of {count:,} pages, with its embedding", times, "model", [MODEL_MS], 1 / 3)
+            before = processor_seconds()
+            times = [milliseconds(searching.search, site, theme, query) for query in queries * repeats]
+            used = (processor_seconds() - before) * 1000 / len(times)
+            name = f"A search of {count:,} pages, with its embedding ({used:.0f} ms of processor time)"
+            yield Comparison(name, times, "model", [MODEL_MS], 1 / 3)
             yield passages_a_second(model, repeats)
     yield await streams_while_embedding(repeats)
+
+
+def processor_seconds():
+    return sum(sum(each.cpu_times()[:2]) for each in (psutil.Process(), *psutil.Process().children()))
 
 
 def milliseconds(action, *arguments):
