@@ -45,7 +45,7 @@ async def run(repeats, scale):
             times = [milliseconds(searching.search, site, theme, query) for query in queries * repeats]
             used = (processor_seconds() - before) * 1000 / len(times)
             name = f"A search of {count:,} pages, with its embedding ({used:.0f} ms of processor time)"
-            yield Comparison(name, times, "model", [MODEL_MS], 1 / 3)
+            yield Comparison(name, times, "model", [MODEL_MS], 0.333)
             yield passages_a_second(model, repeats)
     yield await streams_while_embedding(repeats)
 
