@@ -41,6 +41,7 @@ async def call_tool(context, params):
         case "break":
             raise MCPError(types.INTERNAL_ERROR, "The database went away.")
         case "refuse":
+            print("Refused with", os.environ.get("SHOP_TOKEN"), file=sys.stderr, flush=True)
             return types.CallToolResult(content=[types.TextContent(text="Sold out.")], is_error=True)
         case "draw":
             picture = types.ImageContent(data="AAAA", mime_type="image/png")

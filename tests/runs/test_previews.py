@@ -1,9 +1,13 @@
 """A function that says what a call will do, before the visitor is asked."""
 
+import re
+
 import pytest
 
 from tests.doubles.model import Call, Reply
+from tests.support.mcp import wait_for_tools
 from tests.support.site import tool
+from tests.support.waiting import wait_for
 from tests.web.admin.conftest import Editor
 
 FUNCTIONS = '''
@@ -74,17 +78,46 @@ def test_an_approval_does_not_cover_a_fee_that_has_risen(office, model):
     assert not (office.directory / "cancelled").exists()
 
 
+def test_a_preview_gets_the_defaults_that_the_tool_will(site, model):
+    site.functions("""
+        from pydantic import Field
+
+        def rent(extras: list[str] = Field(default_factory=lambda: ["insurance"])): ...
+
+        def describe(extras: list[str]):
+            return f"With {extras[0]}."
+    """)
+    model.script(Reply(calls=[Call("rent")]))
+    visitor = site.theme(tools=[{"type": "python", "name": "rent", "preview": "describe"}]).start().visitor()
+    visitor.send("Rent")
+    assert visitor.until("confirm")["summary"] == "With insurance."
+
+
+def test_an_editor_reads_the_preview_before_a_trial(office):
+    editor, path = Editor(wait_for_tools(office)), "/tools/default/cancel/try"
+    assert "That is not your booking." in editor.post(path, **{"field/booking": "2"}).text
+    editor.post(path, **{"field/booking": "1"})  # and never approved
+    question = editor.post(path, **{"field/booking": "1"}).text
+    assert "has already run" not in question
+    assert "Pottery&lt;/b&gt; (en, none): 5 €" in question
+    assert not (office.directory / "cancelled").exists()
+    editor.post(path, approved=re.search(r'name="approved" value="(\w+)"', question)[1], **{"field/booking": "1"})
+    wait_for((office.directory / "cancelled").exists)
+
+
 def test_a_preview_that_does_not_fit_is_a_fault(site):
     tools = [tool("classic", {"number": {}}, preview="describe"), TOOLS[0] | {"preview": "descripe"}]
+    tools.append(tool("other", {"booking": {}, "reasons": {}}, preview="describe"))
     printed = site.theme(tools=tools).functions(FUNCTIONS).run("check").stdout
     assert "The preview describe asks for booking, which is no parameter of classic." in printed
+    assert "asks for reason, which is no parameter of other." in printed
     assert "No file defines the function descripe." in printed
 
 
 @pytest.mark.parametrize(("keys", "runs_unasked"), [({}, 1), ({"idempotent": True}, 2)])
 def test_the_same_call_twice_in_one_step_needs_confirmation(desk, site, model, keys, runs_unasked):
-    model.script(Reply(calls=[Call("work", {"seats": 2}), Call("work", '{ "seats": 2 }')]))
-    site.theme(tools=[tool("work", **keys)])
+    model.script(Reply(calls=[Call("work", {"seats": 2}), Call("work", '{ "seats": 2, "row": 1 }')]))
+    site.theme(tools=[tool("work", {"row": {"default": 1}}, **keys)])
     visitor = desk.visitor()
     visitor.send("Work")
     if runs_unasked == 1:

@@ -37,7 +37,7 @@ TYPED = '''
             return name
 
     async def book(
-        day: date, context: Context, room: Room, guests: list[Guest],
+        day: date, context: Annotated[Context | None, "Ours."], room: Room, guests: list[Guest],
         at: time | None = None, until: datetime | None = None,
         *, seats: Annotated[int, Field(ge=1, title="Places")] = 1, schema: Literal["a", "b"] = "a",
         tip: Annotated[Decimal, "In euros."] = Decimal(0), _note: str = Field("none", max_length=9),
@@ -59,7 +59,14 @@ def typed(name, **keys):
 
 def test_the_signature_is_the_schema_and_arguments_arrive_as_their_types(site, model):
     more = {"at": "19:30", "until": "2030-02-01T01:00:00+01:00", "seats": 2.0, "tip": 0.1}
-    wrong = [{"day": "31.1."}, {"seats": 0}, {"room": "attic"}, {"context": {}}, {"guests": [{"name": "Nobody"}]}]
+    wrong = [
+        {"day": "31.1."},
+        {"seats": 0},
+        {"room": "attic"},
+        {"context": {}},
+        {"guests": [{"name": "Ada", "bron": "2000-01-01"}]},
+        {"guests": [{"name": "Nobody"}]},
+    ]
     model.script(Reply(calls=[Call("book", BOOKING | change) for change in ({}, more, *wrong)]))
     site.theme(tools=[typed("book")]).functions(TYPED).start().visitor().ask("Book")
     (offered,) = model.requests[0].body["tools"]
@@ -92,6 +99,21 @@ def test_strict_closes_the_schema_and_an_edit_applies_to_the_next_message(site, 
     assert [request.body["tools"][0]["parameters"]["required"] for request in model.requests] == [["room"], ["place"]]
 
 
+def test_aliases_naive_times_and_durations_work_as_in_pydantic(site, model):
+    site.functions("""
+        from datetime import timedelta
+        from typing import Annotated
+        from pydantic import Field, NaiveDatetime
+
+        def stay(nights: Annotated[int, "How many."] | None, from_: NaiveDatetime = Field(alias="from")):
+            return {from_.date(): timedelta(nights)}
+    """)
+    model.script(Reply(calls=[Call("stay", {"nights": 2, "from": "2030-01-31T19:30"})]))
+    site.theme(tools=[typed("stay")]).start().visitor().ask("Stay")
+    assert model.requests[0].body["tools"][0]["parameters"]["properties"]["nights"]["description"] == "How many."
+    assert model.requests[1].tool_outputs == ['{"2030-01-31": "P2D"}']
+
+
 FAULTS = {
     "untyped": (
         "def untyped(arguments): ...",
@@ -104,6 +126,10 @@ FAULTS = {
     ),
     "unknown": ("def unknown(a: 'Gone'): ...", "line 1: unknown cannot be a typed tool. The type of a is unknown"),
     "raises": ("\n1 / 0\ndef raises(): ...", "line 2: Loading the file failed: ZeroDivisionError"),
+    "forged": (
+        "from deskbell import Context\ndef forged(all: list[Context]): ...",
+        "line 2: forged cannot be a typed tool. A Context",
+    ),
     "yields": ("def yields():\n    yield", "line 1: yields yields its result"),
     "lacks": ("import stripe_\ndef lacks(): ...", "line 1: The module stripe_ is not installed."),
 }

@@ -53,7 +53,8 @@ class Calls:
         row = self._db.one(
             "SELECT calls.* FROM conversations JOIN calls ON conversation_id = conversations.id "
             "WHERE source NOT IN ('visitor', 'program') AND source = 'backend' AND theme = ? AND name = ? "
-            "AND arguments = ? AND state <> 'failed' ORDER BY conversations.created_at DESC LIMIT 1",
+            "AND arguments = ? AND state NOT IN ('failed', 'awaiting', 'declined') "
+            "ORDER BY conversations.created_at DESC LIMIT 1",
             *(theme, name, arguments),
         )
         return _call(row) if row else None

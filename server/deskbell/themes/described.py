@@ -16,6 +16,7 @@ from deskbell.themes.report import Place, Report, nearest, quote
 from deskbell.themes.shape import check_shape, illegal_name
 from deskbell.themes.strict import check_strict
 from deskbell.themes.subschemas import subschemas
+from deskbell.tools.finder import python_name
 
 KINDS = ("python", "mcp")
 MAX_DESCRIPTION_CHARACTERS = 100_000
@@ -58,6 +59,21 @@ def read_described(raw: Json, place: Place, report: Report, servers: Mapping[str
         fix = f"Did you mean {quote(near)}?" if (near := nearest(wanted, servers)) else "Add it there."
         report.error((*place, "server"), f'"mcp_servers" has no {quote(wanted)}.', fix)
     return entry, implementation | {"server": servers.get(wanted or ""), "name_on_server": entry.get("name", "")}
+
+
+def check_tools_together(tools: Mapping[str, Tool], places: Mapping[str, Place], report: Report) -> None:
+    """Report entries that would get around each other's guarantees."""
+    with_effects = {python_name(name) for name, tool in tools.items() if not tool.read_only and tool.kind != "mcp"}
+    first_names: dict[tuple[str, str], str] = {}
+    for name, tool in tools.items():
+        if tool.preview in with_effects:
+            problem = (
+                f'The preview {tool.preview} is a tool that is not "read_only", and would run before anyone is asked.'
+            )
+            report.about(name).error(places[name], problem, "Name a function that only says what will happen.")
+        if tool.server and (first := first_names.setdefault((tool.server.name, tool.name_on_server), name)) != name:
+            problem = f"This is the same tool of the same server as {quote(first)}."
+            report.about(name).error(places[name], problem, "Keep only one entry.")
 
 
 def with_description(tool: Tool, description: Json) -> Tool:

@@ -39,6 +39,7 @@ class _Definition:
     fault: Fault | None  # of its file, or of its signature as a function that takes a dict
     receivers: tuple[str, ...] = ()  # the parameters that get the dict and the context, unless named for that
     required: tuple[str, ...] = ()  # the parameters without a default, other than the context
+    parameters: tuple[str, ...] = ()
     yields: bool = False
 
 
@@ -243,7 +244,8 @@ def _definitions(scope: ast.AST, module: str, file: str) -> Iterator[_Definition
             filled = positional[: 1 + takes_context]
             receivers = tuple(p.arg for p in filled if p.arg != "arguments" and not _is_context(p))
             fault = _signature_fault(function, problem) if problem else None
-            yield _Definition(function, fault, receivers, _required(node.args), _yields(node))
+            names = tuple(parameter.arg for parameter in (*positional, *node.args.kwonlyargs))
+            yield _Definition(function, fault, receivers, _required(node.args), names, _yields(node))
 
 
 def _required(signature: ast.arguments) -> tuple[str, ...]:
@@ -266,7 +268,10 @@ def _yield_fault(definition: _Definition) -> Fault | None:
 
 def _preview_fault(definition: _Definition, tool: Tool) -> Fault | None:
     function, known = definition.function, [*_properties(tool), "arguments", "context"]
-    unknown = [name for name in definition.required if name not in known]
+    # An optional one may be for another tool with the same preview, unless it is nearly the name of one of this tool's.
+    unused = [name for name in _properties(tool) if name not in definition.parameters]
+    misspelt = [name for name in definition.parameters if difflib.get_close_matches(name, unused, cutoff=0.8)]
+    unknown = [name for name in (*definition.required, *misspelt) if name not in known]
     if not unknown or not tool.is_described:
         return None
     problem = f"The preview {function.name} asks for {unknown[0]}, which is no parameter of {tool.name}."

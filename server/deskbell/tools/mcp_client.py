@@ -1,6 +1,7 @@
 """Connections to MCP servers, through the official SDK. Runs only inside a host process, away from gevent."""
 
 import asyncio
+import collections
 import contextlib
 import json
 import logging
@@ -10,11 +11,12 @@ import sysconfig
 import threading
 from collections.abc import AsyncIterator
 from importlib.metadata import version
-from typing import Any
+from typing import Any, TextIO
 
 import anyio
 import httpx2
 from mcp import Client, MCPError, StdioServerParameters, types
+from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
@@ -22,6 +24,8 @@ from deskbell.records import Json
 
 START_SECONDS = 30
 MAX_PAGES = 100
+KEPT_LINES = 200  # of a server's stderr, between two requests
+LINE_BYTES = 100_000
 # With these, a server says that it did not begin. Any other error may have come after the effect.
 _REJECTIONS = (types.METHOD_NOT_FOUND, types.HEADER_MISMATCH)
 
@@ -33,7 +37,8 @@ class Unreachable(Exception):
 class Connection:
     """One session with a server. The SDK wants a session opened and closed by the same task."""
 
-    def __init__(self, server: Json) -> None:
+    def __init__(self, server: Json, printed: collections.deque[str]) -> None:
+        self._printed = printed
         self._server = server
         self._client: asyncio.Future[Client | Unreachable] = _loop.create_future()
         self._is_retired = False
@@ -111,7 +116,8 @@ class Connection:
             transport: Any
             if server["command"]:
                 program, *arguments = server["command"]
-                transport = StdioServerParameters(command=_find_program(program), args=arguments, env=server["env"])
+                parameters = StdioServerParameters(command=_find_program(program), args=arguments, env=server["env"])
+                transport = stdio_client(parameters, stack.enter_context(_collecting_pipe(self._printed)))
             else:
                 http = httpx2.AsyncClient(
                     headers={"Authorization": f"Bearer {server['token']}"} if server["token"] else {},
@@ -139,10 +145,27 @@ def _find_program(program: str) -> str:
     raise Unreachable(f"There is no program {program}.", "Install it, or give its full path.")
 
 
+def _collecting_pipe(lines: collections.deque[str]) -> TextIO:
+    """Open a pipe whose lines are kept for the consumer, which masks secrets before it logs them."""
+    ours, theirs = os.pipe()
+
+    def collect() -> None:
+        with os.fdopen(ours, "rb") as pipe:
+            while line := pipe.readline(LINE_BYTES):
+                lines.append(line.decode(errors="replace").rstrip())
+
+    threading.Thread(target=collect, daemon=True).start()
+    return os.fdopen(theirs, "w")
+
+
 def perform(request: Json) -> Json:
     """Carry out one request of the consumer's, from any thread."""
     work = {"list": _list_tools, "call": _call_tool, "close": _close}[request["mcp"]](request)
-    return asyncio.run_coroutine_threadsafe(work, _loop).result()
+    reply, printed = asyncio.run_coroutine_threadsafe(work, _loop).result(), []
+    with contextlib.suppress(IndexError):
+        while "key" in request:
+            printed.append(_printed[request["key"]].popleft())
+    return reply | {"printed": printed}
 
 
 async def _list_tools(request: Json) -> Json:
@@ -151,7 +174,7 @@ async def _list_tools(request: Json) -> Json:
     while True:
         is_new = key not in _connections or not _connections[key].is_usable
         if is_new:
-            _connections[key] = Connection(request["server"])
+            _connections[key] = Connection(request["server"], _printed[key])
         connection = _connections[key]
         try:
             client = await connection.client()
@@ -226,6 +249,7 @@ async def _close(request: Json) -> Json:
 
 _connections: dict[str, Connection] = {}
 _open_sessions: set[asyncio.Task[None]] = set()  # also those that are closing
+_printed = collections.defaultdict[str, collections.deque[str]](lambda: collections.deque(maxlen=KEPT_LINES))
 _loop = asyncio.new_event_loop()
 threading.Thread(target=_loop.run_forever, daemon=True).start()
 logging.getLogger("mcp").setLevel(logging.CRITICAL)  # failures are reported as faults, and its log may quote a result

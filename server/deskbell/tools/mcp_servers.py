@@ -2,16 +2,19 @@
 
 import contextlib
 import importlib.util
+import logging
 import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from deskbell.errors import DeskbellError
+from deskbell.masking import masked
 from deskbell.records import Json
 from deskbell.records.theme import McpServer
 from deskbell.settings import Settings
 from deskbell.tools.host import Hosts, NoAnswer
 
+log = logging.getLogger(__name__)
 LIST_SECONDS = 10
 CLOSE_SECONDS = 6
 SPARE_SECONDS = 45  # the host keeps each limit itself, and may first have to load the SDK and start the server
@@ -52,7 +55,9 @@ class McpServers:
                 "url": server.url,
                 "token": self._settings.key(server.api_key_env),
             }
-            reply = self._request({"mcp": "list", "key": _key(server), "server": address, "seconds": LIST_SECONDS})
+            reply = self._request(
+                server, {"mcp": "list", "key": _key(server), "server": address, "seconds": LIST_SECONDS}
+            )
         except (NoAnswer, DeskbellError, OSError) as error:
             reply = {"problem": str(error), "fix": ""}
         if "busy" in reply:
@@ -65,7 +70,7 @@ class McpServers:
         """Send a call once, after `list_tools`. Gives `{text, is_error}`, `{not_run}` or `{lost}`."""
         request = {"mcp": "call", "key": _key(server), "name": name, "arguments": arguments, "meta": meta}
         try:
-            return self._request(request | {"seconds": seconds})
+            return self._request(server, request | {"seconds": seconds})
         except NoAnswer as error:
             return {"lost": str(error)}
         except OSError as error:
@@ -84,7 +89,7 @@ class McpServers:
                 host.request({"mcp": "close", "keys": list(map(_key, self._listings)), "wait": True}, CLOSE_SECONDS)
         self._hosts.close()
 
-    def _request(self, request: Json) -> Json:
+    def _request(self, server: McpServer, request: Json) -> Json:
         if self._is_closed:
             raise OSError("The consumer is stopping.")
         with self._hosts.shared(None) as host:
@@ -92,6 +97,9 @@ class McpServers:
         if "value" not in reply:
             raise NoAnswer(reply["traceback"].strip().splitlines()[-1])
         value: Json = reply["value"]
+        if printed := "\n".join(value.pop("printed")).strip():
+            level = logging.WARNING if "problem" in value or "lost" in value else logging.INFO
+            log.log(level, 'The MCP server "%s" printed: %s', server.name, masked(printed))
         return value
 
 

@@ -17,7 +17,9 @@ from deskbell.records import Json
 from deskbell.records.functions import Context
 
 TIME_OF_DAY = r"^([01]\d|2[0-3]):[0-5]\d(:[0-5]\d)?$"
+LOCAL_DATETIME = rf"^\d{{4}}-\d\d-\d\dT{TIME_OF_DAY[1:]}"
 _USE_A_JSON_TYPE = "Use str, int, float, bool, date, a Literal, an enum, a pydantic model, or a list of these."
+_ANYTHING = pydantic.TypeAdapter[Any](Any)
 
 
 class BadSignature(Exception):
@@ -34,13 +36,26 @@ class _Schemas(GenerateJsonSchema):
         # JSON Schema's own "time" demands a UTC offset, which a time on the clock does not have.
         return {"type": "string", "pattern": TIME_OF_DAY, "examples": ["19:30"]}
 
+    def datetime_schema(self, schema: Any) -> Json:
+        if schema.get("tz_constraint") == "naive":
+            return {"type": "string", "pattern": LOCAL_DATETIME, "examples": ["2030-01-31T19:30"]}
+        return super().datetime_schema(schema)
+
+    def dataclass_schema(self, schema: Any) -> Json:
+        if issubclass(schema["cls"], Context):
+            problem = "A Context is part of another type, so the model could choose who the visitor is."
+            raise BadSignature(problem, 'Give it a parameter of its own: "context: Context".')
+        return super().dataclass_schema(schema)
+
     def sort(self, value: Json, parent_key: str | None = None) -> Json:
         return value  # "type" stays first, as in the schemas that models were trained on
 
     def generate(self, schema: Any, mode: Any = "validation") -> Json:
         generated = super().generate(schema, mode)
-        for named_after_its_class in (generated, *generated.get("$defs", {}).values()):
-            named_after_its_class.pop("title", None)
+        for part in (generated, *generated.get("$defs", {}).values()):
+            part.pop("title", None)  # the name of a class
+            if "properties" in part:  # pydantic would drop an unknown key that the visitor has approved
+                part.setdefault("additionalProperties", False)
         return generated
 
 
@@ -65,28 +80,40 @@ def describe(function: Callable[..., Any]) -> Json:
 
 def call(function: Callable[..., Any], arguments: Json, context: Callable[[], Context]) -> Any:
     """Call the function with each argument as its parameter's type."""
-    model = _model(function)
-    try:
-        values = model.model_validate_json(json.dumps(arguments))
-    except pydantic.ValidationError as error:  # a validator of the user's, which no schema can express
-        problems = (f"{'.'.join(map(str, found['loc']))}: {found['msg']}" for found in error.errors())
-        raise ToolError(f"Invalid arguments: {'; '.join(problems)}. Nothing was run.") from None
-    keywords = {str(field.alias): getattr(values, name) for name, field in model.model_fields.items()}
-    keywords |= {parameter.name: context() for parameter, kind in _parameters(function) if kind is Context}
+    values = _validated(function, arguments)
+    keywords = {
+        parameter.name: context() if kind is Context else getattr(values, f"field_{number}")
+        for number, (parameter, kind) in enumerate(_parameters(function))
+    }
     return function(**keywords)
 
 
-def call_preview(function: Callable[..., Any], arguments: Json, schema: Json, context: Callable[[], Context]) -> Any:
+def defaults(function: Callable[..., Any], arguments: Json) -> Json:
+    """Give the values that the function will have for the arguments that are left out, as JSON."""
+    values = _validated(function, arguments)
+    return values.model_dump(mode="json", by_alias=True, exclude=values.model_fields_set, warnings=False)
+
+
+def as_json(result: Any) -> Any:
+    """Let a dict or list hold whatever a parameter may be, such as a timedelta, or a date as a key."""
+    return _ANYTHING.dump_python(result, mode="json") if isinstance(result, dict | list | tuple | set) else result
+
+
+def call_preview(function: Callable[..., Any], arguments: Json, left_out: Json, context: Callable[[], Context]) -> Any:
     """Give a preview those of the tool's arguments that it names, or all of them as `arguments`."""
-    properties, own = schema.get("properties", {}), {}
-    defaults = {
-        name: part["default"] for name, part in properties.items() if isinstance(part, dict) and "default" in part
-    }
-    available = {"arguments": arguments} | defaults | arguments
+    available, own = {"arguments": arguments} | left_out | arguments, {}
     for parameter, kind in _parameters(function):
         if kind is not Context and (parameter.name in available or parameter.default is parameter.empty):
             own[parameter.name] = available.get(parameter.name)
     return call(function, own, context)
+
+
+def _validated(function: Callable[..., Any], arguments: Json) -> pydantic.BaseModel:
+    try:
+        return _model(function).model_validate_json(json.dumps(arguments))
+    except pydantic.ValidationError as error:  # a validator of the user's, which no schema can express
+        problems = (f"{'.'.join(map(str, found['loc']))}: {found['msg']}" for found in error.errors())
+        raise ToolError(f"Invalid arguments: {'; '.join(problems)}. Nothing was run.") from None
 
 
 @functools.cache
@@ -121,10 +148,19 @@ def _type_of(parameter: inspect.Parameter, namespace: Json) -> Any:
         kind = typing.get_type_hints(holder, namespace, include_extras=True)["kind"]
     except NameError as error:
         raise BadSignature(f"The type of {parameter.name} is unknown: {error}.", "Import it in this file.") from None
-    if kind in (Context, Context | None):
+    bare, notes = _unwrapped(kind)
+    if bare is Context:
         return Context
-    notes = [note for note in getattr(kind, "__metadata__", ()) if isinstance(note, str)]
     return Annotated[kind, pydantic.Field(description=notes[0])] if notes else kind
+
+
+def _unwrapped(kind: Any) -> tuple[Any, list[str]]:
+    """Take `Annotated` and `| None` off a type. Also gives the strings that it was annotated with."""
+    origin, parts = typing.get_origin(kind), [part for part in typing.get_args(kind) if part is not types.NoneType]
+    if origin is Annotated or (origin in (typing.Union, types.UnionType) and len(parts) == 1):
+        bare, notes = _unwrapped(parts[0])
+        return bare, [note for note in parts[1:] if isinstance(note, str)] + notes
+    return kind, []
 
 
 def _first_sentence(error: pydantic.PydanticUserError) -> str:

@@ -66,7 +66,8 @@ def perform(request: Json) -> Any:
     if request.get("is_typed"):
         from deskbell.tools import typed
 
-        return as_output(_finished(typed.call(function, request["arguments"], lambda: _context(request["context"]))))
+        result = _finished(typed.call(function, request["arguments"], lambda: _context(request["context"])))
+        return as_output(typed.as_json(result))
     extra = [_context(request["context"])] if request["takes_context"] else []
     return as_output(_finished(function(request["arguments"], *extra)))
 
@@ -104,7 +105,10 @@ def _preview(request: Json) -> Json:
     from deskbell.tools import typed
 
     function, arguments = _load(request["module"], request["preview"]), request["arguments"]
-    text = _finished(typed.call_preview(function, arguments, request["schema"], lambda: _context(request["context"])))
+    left_out = (
+        typed.defaults(_load(*request["typed_tool"]), arguments) if request["typed_tool"] else request["defaults"]
+    )
+    text = _finished(typed.call_preview(function, arguments, left_out, lambda: _context(request["context"])))
     if not isinstance(text, str) or not 0 < len(text.strip()) <= SUMMARY_CHARACTERS:
         # It is not cut, because its end may name the fee.
         raise TypeError(f"{request['preview']} must return text of 1 to {SUMMARY_CHARACTERS:,} characters.")

@@ -147,3 +147,15 @@ def test_a_rehearsal_sends_only_what_the_entry_calls_read_only(site, model):
     result = site.run("experiment", site.write("experiment.json", json.dumps(experiment)))
     assert result.returncode == 0, result.stderr
     assert [line["name"] for line in stub.ledger] == ["look"]
+
+
+def test_after_a_servers_error_a_repeat_is_asked_about_and_the_log_keeps_no_secret(site, model):
+    stub = StubServer(site)
+    site.set(SHOP_TOKEN="a-long-secret-token")
+    visitor = wait_for_tools(stub.declare(env=["SHOP_TOKEN"]).start()).visitor()
+    model.script(*(Reply(calls=[Call("book", arguments)]) for arguments in ({"act": "refuse"}, {}, {"act": "refuse"})))
+    visitor.send("Book")
+    assert visitor.until("confirm", repeat=True)["arguments"] == {"act": "refuse"}
+    assert len(stub.ledger) == 2
+    assert 'The MCP server "shop" printed: Refused with' in site.log
+    assert "a-long-secret-token" not in site.log

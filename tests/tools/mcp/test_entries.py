@@ -56,6 +56,8 @@ def test_a_wrong_server_is_explained_without_repeating_a_secret(server, words):
         ([entry(parameters={})], "the implementation supplies them"),
         ([entry("a.b"), entry("a_b")], '"alias"'),
         ([entry(alias="a.b")], "illegal"),
+        ([entry(), entry(alias="again")], "the same tool of the same server"),
+        ([tool("book-room", preview="book_room")], "would run before anyone is asked"),
         ([entry(alias=3)], "wrong kind"),
         ([{"type": "python", "name": "a.b"}], "illegal"),
         ([{"type": "python", "name": "a", "server": "shop"}], 'Only an entry of the type "mcp"'),

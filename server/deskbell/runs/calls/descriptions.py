@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 from deskbell.errors import Fault
+from deskbell.masking import masked
 from deskbell.records.findings import Finding
 from deskbell.records.theme import Theme, Tool
 from deskbell.site import Site
@@ -65,6 +66,8 @@ def record(site: Site, theme: Theme, findings: Mapping[str, Finding]) -> dict[st
 
 def _record(site: Site, theme: Theme, tool: Tool, finding: Finding, known: Finding | None) -> Finding:
     finding = checked(tool, finding)
+    if fault := finding.fault:  # as it is stored, or it would be news every time
+        finding = replace(finding, fault=replace(fault, problem=masked(fault.problem)))
     if known and replace(known, accepted=None) == finding:
         return known
     if known and known.accepted and known.asked_at > finding.asked_at:

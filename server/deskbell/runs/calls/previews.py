@@ -6,6 +6,7 @@ from deskbell.records.theme import Tool
 from deskbell.runs.calls import functions, rehearsal
 from deskbell.runs.calls.outcome import FAILED, Outcome
 from deskbell.runs.job import Job
+from deskbell.tools.defaults import with_defaults
 from deskbell.tools.host import HostDied, NoAnswer
 
 
@@ -18,11 +19,13 @@ def run(job: Job, call: Call, tool: Tool, arguments: Json) -> Outcome:
     function = index.locate(tool.preview)
     if function is None:
         return Outcome("failed", FAILED, " ".join(map(str, index.preview_faults(tool))))
+    typed_tool = index.locate(tool.name) if tool.kind == "python" else None  # it knows its defaults best
     request = {
         "preview": function.name,
         "module": function.module,
         "arguments": arguments,
-        "schema": tool.parameters,
+        "typed_tool": typed_tool and [typed_tool.module, typed_tool.name],
+        "defaults": with_defaults({}, tool.parameters),
         "context": functions.context_of(job, call),
     }
     try:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from deskbell.records.conversation import Call, Message
 from deskbell.records.theme import Tool
 from deskbell.runs.job import Job
+from deskbell.tools.defaults import with_defaults
 
 
 def needs_warning(call: Call, tool: Tool, history: Sequence[Message]) -> bool:
@@ -15,18 +16,26 @@ def needs_warning(call: Call, tool: Tool, history: Sequence[Message]) -> bool:
     earlier = [
         other for other in itertools.takewhile(lambda other: other.id != call.id, every) if other.name == call.name
     ]
-    is_in_doubt = any(other.state == "unknown" for other in earlier)
-    # An open one is of the same step: the model has asked twice at once.
-    has_twin = any((other.state == "done" or other.is_open) and _is_same(other, call) for other in earlier)
+    twins = [other for other in earlier if _is_same(other, call, tool)]
     step = next((message.calls for message in history if call in message.calls), ())
-    is_asked_twice = not tool.idempotent and any(other in step and _is_same(other, call) for other in earlier)
-    return not tool.read_only and (is_in_doubt or is_asked_twice or (tool.confirm and has_twin))
+    if tool.read_only:
+        return False
+    if any(other.state == "unknown" for other in earlier):
+        return True
+    if not tool.idempotent and any(twin in step or _was_failed_by_server(twin, tool) for twin in twins):
+        return True
+    return tool.confirm and any(twin.state == "done" or twin.is_open for twin in twins)
+
+
+def _was_failed_by_server(call: Call, tool: Tool) -> bool:
+    """MCP servers report a refusal and a crash alike, and a crash may have come after the effect."""
+    return tool.kind == "mcp" and call.state == "failed" and call.started_at is not None and not call.error
 
 
 def done_in_failed_try(job: Job, call: Call, tool: Tool, history: Sequence[Message]) -> Call | None:
     """Asking again after a failure repeats the answer, and not what was done for it."""
     done = (earlier for message in history for earlier in message.calls if earlier.state == "done")
-    twins = [earlier for earlier in done if _is_same(earlier, call)]
+    twins = [earlier for earlier in done if _is_same(earlier, call, tool)]
     if tool.read_only or not twins:
         return None
     questions = {message.run_id: message.text for message in history if message.role == "visitor"}
@@ -38,12 +47,12 @@ def done_in_failed_try(job: Job, call: Call, tool: Tool, history: Sequence[Messa
     return next((twin for twin in twins if twin.run_id in try_ids), None)
 
 
-def _is_same(one: Call, other: Call) -> bool:
-    return one.name == other.name and _arguments(one) == _arguments(other)
+def _is_same(one: Call, other: Call, tool: Tool) -> bool:
+    return one.name == other.name and _arguments(one, tool) == _arguments(other, tool)
 
 
-def _arguments(call: Call) -> object:
+def _arguments(call: Call, tool: Tool) -> object:
     try:
-        return json.loads(call.arguments.strip() or "{}") or {}
+        return with_defaults(json.loads(call.arguments.strip() or "{}") or {}, tool.parameters)
     except (ValueError, RecursionError):  # it has yet to fail validation
         return call.arguments

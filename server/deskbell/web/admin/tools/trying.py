@@ -20,6 +20,7 @@ from deskbell.web.admin.tools.form import ROOT, read_form
 from deskbell.web.admin.tools.problems import problems_in_words
 
 RESULT_WAIT_SECONDS = 3
+PREVIEW_WAIT_SECONDS = 25
 
 
 def add_routes(backend: Blueprint, site: Site) -> None:
@@ -41,11 +42,18 @@ def add_routes(backend: Blueprint, site: Site) -> None:
         except InvalidArguments as problem:
             return render_template("admin/tool_try.html", problems=problems_in_words(form, problem), **page), 400
         written = json.dumps(arguments, ensure_ascii=False)
-        call_id = page["call_id"] if tool.read_only else request.form.get("approved", "")
+        call_id = page["call_id"] if tool.read_only and not tool.preview else request.form.get("approved", "")
         if not re.fullmatch(r"call_[0-9a-f]{27}", str(call_id)):
             fields, earlier = describe_arguments(tool, arguments), site.store.calls.latest_trial(theme, name, written)
+            if tool.preview:
+                call = _previewed(site, theme, tool, written, str(page["call_id"]))
+                if call.state != "awaiting":
+                    return redirect(url_for("admin.tool_result", theme=theme, name=name, call_id=call.id), 303)
+                page["summary"] = call.summary
             return render_template("admin/tool_ask.html", fields=fields, entries=entries, earlier=earlier, **page)
         calls.try_tool(site, theme, tool, written, str(call_id))
+        if _trial(site, theme, name, str(call_id)).state == "awaiting":  # which also checks that it is no visitor's
+            control.decide(site, str(call_id), approve=True)
         if site.store.receipts.claim(f"trial {call_id}"):
             site.store.receipts.complete(f"trial {call_id}", entries)  # for "Try other values"
             audit(site, "tried_tool", f"{name} {call_id}", theme)
@@ -71,6 +79,17 @@ def find_tool(site: Site, theme: str, name: str) -> tuple[Theme, Tool]:
     if tool := built_in.all_tools(site, bot).get(name):
         return bot, tool
     raise Refused("not_found", "There is no such tool.")
+
+
+def _previewed(site: Site, theme: str, tool: Tool, arguments: str, call_id: str) -> Call:
+    """Take a call as far as its confirmation, since only a consumer can run the preview."""
+    run, _id = calls.start_call(site, theme, tool.name, arguments, "backend", call_id=call_id)
+    give_up_at = time.monotonic() + PREVIEW_WAIT_SECONDS
+    while (call := _trial(site, theme, tool.name, call_id)).state == "pending":
+        if time.monotonic() > give_up_at:
+            control.cancel(site, run.id)
+        time.sleep(0.05)
+    return call
 
 
 def _obstacle(site: Site, bot: Theme, tool: Tool) -> str | None:
