@@ -69,6 +69,7 @@ def merge_lists(own: dict[str, Entry], other: dict[str, Entry], report: Report) 
         name: _merge([entries[name] for entries in (own, other) if name in entries], report.about(name))
         for name in {**own, **other}
     }
+    described.check_tools_together(tools, {name: entry.place[:3] for name, entry in (other | own).items()}, report)
     if (count := sum(tool.enabled for tool in tools.values())) > MAX_TOOLS:
         problem = f"{count} tools are enabled, and a model takes at most {MAX_TOOLS}."
         report.error("", problem, 'Remove some, or set "enabled": false on them.')
