@@ -66,6 +66,7 @@ def ask(
         parser,
         file_path,
     )
+    opened.store.database.flush()
     return RunHandle(opened, tailer, question.run_id or "", conversation.id)
 
 

@@ -54,6 +54,9 @@ class Database(ABC):
     @abstractmethod
     def listen(self, bell: str) -> Listener: ...
 
+    def flush(self) -> None:  # noqa: B027
+        """Wait until all that has been committed would survive a power cut."""
+
     def tidy(self) -> None:  # noqa: B027
         """Upkeep that would otherwise fall on some writer. It waits for the disk, and takes no lock of ours."""
 

@@ -5,18 +5,20 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from deskbell.aside import aside
 from deskbell.errors import StoreUnavailable
 from deskbell.store.bells import PipeBells
 from deskbell.store.database import Database, Listener, Row
+from deskbell.store.wal import WriteAheadLog
 
 LOCK_WAIT_SECONDS = 5
 IDLE_CONNECTIONS = 8
 LOG_PAGES = 25_000  # past which a writer stops to empty the log itself; `tidy` comes long before
-SCRUB_TRIES = 50
+SCRUB_TRIES = 25
 
 
 class SqliteConnection:
@@ -68,6 +70,7 @@ class SqliteDatabase(Database):
     def __init__(self, var_dir: Path) -> None:
         super().__init__()
         self.path = var_dir / "deskbell.db"
+        self._log = WriteAheadLog(self.path)
         self._bells = PipeBells(var_dir / "bells")
         self._idle: list[SqliteConnection] = []
         self._write_turn = threading.Lock()
@@ -142,14 +145,19 @@ class SqliteDatabase(Database):
         self.execute("DELETE FROM sqlite_sequence WHERE name = ?", table)
         self.execute("INSERT INTO sqlite_sequence VALUES (?, ?)", table, last_id)
 
+    def flush(self) -> None:
+        try:
+            self._log.flush()
+        except OSError as error:
+            raise self._unavailable(str(error)) from error
+
     def tidy(self) -> None:
-        with suppress(sqlite3.OperationalError), closing(sqlite3.connect(self.path, timeout=0)) as driver:
-            driver.execute("PRAGMA wal_checkpoint(PASSIVE)")
+        self._log.checkpoint("PASSIVE")
 
     def scrub(self) -> None:
         # secure_delete zeroes the pages, but their old versions stay in the write-ahead log.
         for _ in range(SCRUB_TRIES):
-            if not self.value("PRAGMA wal_checkpoint(TRUNCATE)"):  # its first column says "busy"
+            if aside(lambda: self._log.checkpoint("TRUNCATE")):
                 return
             time.sleep(0.01)
 

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from flask import Flask, Response, jsonify
+from flask import Flask, Response, jsonify, request
 
 from deskbell import themes
 from deskbell.logs import configure_server_logging
@@ -44,6 +44,12 @@ def create_app(site: Site | Path | str | None = None) -> Flask:
     @app.after_request
     def no_sniffing(response: Response) -> Response:
         response.headers["X-Content-Type-Options"] = "nosniff"
+        return response
+
+    @app.after_request
+    def flush_before_acknowledging(response: Response) -> Response:
+        if request.method not in ("GET", "HEAD", "OPTIONS") and response.status_code < 400:
+            site.store.database.flush()
         return response
 
     site.store.database.close()  # a WSGI server may fork, and a connection must not cross that

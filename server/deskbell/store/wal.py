@@ -1,0 +1,54 @@
+"""SQLite's write-ahead log: flushing it for those who wait, and moving it into the database."""
+
+import fcntl
+import os
+import sqlite3
+import threading
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Literal
+
+from deskbell.aside import aside
+
+CHECKPOINT_WAIT_SECONDS = 0.01
+
+
+class WriteAheadLog:
+    def __init__(self, database: Path) -> None:
+        self._database = database
+        self._flushing = threading.Lock()
+        self._flushes_begun = 0
+        self._last_flush_done = 0
+
+    def flush(self) -> None:
+        """Return once every earlier commit is on disk. One flush serves all who were waiting when it began."""
+        needed = self._flushes_begun + 1
+        with self._flushing:
+            if self._last_flush_done < needed:
+                self._flushes_begun += 1
+                aside(self._sync)
+                self._last_flush_done = self._flushes_begun
+
+    def _sync(self) -> None:
+        # With no log, the last connection has closed, and SQLite has flushed everything into the database.
+        with suppress(FileNotFoundError), Path(f"{self._database}-wal").open("rb") as log:
+            os.fsync(log)
+
+    def checkpoint(self, mode: Literal["PASSIVE", "TRUNCATE"]) -> bool:
+        """Say whether it was done. This waits for the disk, so call it off gevent's loop.
+
+        Before 3.51.3, SQLite can lose commits if a writer restarts the log just as a checkpoint begins (its "WAL-reset
+        bug"). Only a log that is wholly checkpointed is restarted, so checkpoints take turns, and each writes first.
+        """
+        try:
+            with (
+                Path(f"{self._database}-checkpoint").open("a") as turn,
+                closing(sqlite3.connect(self._database, CHECKPOINT_WAIT_SECONDS, isolation_level=None)) as driver,
+            ):
+                fcntl.flock(turn, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                driver.execute("PRAGMA synchronous = NORMAL")
+                driver.execute("PRAGMA user_version = 0")
+                is_busy, _, _ = driver.execute(f"PRAGMA wal_checkpoint({mode})").fetchone()
+                return not is_busy
+        except (OSError, sqlite3.OperationalError):
+            return False
