@@ -11,11 +11,10 @@ from unittest import mock
 from deskbell import create_app
 from deskbell.service.editing import publishing, saved_tests
 from deskbell.store.archive import FILTERS
-from tests.support.site import ADMIN_PASSWORD, SiteUnderTest, tool
+from tests.support.site import ADMIN_PASSWORD, SiteUnderTest, own_settings, tool
 
 from ..history import fill
 from ..report import Comparison
-from ..servers import SETTINGS
 
 TARGET = 2
 SIZES = (100_000, 10_000)
@@ -24,7 +23,7 @@ FUNCTIONS = "def get_events(arguments): return 'Jazz'\ndef book_seat(arguments):
 
 
 async def run(repeats):
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(SETTINGS)}
+    environment = {name: value for name, value in os.environ.items() if name not in own_settings()}
     with mock.patch.dict(os.environ, environment, clear=True), ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="deskbell-bench-")))
         sites = [stack.enter_context(closing(SiteUnderTest(folder / str(size)))) for size in SIZES]

@@ -12,8 +12,10 @@ from pathlib import Path
 
 import psutil
 
+from tests.support.site import own_settings
+
 from ..report import Comparison
-from ..servers import SETTINGS, paced_model, running
+from ..servers import paced_model, running
 
 REQUESTS, AT_ONCE, REQUEST_MS = 1000, 50, 200
 PROMPTFOO = "promptfoo@0.126.0"
@@ -69,7 +71,7 @@ def run_promptfoo(model, count):
 
 def measure(command, directory, model, **settings):
     """Milliseconds from start to exit, and the most megabytes resident."""
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(SETTINGS)}
+    environment = {name: value for name, value in os.environ.items() if name not in own_settings()}
     environment |= {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "sk-scripted", **settings}
     log, peak, started = Path(directory, "log"), 0, time.monotonic()
     with log.open("w") as out, running(command, cwd=directory, env=environment, stdout=out, stderr=out) as process:
