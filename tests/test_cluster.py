@@ -175,7 +175,7 @@ def the_cap_holds(cluster, model):
 
 
 def an_editors_work_holds_everywhere(cluster):
-    editor = Editor(cluster)
+    editor = Editor(cluster, http=cluster.http)
     publish(editor, greeting="Welcome back")
     themes = cluster.on_both_webs(lambda: cluster.http.get("/api/v1/themes/default").json())
     assert [theme["greeting"] for theme in themes] == ["Welcome back"] * 2

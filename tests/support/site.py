@@ -60,6 +60,7 @@ class SiteUnderTest:
         """Settings for whatever is started from now on."""
         self._settings |= settings
         self.write(".env", "".join(f"{name}='{value}'\n" for name, value in self._settings.items()))
+        return self
 
     def write(self, name, text):
         path = self.directory / name
