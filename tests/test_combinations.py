@@ -221,10 +221,12 @@ def test_other_edits_during_a_confirmation_leave_the_approved_arguments_as_shown
 def test_a_booking_that_the_cap_leaves_unanswered_is_shown_and_not_repeated(desk, site, model, api, request):
     if api == "assistants":
         request.getfixturevalue("assistants")
-    visitor = site.amend(limits={"daily_tokens": 40_000}).start().visitor()
-    model.script(Reply(calls=BOOKING.calls, usage=False))  # which keeps its whole reservation
+    visitor = site.start().visitor()
+    model.script(BOOKING)
     visitor.send("Book")
-    visitor.decide(visitor.until("confirm")["call_id"], True)
+    question = visitor.until("confirm")
+    site.amend(limits={"daily_tokens": 10})
+    visitor.decide(question["call_id"], True)
     assert (visitor.finish()["code"], call_states(visitor)[-1]) == ("cap_reached", "done")
     assert [step["state"] for step in visitor.transcript()["messages"][-1]["tools"]] == ["done"]
     assert visitor.ask("Book")["code"] == "cap_reached"

@@ -178,11 +178,18 @@ def test_an_error_names_its_place_and_fix(chatbot, place, words):
 
 
 @pytest.mark.parametrize(
+    ("chatbot", "meant"),
+    [({"greting": "Hi"}, "greeting"), ({"Title": "Hi"}, "title"), ({"limits": {"daily_used": 1}}, "daily_usd")],
+)
+def test_a_misspelt_key_is_an_error_that_names_the_right_one(chatbot, meant):
+    theme, [fault] = parse(chatbot)
+    assert theme is None and f'"{meant}"' in fault.fix
+
+
+@pytest.mark.parametrize(
     ("chatbot", "words"),
     [
-        ({"greting": "Hi"}, '"greeting"'),
-        ({"Title": "Hi"}, '"title"'),
-        ({"limits": {"daily_used": 1}}, '"daily_usd"'),
+        ({"owner": "The library"}, '"owner"'),
         (taking({"type": "string", "maxLenght": 3}), '"maxLength"'),
         (taking({"type": "string", "format": "datetime"}), '"date-time"'),
     ],

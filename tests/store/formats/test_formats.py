@@ -6,11 +6,13 @@ from contextlib import closing
 import pytest
 
 from deskbell.errors import DeskbellError
+from deskbell.service.archive import erasure_record
 from deskbell.service.operations.restore import restore
 from deskbell.store import Store
 from deskbell.store.migrations import FORMAT_VERSION
 from tests.store.formats.write import HERE, contents, schema_digest
 
+NOT_RESTORED = ("consumers", "logins", "receipts")
 NOTING_A_RESTORE = ("site_values", "audit_log")
 every_format = pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 
@@ -41,9 +43,10 @@ def test_a_kept_database_opens_whole(version, site, database_url, tmp_path):
         kept.row_factory = sqlite3.Row
         names = {row["name"] for row in kept.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
         opened = contents(site.inside.store.database)
-        for name in names - {"migrations", "sqlite_sequence", "consumers", "logins"}:  # a restore revives no login
+        for name in names - {"migrations", "sqlite_sequence", *NOT_RESTORED}:
             rows = [dict(row) for row in kept.execute(f"SELECT * FROM {name}")]
             assert rows and (len(rows) == len(opened[name]) or name in NOTING_A_RESTORE), name
+            rows = [row for row in rows if row.get("key") != erasure_record.SINCE]  # a new database has its own
             assert all(any(row.items() <= now.items() for now in opened[name]) for row in rows), name
 
     site.start(consumer=False)

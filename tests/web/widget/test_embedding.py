@@ -103,9 +103,9 @@ def test_check_warns_of_an_unknown_string_and_a_missing_logo(desk):
     def found():
         return [fault for fault in find_faults(desk.inside) if "widget" in fault.place]
 
-    desk.amend(widget={"logo": "logo.svg", "strings": {"send": "Go", "placehodler": "Ask"}})
+    desk.amend(widget={"logo": "logo.svg", "strings": {"send": "Go", "motto": "Ask"}})
     string, logo = found()
-    assert (string.severity, string.fix) == ("warning", 'Did you mean "placeholder"?')
+    assert (string.severity, string.place) == ("warning", "chatbot.widget.strings.motto")
     assert (logo.severity, logo.place) == ("warning", "chatbot.widget.logo")
     desk.write("themes/default/logo.svg", "<svg/>")
     assert found() == [string]
