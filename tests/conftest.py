@@ -8,6 +8,9 @@ from tests.doubles.model import ScriptedModel
 from tests.support.site import SiteUnderTest, own_settings
 
 pytest_plugins = ["tests.support.browser", "tests.support.desk", "tests.support.local", "tests.support.postgres"]
+# The files that run a real model, install packages or take minutes, longest first. Naming one runs it too.
+SLOW = ["test_demo", "test_quality", "test_ollama", "test_billing", "test_trial", "test_forms", "test_main_job"]
+SLOW += ["test_installing", "test_random_walk", "test_tutorial", "test_real_server", "test_cluster"]
 
 
 @pytest.hookimpl(wrapper=True)
@@ -59,10 +62,14 @@ def hold():
     event.set()
 
 
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the slow tests, as CI does")
+
+
 def pytest_collection_modifyitems(config, items):
-    """The longest first, so that no worker is left alone with one at the end."""
-    if config.getoption("random_order_enabled"):
-        return
-    order = ["test_ollama", "test_quality", "test_demo", "test_forms", "test_main_job"]
-    order += ["test_trial", "test_installing", "test_cluster", "test_editors_day", "test_inbox"]
-    items.sort(key=lambda item: order.index(item.path.stem) if item.path.stem in order else len(order))
+    """Leave the slow tests out, or start with them so that no worker is left alone with one at the end."""
+    if not (config.getoption("slow") or os.environ.get("CI") or config.args_source == config.ArgsSource.ARGS):
+        config.hook.pytest_deselected(items=[item for item in items if item.path.stem in SLOW])
+        items[:] = [item for item in items if item.path.stem not in SLOW]
+    if not config.getoption("random_order_enabled"):
+        items.sort(key=lambda item: SLOW.index(item.path.stem) if item.path.stem in SLOW else len(SLOW))
