@@ -6,10 +6,13 @@ import pytest
 from flask import Flask
 from playwright.sync_api import expect
 
+from deskbell.records.saved_test import Script
 from deskbell.web.admin.formats import dollars
 from deskbell.web.admin.overview.charts import bar_chart
 from tests.doubles.model import Call, Reply
 from tests.support.browser import PHONE, axe_violations
+from tests.support.site import free_port
+from tests.support.waiting import wait_for
 
 
 def rate(visitor, rating):
@@ -124,3 +127,26 @@ def test_what_needs_attention_goes_once_it_is_seen_and_comes_back_with_news(site
     site.inside.store.database.execute("UPDATE spending SET usd = 0")
     site.visitor().ask("Hi")
     assert "1 answer failed" in editor.get("").text
+
+
+def test_an_answer_ended_by_the_offline_switch_is_no_failure_and_its_cost_is_marked(site, model, log_in, hold):
+    model.script(Reply("One two three", hold=hold, hold_after=1))
+    visitor, editor = site.theme().start().visitor(), log_in()
+    visitor.send("Count")
+    visitor.until("text")
+    editor.post("/settings/default/offline", offline="1")
+    wait_for(lambda: "upper bounds" in editor.get(f"/conversations/{visitor.id}").text)
+    assert '"is_upper_bound": true' in editor.get(f"/conversations/{visitor.id}/export.json").text
+    assert "answer failed" not in editor.get("").text
+
+
+def test_failing_mail_and_tests_that_a_visitor_took_along_need_attention(site, log_in):
+    site.set(DESKBELL_SMTP_HOST="127.0.0.1", DESKBELL_SMTP_PORT=free_port(), DESKBELL_MAIL_TO="desk@museum.test")
+    visitor, editor = site.theme(handover=True).start().visitor(), log_in()
+    visitor.ask("Hello")
+    visitor.request("POST", f"/conversations/{visitor.id}/handover")
+    wait_for(lambda: "Mail is failing" in editor.get("").text)
+    site.inside.store.saved_tests.add("case_1", visitor.id, Script("Greets", ["Hello"], {}, ["hello"], []))
+    assert "runs the published bot" in editor.get("/tests").text
+    visitor.request("DELETE", f"/conversations/{visitor.id}")
+    assert "went with it" in editor.get("").text
