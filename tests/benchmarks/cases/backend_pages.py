@@ -9,6 +9,7 @@ from pathlib import Path
 from unittest import mock
 
 from deskbell import create_app
+from deskbell.records.uploads import Upload
 from deskbell.service.editing import publishing, saved_tests
 from deskbell.store.archive import FILTERS
 from tests.support.site import ADMIN_PASSWORD, SiteUnderTest, own_settings, tool
@@ -19,6 +20,7 @@ from ..report import Comparison
 TARGET = 2
 SIZES = (100_000, 10_000)
 NO_PAGES = ("admin.static", "admin.login", "admin.attached_file", "admin.export_conversations")
+NO_PAGES += ("admin.invitation", "admin.login_code", "admin.download_upload", "admin.source")  # these need more set-up
 FUNCTIONS = "def get_events(arguments): return 'Jazz'\ndef book_seat(arguments): return 'Booked.'\n"
 
 
@@ -63,8 +65,10 @@ def examples(site):
     publishing.change_draft(inside, "default", {"greeting": "Hello!"})
     call_id = post(site, "/admin/tools/default/get_events/try").headers["Location"].rpartition("/")[2]
     ids = {"conversation_id": conversation.id, "run_id": run_id, "call_id": call_id}
-    ids["case_id"] = store.saved_tests.of_theme("default")[0].id
+    ids["test_id"] = store.saved_tests.of_theme("default")[0].id
     ids["correction_id"] = store.knowledge.save_correction("default", "Is there parking?", "Yes, behind the hall.")
+    store.uploads.save(Upload("upload_1", "default", "hours.txt", "Hours", 9, "0" * 64, "", 0), b"Open at 9")
+    ids |= {"upload_id": "upload_1", "account": "admin"}
     return ids | {"theme": "default", "name": "get_events", "number": 1, "form": "csv", "visitor_id": "member-7"}
 
 
