@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from deskbell.consumer.inline import inline_consumer
 from deskbell.records.theme import Tool
-from deskbell.tools.arguments import InvalidArguments, describe_arguments, parse_arguments
+from deskbell.tools.arguments import InvalidArguments, parse_arguments
+from deskbell.tools.confirmation import describe_arguments
 
 
 def tool(properties=(), **keys):

@@ -3,7 +3,7 @@
 import pytest
 
 from deskbell.records.theme import Tool
-from deskbell.tools.arguments import describe_arguments
+from deskbell.tools.confirmation import describe_arguments
 
 
 def describe(schema, value, **others):

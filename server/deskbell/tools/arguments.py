@@ -1,14 +1,12 @@
-"""A call's arguments: validated before any function sees them, and spelt out for the visitor."""
+"""Validates a call's arguments before any function sees them."""
 
 import json
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from fractions import Fraction
 from functools import lru_cache
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import quote
 
 from jsonschema import Draft202012Validator, ValidationError, validators
@@ -16,13 +14,11 @@ from jsonschema.exceptions import best_match
 from jsonschema.protocols import Validator
 from referencing import Registry
 from referencing.exceptions import Unresolvable
-from referencing.jsonschema import DRAFT202012
 
 from deskbell.errors import DeskbellError
 from deskbell.records import Json
 from deskbell.records.theme import Tool
 from deskbell.tools import patterns
-from deskbell.tools.values import Calendar, typed_value
 
 MAX_CHARACTERS = 100_000
 MAX_DEPTH = 32
@@ -31,8 +27,6 @@ _TOO_DEEP = f"they are nested more than {MAX_DEPTH} levels deep"
 _FORMAT_EXAMPLES = {"date": "2030-01-31", "time": "19:30:00+01:00", "date-time": "2030-01-31T19:30:00+01:00"}
 _ATOM = r'[^\0-\x20\x7f\s"(),.:;<>@\[\\\]]+'
 _EMAIL = re.compile(rf"{_ATOM}(?:\.{_ATOM})*@({_ATOM}(?:\.{_ATOM})+)")
-# Letters and marks that draw nothing. Other invisible characters are known by their category.
-_BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
 
 
 class InvalidArguments(DeskbellError):
@@ -58,23 +52,6 @@ def parse_arguments(tool: Tool, raw: str | None) -> Json:
     except (Unresolvable, RecursionError):
         raise InvalidArguments(f"{tool.name} cannot be used: a $ref in its schema leads nowhere.") from None
     return arguments
-
-
-def describe_arguments(tool: Tool, arguments: Json, timezone: str = "UTC") -> list[Json]:
-    """Give a `{label, value}` for every argument, so that a visitor approves exactly what will run.
-
-    Where the value has a date, a time or a number, `parts` has it in pieces for the widget to format.
-    """
-    calendar, rows = Calendar.for_call(timezone, arguments), []
-    for label, value, schemas in _labelled(arguments, _expand([tool.parameters], tool), tool):
-        lines = _lines(value, schemas, tool, calendar)
-        text = "\n".join(line.text + line.value for line in lines)
-        row: Json = {"label": label, "value": value if isinstance(value, bool) and text in ("true", "false") else text}
-        if isinstance(row["value"], str) and any(line.typed for line in lines):
-            pieces = [piece for line in lines for piece in ("\n", _bulleted(line.text), line.typed or line.value)]
-            row["parts"] = [piece for piece in pieces[1:] if piece]
-        rows.append(row)
-    return rows
 
 
 def _decode(raw: str) -> Json:
@@ -203,93 +180,3 @@ def _explain(error: ValidationError) -> str:
     message = error.message.replace(shown, shown[:60] + "…") if len(shown) > 60 else error.message
     place = error.json_path.removeprefix("$").removeprefix(".")[:200]
     return f"{place}: {message[:1000]}" if place else message[:1000]
-
-
-def _expand(schemas: Iterable[object], tool: Tool) -> list[Json]:
-    """The schemas, and all that they refer to or are combined from, nearest first."""
-    resolver = Registry().resolver_with_root(DRAFT202012.create_resource(tool.parameters))
-    found: dict[int, Json] = {}
-    pending = list(schemas)
-    for schema in pending:
-        if isinstance(schema, dict) and id(schema) not in found:
-            found[id(schema)] = schema
-            if "$ref" in schema:
-                with suppress(Unresolvable):
-                    pending.append(resolver.lookup(schema["$ref"]).contents)
-            pending += [part for key in ("allOf", "anyOf", "oneOf") for part in schema.get(key, ())]
-    return list(found.values())
-
-
-def _labelled(value: Json, schemas: list[Json], tool: Tool) -> Iterator[tuple[str, Any, list[Json]]]:
-    rows = []
-    for key, item in value.items():
-        own = _expand((schema.get("properties", {}).get(key) for schema in schemas), tool)
-        words = re.sub(r"[_\s-]+|(?<=[a-z])(?=[A-Z])", " ", _visible(key)).strip().capitalize()
-        title = next((schema["title"] for schema in own if schema.get("title") and not _is_choice(schema, own)), None)
-        rows.append((key, _visible(title) if title else words, item, own))
-    first_keys = {label: key for key, label, _, _ in reversed(rows)}
-    ambiguous = {label for key, label, _, _ in rows if first_keys[label] != key or not label}
-    for key, label, item, own in rows:
-        yield (f'{label} ("{_visible(key)}")'.strip() if label in ambiguous else label), item, own
-
-
-class _Line(NamedTuple):
-    text: str  # indentation and label
-    value: str = ""
-    typed: Json | None = None
-
-
-def _lines(value: object, schemas: list[Json], tool: Tool, calendar: Calendar) -> list[_Line]:
-    if label := _choice_label(value, schemas):
-        return [_Line("", label)]
-    if isinstance(value, str):
-        typed = typed_value(value, schemas, calendar)
-        return [_Line("", _visible(line), typed) for line in value.split("\n")] if value else [_Line("", '""')]
-    if not value or not isinstance(value, dict | list):
-        return [_Line("", "—" if value is None else json.dumps(value), typed_value(value, schemas, calendar))]
-    if isinstance(value, dict):
-        parts = [(f"{label}:", item, own) for label, item, own in _labelled(value, schemas, tool)]
-    else:
-        own = _expand((schema.get("items") for schema in schemas), tool)
-        parts = [(f"{number}.", item, own) for number, item in enumerate(value, 1)]
-    lines = []
-    for label, item, own in parts:
-        inner = _lines(item, own, tool, calendar)
-        if isinstance(item, str) and len(inner) > 1:  # on one line, so that text cannot pose as a field
-            inner = [_Line("", " ↵ ".join(line.value for line in inner))]
-        if item and isinstance(item, dict | list):
-            lines += [_Line(label), *(line._replace(text=f"  {line.text}") for line in inner)]
-        else:
-            lines.append(inner[0]._replace(text=f"{label} "))
-    return lines
-
-
-def _bulleted(label: str) -> str:
-    """Replace a list item's number, which would read as part of a date or an amount behind it."""
-    return re.sub(r"^( *)\d+\. $", r"\1• ", label)
-
-
-def _is_choice(schema: Json, schemas: list[Json]) -> bool:
-    """Tell whether a schema is one labelled value among several, whose title is then not the field's."""
-    return schema is not schemas[0] and ("const" in schema or len(schema.get("enum", ())) == 1)
-
-
-def _choice_label(value: object, schemas: list[Json]) -> str | None:
-    """Find the `title` of the alternative that stands for this value, unless another value has the same one."""
-    titles = {
-        json.dumps(choices[0]): option["title"]
-        for schema in schemas
-        for option in (*schema.get("oneOf", ()), *schema.get("anyOf", ()))
-        if isinstance(option, dict) and option.get("title")
-        if len(choices := [option["const"]] if "const" in option else option.get("enum", ())) == 1
-    }
-    title = titles.get(json.dumps(value)) if titles else None
-    return _visible(title) if title and list(titles.values()).count(title) == 1 else None
-
-
-def _visible(text: str) -> str:
-    def is_hidden(character: str) -> bool:
-        category = unicodedata.category(character)
-        return category in ("Cc", "Cf", "Cs", "Co", "Cn", "Zl", "Zp") or bool(_BLANK.match(character))
-
-    return "".join(f"[U+{ord(c):04X}]" if is_hidden(c) else c for c in text)

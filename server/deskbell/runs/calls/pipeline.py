@@ -19,7 +19,8 @@ from deskbell.runs import transitions
 from deskbell.runs.calls import functions, offer, previews, rehearsal, repeats
 from deskbell.runs.calls.outcome import Outcome
 from deskbell.runs.job import Job
-from deskbell.tools.arguments import InvalidArguments, describe_arguments, parse_arguments
+from deskbell.tools.arguments import InvalidArguments, parse_arguments
+from deskbell.tools.confirmation import describe_arguments
 
 CALLS_AT_ONCE = 16
 RECORDING_TRIES = 30

@@ -15,7 +15,8 @@ from deskbell.runs.calls import descriptions
 from deskbell.service.archive import erasure, retention
 from deskbell.service.archive.trace import read_heading, read_trace
 from deskbell.site import Site
-from deskbell.tools.arguments import InvalidArguments, describe_arguments, parse_arguments
+from deskbell.tools.arguments import InvalidArguments, parse_arguments
+from deskbell.tools.confirmation import describe_arguments
 from deskbell.web.admin.language import _, ngettext
 from deskbell.web.admin.permissions import audit, me, needs
 from deskbell.web.markdown import render

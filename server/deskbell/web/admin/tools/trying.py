@@ -13,7 +13,8 @@ from deskbell.records.theme import Theme, Tool
 from deskbell.runs import built_in
 from deskbell.service.chat import calls, control
 from deskbell.site import Site
-from deskbell.tools.arguments import InvalidArguments, describe_arguments, parse_arguments
+from deskbell.tools.arguments import InvalidArguments, parse_arguments
+from deskbell.tools.confirmation import describe_arguments
 from deskbell.web.admin.language import _
 from deskbell.web.admin.permissions import audit, needs
 from deskbell.web.admin.tools.form import ROOT, read_form
