@@ -25,6 +25,11 @@ class Receipts:
             > 0
         )
 
+    def keep_first(self, key: str, outcome: Json) -> bool:
+        """Store an outcome unless the key has one, and say whether it was the first."""
+        sql = "INSERT INTO receipts VALUES (?, ?, clock()) ON CONFLICT (key) DO NOTHING"
+        return self._db.execute(sql, key, json.dumps(outcome)) > 0
+
     def outcome(self, key: str) -> Json | None:
         stored: Json | None = json.loads(self._db.value("SELECT outcome FROM receipts WHERE key = ?", key) or "null")
         return stored

@@ -84,7 +84,7 @@ class Admission:
             fresh = replace(prompt, messages=turns(prompt.messages)[-1][:1])
             worst = highest_charge(self.tariff, self.most(fresh, self.parts(fresh)))
             is_long = len(turns(prompt.messages)) > 1
-            if is_long and daily.DailyBudget(self.job, False).would_admit_newcomer(refusal.spent, worst):
+            if is_long and daily.DailyBudget(self.job, is_under_way=False).would_admit(refusal.spent, worst):
                 raise Refused("conversation_full", f"{refusal} A new conversation would still fit.") from None
             daily.alert_owner(self.job.site, self.job.theme, "cap_reached")
             raise

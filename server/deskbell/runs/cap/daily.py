@@ -88,8 +88,8 @@ class DailyBudget:
                 for account in self._accounts:
                     store.spending.add(account, Charge() - charge, Charge())
 
-    def would_admit_newcomer(self, balance: Balance, worst: Charge) -> bool:
-        return DailyBudget(self.job, is_under_way=False)._has_room(self._whole, balance, worst)
+    def would_admit(self, balance: Balance, worst: Charge) -> bool:
+        return self._has_room(self._whole, balance, worst)
 
     def _has_room(self, account: Account, balance: Balance, worst: Charge) -> bool:
         """Only the cap itself counts the worst case. A share is passed by one request at most."""

@@ -98,10 +98,9 @@ def remove(site: Site, actor: str, name: str) -> None:
 def invite(site: Site, actor: str, name: str, token: str) -> None:
     """Let the holder of this token choose the account's password, once. It replaces an earlier token."""
     with locked(site, name) as account:
-        if account.invitation_hash != digest(token):
-            expires_at = site.store.database.now() + INVITATION_DAYS * 86_400
-            site.store.accounts.save(replace(account, invitation_hash=digest(token), invitation_expires_at=expires_at))
-            site.store.audit.add(actor, "invited", name)
+        expires_at = site.store.database.now() + INVITATION_DAYS * 86_400
+        site.store.accounts.save(replace(account, invitation_hash=digest(token), invitation_expires_at=expires_at))
+        site.store.audit.add(actor, "invited", name)
 
 
 def accept_invitation(site: Site, token: str, password: str, display_name: str) -> None:

@@ -73,9 +73,7 @@ def _change(site: Site, name: str) -> ResponseReturnValue:
 
 def _is_new(site: Site, token: str) -> bool:
     """A form that comes twice shows the same link, and must not make it valid again."""
-    if is_first := site.store.receipts.claim(key := f"invitation {accounts.digest(token)}"):
-        site.store.receipts.complete(key, {})
-    return is_first
+    return site.store.receipts.keep_first(f"invitation {accounts.digest(token)}", {})
 
 
 def _role() -> Role:

@@ -55,8 +55,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
         calls.try_tool(site, theme, tool, written, str(call_id))
         if _trial(site, theme, name, str(call_id)).state == "awaiting":  # which also checks that it is no visitor's
             control.decide(site, str(call_id), approve=True)
-        if site.store.receipts.claim(f"trial {call_id}"):
-            site.store.receipts.complete(f"trial {call_id}", entries)  # for "Try other values"
+        if site.store.receipts.keep_first(f"trial {call_id}", entries):  # for "Try other values"
             audit(site, "tried_tool", f"{name} {call_id}", theme)
         return redirect(url_for("admin.tool_result", theme=theme, name=name, call_id=call_id), 303)
 
