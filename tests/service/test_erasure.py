@@ -104,3 +104,16 @@ def test_a_password_cut_short_by_a_comment_is_refused(site):
     site.write(".env", "DESKBELL_ADMIN_PASSWORD=my #1 long password\n")
     with pytest.raises(DeskbellError, match=r"(?s)under 12 characters.*#"):
         site.theme().start()
+
+
+def test_a_secret_that_a_function_prints_or_logs_is_masked(site):
+    site.set(CRM_TOKEN="token of the crm").theme(tools=[tool("look_up")]).functions("""
+        import logging, os
+
+        def look_up(arguments):
+            print("printed", os.environ["CRM_TOKEN"])
+            logging.error("logged %s", os.environ["CRM_TOKEN"])
+            return "Found."
+    """)
+    log = site.run("call", "look_up", "{}").stderr
+    assert "printed [CRM_TOKEN]" in log and "logged [CRM_TOKEN]" in log

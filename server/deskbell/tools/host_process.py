@@ -1,6 +1,8 @@
 """The function host itself: a plain Python process, free of gevent, with a thread per request."""
 
+import contextlib
 import fcntl
+import io
 import json
 import os
 import signal
@@ -8,10 +10,13 @@ import socket
 import sys
 import threading
 import traceback
+from pathlib import Path
 from typing import NoReturn
 
-from deskbell.errors import ToolError
+from deskbell.errors import DeskbellError, ToolError
+from deskbell.masking import masked
 from deskbell.records import Json
+from deskbell.settings import Settings
 from deskbell.tools import user_code
 
 
@@ -39,7 +44,24 @@ def die_with_consumer(lifeline: int) -> None:
     fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
 
 
+class _MaskedOutput(io.TextIOWrapper):
+    def write(self, text: str) -> int:
+        super().write(masked(text))
+        return len(text)
+
+
+def mask_output() -> None:
+    """A function may print or log a traceback by itself, and its output goes straight to the log."""
+    with contextlib.suppress(DeskbellError):  # .env may be in mid-edit
+        Settings.load(Path.cwd())  # which tells the mask what is secret
+    sys.stdout, sys.stderr = (
+        _MaskedOutput(stream.buffer, stream.encoding, stream.errors, write_through=True)
+        for stream in (sys.stdout, sys.stderr)
+    )
+
+
 def main(channel_descriptor: int, lifeline: int) -> NoReturn:
+    mask_output()
     die_with_consumer(lifeline)
     # A service manager signals every process at once; the consumer lets running calls finish first.
     signal.signal(signal.SIGTERM, lambda *_: None)
