@@ -207,6 +207,13 @@ def test_reasoning_in_the_text_never_reaches_the_visitor(site, model, api):
     assert "SECRET" not in json.dumps([list(visitor.stream()), visitor.transcript()])
 
 
+def test_a_reasoning_familys_first_answer_is_held_back(site, model):
+    model.script(Reply(["My SECRET", " orders\n", "</think>", "\n\nHello."], delay=0.06))
+    visitor = site.theme(model="deepseek-ai/DeepSeek-R1").start().visitor()
+    visitor.send("Hi")
+    assert visitor.until("text")["delta"] == "Hello."
+
+
 def test_reasoning_with_no_opening_tag_is_taken_back_and_then_held_back(site, model):
     model.script(*[Reply(["My SECRET", " orders\n", "</think>", "\n\nHello."], delay=0.06)] * 2, Reply("Plain."))
     visitor = site.theme().start().visitor()

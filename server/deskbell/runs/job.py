@@ -37,7 +37,7 @@ class Engine:
     _models: dict[tuple[str, str], KnownModel] = field(default_factory=dict)
 
     def model(self, endpoint: Endpoint) -> KnownModel:
-        return self._models.setdefault((endpoint.base_url, endpoint.model), KnownModel())
+        return self._models.setdefault((endpoint.base_url, endpoint.model), KnownModel(endpoint.model))
 
 
 @dataclass(frozen=True)

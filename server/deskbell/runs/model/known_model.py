@@ -1,5 +1,6 @@
 """What a consumer has found out about one model on one server."""
 
+import re
 import time
 from collections import deque
 from dataclasses import dataclass, field
@@ -9,10 +10,13 @@ from deskbell.runs.model.markup import MarkupFilter
 
 CONTEXT_SECONDS = 3600  # so that a server which is given a larger context gets to use it
 SMALLEST_CONTEXT = 512
+# Families that reason in the text, and whose template may open the tag itself.
+REASONING_NAME = re.compile(r"deepseek|qwq|qwen-?3|glm|minimax|nemotron|think|reason|\br1\b", re.IGNORECASE)
 
 
 @dataclass
 class KnownModel:
+    name: str
     habits: Habits = field(default_factory=Habits)
     # For each recent answer, whether it began with reasoning that had no opening tag.
     thought_untagged: deque[bool] = field(default_factory=lambda: deque(maxlen=50))
@@ -21,7 +25,8 @@ class KnownModel:
     def markup_filter(self) -> MarkupFilter:
         """Hold text back after any such answer, but drop it only if most were: a visitor can provoke one."""
         recent = list(self.thought_untagged)
-        return MarkupFilter(may_be_untagged=any(recent), is_mostly_untagged=sum(recent) > len(recent) / 2)
+        may_be_untagged = any(recent) if recent else bool(REASONING_NAME.search(self.name))
+        return MarkupFilter(may_be_untagged, is_mostly_untagged=sum(recent) > len(recent) / 2)
 
     @property
     def context_tokens(self) -> int | None:
