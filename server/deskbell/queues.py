@@ -24,14 +24,14 @@ SCHEDULER_SECONDS = 10
 
 
 class WokenStorage(SqliteStorage):  # type: ignore[misc]
-    """Huey's SQLite storage with a bell, in place of polling that slows to ten seconds."""
+    """Huey's SQLite storage with a channel, in place of polling that slows to ten seconds."""
 
     blocking = True
 
     def __init__(self, name: str, database: Database, filename: str) -> None:
         super().__init__(name, filename=filename, timeout=LOCK_WAIT_SECONDS, cache_mb=1)
         self._database = database
-        self._bell = "queue-" + hashlib.sha256(name.encode()).hexdigest()[:16]
+        self._channel = "queue-" + hashlib.sha256(name.encode()).hexdigest()[:16]
         self._listener: Listener | None = None
         self._turn_to_listen = threading.Lock()
 
@@ -57,11 +57,11 @@ class WokenStorage(SqliteStorage):  # type: ignore[misc]
 
     def enqueue(self, data: bytes, priority: float | None = None) -> None:
         super().enqueue(data, priority)
-        self._database.ring(self._bell)
+        self._database.notify(self._channel)
 
     def dequeue(self) -> Any:
         with self._turn_to_listen:
-            self._listener = self._listener or self._database.listen(self._bell)
+            self._listener = self._listener or self._database.listen(self._channel)
             entry = super().dequeue()
             if entry is None:
                 self._listener.wait(POLL_SECONDS)

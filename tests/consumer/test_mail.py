@@ -53,16 +53,16 @@ def ask_for_staff(site, model, visitor=None, **arguments):
     return visitor
 
 
-def chores(site):
-    return site.inside.store.database.query("SELECT * FROM chores")
+def tasks(site):
+    return site.inside.store.database.query("SELECT * FROM outbox")
 
 
 def test_one_mail_arrives_for_a_request(site, model, mailbox):
     mailbox.open()
     visitor = ask_for_staff(site.start(), model, reason="Grüße: mein Mantel", contact="ada@home.test")
-    wait_for(lambda: not chores(site))
+    wait_for(lambda: not tasks(site))
     ask_for_staff(site, model, visitor)
-    wait_for(lambda: not chores(site))
+    wait_for(lambda: not tasks(site))
     [sent] = mailbox.mails
     assert mailbox.recipients == ["desk@museum.test", "boss@museum.test"]
     assert (sent["From"], sent["Reply-To"]) == ("desk@museum.test", "ada@home.test")
@@ -94,10 +94,10 @@ def test_a_mail_failure_loses_nothing(site, model, mailbox):
     erased, visitor = ask_for_staff(site, model), ask_for_staff(site, model, contact="0123 456")
     wait_for(lambda: "did not take the mail" in site.log)
     assert site.inside.store.handovers.count_waiting() == 2
-    assert [json.loads(chore["details"]).keys() for chore in chores(site)] == [{"conversation_id"}] * 2
+    assert [json.loads(task["details"]).keys() for task in tasks(site)] == [{"conversation_id"}] * 2
     erased.request("DELETE", f"/conversations/{erased.id}")
     mailbox.open()
-    wait_for(lambda: not chores(site))
+    wait_for(lambda: not tasks(site))
     [sent] = mailbox.mails
     assert visitor.id in sent.get_content()
 
@@ -109,14 +109,14 @@ def test_requests_past_the_hourly_bound_are_mailed_later(site, model, mailbox, m
     for _ in range(3):
         ask_for_staff(site, model)
     database = site.inside.store.database
-    [postponed] = wait_for(lambda: len(rows := chores(site)) == 1 and rows)
+    [postponed] = wait_for(lambda: len(rows := tasks(site)) == 1 and rows)
     assert postponed["due_at"] > database.now() + 1500
-    database.execute("UPDATE chores SET due_at = 0")  # woken while there is no turn yet
-    wait_for(lambda: [chore["id"] > postponed["id"] and chore["failures"] for chore in chores(site)] == [1])
+    database.execute("UPDATE outbox SET due_at = 0")  # woken while there is no turn yet
+    wait_for(lambda: [task["id"] > postponed["id"] and task["failures"] for task in tasks(site)] == [1])
     assert (len(mailbox.mails), site.inside.store.handovers.count_waiting()) == (2, 3)
     database.execute("DELETE FROM rates")  # as the wait would
-    database.execute("UPDATE chores SET due_at = 0")
-    wait_for(lambda: not chores(site))
+    database.execute("UPDATE outbox SET due_at = 0")
+    wait_for(lambda: not tasks(site))
     assert len({sent["Message-ID"] for sent in mailbox.mails}) == len(mailbox.mails) == 3
 
 
@@ -127,7 +127,7 @@ def test_a_bad_reply_to_quit_does_not_send_the_mail_again(site, model, mailbox):
     mailbox.handle_QUIT = refuse
     mailbox.open()
     ask_for_staff(site.start(), model)
-    wait_for(lambda: not chores(site))
+    wait_for(lambda: not tasks(site))
     assert len(mailbox.mails) == 1
 
 
@@ -196,7 +196,7 @@ def test_the_owner_hears_once_at_four_fifths_and_once_at_the_cap(site, model, ma
     site.inside.store.database.execute("UPDATE spending SET usd = 5")
     site.start(consumer=False)
     assert {site.visitor().ask("Hi")["code"] for _ in range(2)} == {"cap_reached"}
-    wait_for(lambda: not chores(site))
+    wait_for(lambda: not tasks(site))
     near, reached = sorted(mailbox.mails, key=lambda mail: mail["Subject"])
     assert "Four fifths" in near["Subject"] and "turned away" in reached["Subject"]
     assert "$5.00 of $5" in reached.get_content() and "https://chat.museum.test/admin/" in reached.get_content()
@@ -216,7 +216,7 @@ def test_a_typed_address_gets_only_a_notice_of_a_reply(site, model, mailbox, tls
     for visitor in (member, ask_for_staff(site, model, contact="typed@home.test")):
         conversation = site.inside.store.conversations.get(visitor.id)
         handovers.reply(site.inside, conversation, "Your coat is at desk 4.", by_mail=True)
-    wait_for(lambda: not chores(site))
+    wait_for(lambda: not tasks(site))
     sent = {it["To"]: it.get_content() for it in mailbox.mails}
     assert "at desk 4" in sent["member@home.test"]
     assert "coat" not in sent["typed@home.test"] and "https://chat.museum.test/chat/default" in sent["typed@home.test"]

@@ -61,14 +61,14 @@ def test_nodes_that_start_together_migrate_once_and_a_newer_format_is_refused(st
         Store(store.database)
 
 
-def test_a_run_or_a_chore_is_claimed_once(nodes, store):
+def test_a_run_or_an_outbox_task_is_claimed_once(nodes, store):
     runs = [new_run(store).id for _ in range(20)]
-    chores = [store.chores.add("mail_handover", {}) for _ in range(20)]
+    tasks = [store.outbox.add("mail_handover", {}) for _ in range(20)]
     claimed = at_once(lambda node: [run_id for run_id in runs if node.runs.claim(run_id, 60)], nodes)
     assert sorted(run_id for own in claimed for run_id in own) == sorted(runs)
-    claimed = at_once(lambda node: [chore.id for _ in range(4) for chore in node.chores.claim("", 5, 60)], nodes)
-    left = [chore.id for chore in store.chores.claim("", 20, 60)]
-    assert sorted(left + [chore for own in claimed for chore in own]) == chores
+    claimed = at_once(lambda node: [task.id for _ in range(4) for task in node.outbox.claim("", 5, 60)], nodes)
+    left = [task.id for task in store.outbox.claim("", 20, 60)]
+    assert sorted(left + [task for own in claimed for task in own]) == tasks
 
 
 def test_limits_and_sums_lose_no_update(nodes, store):
@@ -140,14 +140,14 @@ def test_forgetting_rates_and_counting_them_do_not_deadlock(nodes, store):
     assert all(store.rates.hit(key, 1, 60) for key in "ab")
 
 
-def test_a_failed_transaction_writes_and_rings_nothing(nodes, store):
-    with contextlib.closing(nodes[1].database.listen("bell")) as listener:
+def test_a_failed_transaction_writes_and_notifies_nothing(nodes, store):
+    with contextlib.closing(nodes[1].database.listen("channel")) as listener:
         with contextlib.suppress(ZeroDivisionError), store.transaction():
             store.values.set("key", "lost")
-            store.database.ring("bell", ["lost"])
+            store.database.notify("channel", ["lost"])
             raise ZeroDivisionError
         words, heard = [new_id("run") for _ in range(1000)], set()
-        store.database.ring("bell", words)
+        store.database.notify("channel", words)
         wait_for(lambda: heard.update(listener.wait(1)) or heard >= set(words))
     assert "lost" not in heard
     assert store.values.get("key") is None

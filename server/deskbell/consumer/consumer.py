@@ -11,9 +11,9 @@ import threading
 import time
 from collections.abc import Callable
 
-from deskbell.aside import aside
+from deskbell.blocking import run_blocking
 from deskbell.consumer import reaper, warmup
-from deskbell.consumer.chores import ChoreWorker
+from deskbell.consumer.outbox import OutboxWorker
 from deskbell.errors import StoreUnavailable
 from deskbell.knowledge.indexers import WATCH_SECONDS, Indexers
 from deskbell.providers.step import Interrupted
@@ -27,8 +27,8 @@ from deskbell.runs.retrieval.embedding import Embedding
 from deskbell.runs.writer import TextWriter
 from deskbell.service.archive import retention
 from deskbell.site import Site
-from deskbell.store.chores import CHORES_BELL
-from deskbell.store.runs import CONTROL_BELL
+from deskbell.store.outbox import OUTBOX_CHANNEL
+from deskbell.store.runs import CONTROL_CHANNEL
 from deskbell.tools.host import Hosts
 from deskbell.tools.inspector import Inspector
 
@@ -41,7 +41,7 @@ COMPACT_SECONDS = 5
 TIDY_SECONDS = 2
 DAILY_SECONDS = 23.5 * 3600  # it is looked at hourly
 GRACE_SECONDS = 3
-CHORE_GRACE_SECONDS = 10
+OUTBOX_GRACE_SECONDS = 10
 
 
 class Consumer:
@@ -57,9 +57,9 @@ class Consumer:
         writer = TextWriter(site.store)
         inspector = Inspector(site.directory, site.settings, site.functions)
         self._engine = Engine(site, self._id, hosts, inspector, Sizes(hosts), writer, indexers, self._draining, limit)
-        self._chores = ChoreWorker(self._engine, self._leases.seconds)
-        self._on_ring(CONTROL_BELL, lambda run_ids: self._leases.interrupt_lost(run_ids or None))
-        self._on_ring(CHORES_BELL, lambda _: self._start_chores())
+        self._outbox = OutboxWorker(self._engine, self._leases.seconds)
+        self._on_notification(CONTROL_CHANNEL, lambda run_ids: self._leases.interrupt_lost(run_ids or None))
+        self._on_notification(OUTBOX_CHANNEL, lambda _: self._start_outbox_tasks())
         _spawn(lambda: self._engine.writer.serve(self._stopped))
         self._every(self._leases.seconds / 5, self._stay_alive)
         self._every(TICK_SECONDS, self._reap)
@@ -74,7 +74,7 @@ class Consumer:
         site = self.site
         self._every(SWEEP_SECONDS, lambda: retention.sweep(site), from_now=True)
         self._every(TICK_SECONDS, self._watch_tools, from_now=True)
-        self._every(TIDY_SECONDS, lambda: aside(site.store.database.tidy))
+        self._every(TIDY_SECONDS, lambda: run_blocking(site.store.database.tidy))
         self._every(COMPACT_SECONDS, lambda: reaper.compact(site))
         self._every(WATCH_SECONDS, lambda: self._engine.indexers.watch(site.serving_themes()), from_now=True)
         embedding = Embedding(site)
@@ -112,8 +112,8 @@ class Consumer:
             lease.interrupt.fire()
         self._leases.wait_until_none(None)
         with contextlib.suppress(StoreUnavailable):  # a command may be the only consumer there ever is
-            self._chores.start_due(self.queues)
-        self._chores.wait_until_idle(CHORE_GRACE_SECONDS)
+            self._outbox.start_due(self.queues)
+        self._outbox.wait_until_idle(OUTBOX_GRACE_SECONDS)
         self._stopped.set()
         self._engine.hosts.close()
         self._engine.inspector.close()
@@ -136,14 +136,14 @@ class Consumer:
     def _stay_alive(self) -> None:
         with self.site.store.transaction():
             self._leases.renew()
-            self._chores.renew()
+            self._outbox.renew()
             if not self._stopped.is_set():
                 self.site.store.consumers.announce(self._id, self.queues, self._leases.seconds)
         self._leases.interrupt_lost()
 
-    def _start_chores(self) -> None:
+    def _start_outbox_tasks(self) -> None:
         if self.queues and not self._draining.is_set():
-            self._chores.start_due(self.queues)
+            self._outbox.start_due(self.queues)
 
     def _watch_tools(self) -> None:
         if not self._draining.is_set():
@@ -159,9 +159,9 @@ class Consumer:
             reaper.reap(self.site, self.queues)
             self.site.store.spending.write_off_orphans()
 
-    def _on_ring(self, bell: str, action: Callable[[set[str]], None]) -> None:
-        """And at every tick, with nothing rung, in case a ring was lost."""
-        listener = self.site.store.database.listen(bell)
+    def _on_notification(self, channel: str, action: Callable[[set[str]], None]) -> None:
+        """And at every tick, with nothing notified, in case a ring was lost."""
+        listener = self.site.store.database.listen(channel)
 
         def watch() -> None:
             with contextlib.closing(listener):

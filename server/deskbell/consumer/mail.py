@@ -13,7 +13,7 @@ from email.utils import formatdate
 from deskbell import languages
 from deskbell.errors import DeskbellError
 from deskbell.records import Json
-from deskbell.records.run import Chore
+from deskbell.records.run import OutboxTask
 from deskbell.runs.built_in.handover import mail_later
 from deskbell.runs.job import Engine
 from deskbell.service.chat.handovers import mail_address
@@ -26,15 +26,15 @@ IMPLICIT_TLS_PORT = 465
 MAIL_PROBLEM = "mail_problem"  # among the site's values: the day on which the last mail failed, or empty
 
 
-def mail_handover(engine: Engine, chore: Chore) -> None:
+def mail_handover(engine: Engine, task: OutboxTask) -> None:
     site = engine.site
-    handover = site.store.handovers.get(chore.details["conversation_id"])
+    handover = site.store.handovers.get(task.details["conversation_id"])
     if handover is None or handover.state != "waiting":
         return  # erased, or an editor was quicker
-    if chore.details.get("needs_turn"):
+    if task.details.get("needs_turn"):
         with site.store.transaction():
             mail_later(site, handover.conversation_id)
-            site.store.chores.remove(chore.id)
+            site.store.outbox.remove(task.id)
         return
     wording = _wording(site, handover.theme)
     link = f"{site.settings.public_url or ''}/admin/conversations/{handover.conversation_id}"
@@ -43,25 +43,25 @@ def mail_handover(engine: Engine, chore: Chore) -> None:
     _deliver(site, key, wording["subject"].format(theme=handover.theme), text, reply_to=handover.contact)
 
 
-def mail_reply(engine: Engine, chore: Chore) -> None:
+def mail_reply(engine: Engine, task: OutboxTask) -> None:
     """Nobody has verified an address that was merely typed, so it gets no word of the conversation."""
     site, store = engine.site, engine.site.store
-    conversation = store.conversations.get(chore.details["conversation_id"])
+    conversation = store.conversations.get(task.details["conversation_id"])
     if conversation is None or not (to := mail_address(conversation, store.handovers.get(conversation.id))):
         return
     theme = site.theme_or_default(conversation.theme).in_language(conversation.language)
     wording = languages.texts(languages.own_or_english(theme.visitor_language, "mail"), "mail")
-    reply = store.handovers.replies(conversation.id)[chore.details["reply"]]
+    reply = store.handovers.replies(conversation.id)[task.details["reply"]]
     own_page = site.settings.public_url and f"{site.settings.public_url}/chat/{theme.name}"
     values = {"bot": _one_line(theme.title or theme.name), "link": next(iter(theme.origins), own_page) or ""}
     body = wording["reply_body" if to.is_verified else "notice_body"]
     text = body.format(reply=reply.text, name=reply.author_display_name, **values)
-    key = f"reply.{conversation.id}.{chore.details['reply']}"
+    key = f"reply.{conversation.id}.{task.details['reply']}"
     _deliver(site, key, wording["reply_subject"].format(**values), text, to=to.address)
 
 
-def mail_cap(engine: Engine, chore: Chore) -> None:
-    site, (name, level, day) = engine.site, (chore.details[key] for key in ("theme", "level", "day"))
+def mail_cap(engine: Engine, task: OutboxTask) -> None:
+    site, (name, level, day) = engine.site, (task.details[key] for key in ("theme", "level", "day"))
     limits, spent = site.theme_or_default(name).limits, site.store.spending.by_day(name, day).get(day)
     if spent is None:
         return  # a restore has come between

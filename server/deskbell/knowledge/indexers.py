@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from deskbell.aside import aside
+from deskbell.blocking import run_blocking
 from deskbell.errors import DeskbellError
 from deskbell.knowledge.library import Library
 from deskbell.records.theme import Theme
@@ -47,7 +47,7 @@ class Indexers:
         def is_ready() -> bool:
             return library.can_answer() and (self._is_watching or not library.worth_waiting_for())
 
-        while not aside(is_ready) and self.keep_up(theme) and time.monotonic() < deadline:
+        while not run_blocking(is_ready) and self.keep_up(theme) and time.monotonic() < deadline:
             time.sleep(0.2)
 
     def close(self) -> None:
@@ -62,7 +62,7 @@ class Indexers:
     def keep_up(self, theme: Theme) -> bool:
         """Start an indexer if one is due, and say whether indexing is under way."""
         library = self._library_of(theme)
-        is_due = bool(aside(library.due))
+        is_due = bool(run_blocking(library.due))
         with self._lock:
             self._collect(theme.name)
             if theme.name in self._children or library.index.is_locked():

@@ -146,8 +146,8 @@ def _submit(
                 store.runs.record_hook_error(run.id, hook_error)
             if packed and "status_update" in packed["hooks"]:
                 details = {"parser": packed, "thread_id": conversation.id}
-                store.chores.add("report_waiting", details, run.id, queue)
-                store.chores.add("report_ending", details, run.id, queue, is_due=False)
+                store.outbox.add("report_waiting", details, run.id, queue)
+                store.outbox.add("report_ending", details, run.id, queue, is_due=False)
     except Exception as error:
         report("error", str(error))
         raise

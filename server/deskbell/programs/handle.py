@@ -62,7 +62,7 @@ class RunHandle:
                 if not is_over and (reason := patience.why_give_up()):
                     raise StillWaiting(reason)
         # So that the program finds its final status written, and no remote thread left.
-        while self._site.store.chores.has_untried(self.id) and not patience.why_give_up():
+        while self._site.store.outbox.has_untried(self.id) and not patience.why_give_up():
             time.sleep(0.01)
         if (run := self._run()).status != "completed":
             raise RunFailed(run.failure)

@@ -63,7 +63,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Chore:
+class OutboxTask:
     id: int
     kind: str
     details: Json

@@ -6,7 +6,7 @@ from typing import Any
 from deskbell.errors import DeskbellError, Refused
 from deskbell.masking import masked
 from deskbell.records import Json
-from deskbell.records.run import Chore
+from deskbell.records.run import OutboxTask
 from deskbell.runs.job import Engine, Job
 from deskbell.tools.host import HostDied, NoAnswer
 
@@ -42,32 +42,32 @@ def parse_response(job: Job, response: str) -> Any:
         raise Refused("parser_failed", str(error)) from None
 
 
-def report_waiting(engine: Engine, chore: Chore) -> None:
+def report_waiting(engine: Engine, task: OutboxTask) -> None:
     try:
-        _report(engine, chore, "waiting", None)
+        _report(engine, task, "waiting", None)
     except HookFailed as error:  # not tried again, since the final status would have to wait for it
-        log.error("%s: %s", chore.run_id, error)
+        log.error("%s: %s", task.run_id, error)
 
 
-def report_ending(engine: Engine, chore: Chore) -> None:
-    run = engine.site.store.runs.get(chore.run_id)
+def report_ending(engine: Engine, task: OutboxTask) -> None:
+    run = engine.site.store.runs.get(task.run_id)
     if run and run.status == "completed":
-        _report(engine, chore, "completed", run.result)
+        _report(engine, task, "completed", run.result)
     else:
-        _report(engine, chore, "error", run.failure if run else "The conversation was erased.")
+        _report(engine, task, "error", run.failure if run else "The conversation was erased.")
 
 
-def _report(engine: Engine, chore: Chore, status: str, response: Any) -> None:
-    parser, thread_id = chore.details["parser"], chore.details["thread_id"]
+def _report(engine: Engine, task: OutboxTask, status: str, response: Any) -> None:
+    parser, thread_id = task.details["parser"], task.details["thread_id"]
     messages = engine.site.store.conversations.messages(thread_id)
-    question = next((message for message in messages if message.run_id == chore.run_id), None)
+    question = next((message for message in messages if message.run_id == task.run_id), None)
     keywords = {
         "message": question.text if question else None,
         "file_path": parser["file_path"],
         "file_name": question.file.name if question and question.file else None,
         "response": response,
     }
-    _call(engine, chore.run_id, parser, "status_update", [status, chore.run_id, thread_id], keywords)
+    _call(engine, task.run_id, parser, "status_update", [status, task.run_id, thread_id], keywords)
 
 
 def _call(engine: Engine, run_id: str, parser: Json, hook: str, arguments: list[Any], keywords: Json) -> Any:

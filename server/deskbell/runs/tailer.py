@@ -1,4 +1,4 @@
-"""Reads the event log for every follower in a process, with one query per ring of the bell."""
+"""Reads the event log for every follower in a process, with one query per notification."""
 
 import contextlib
 import logging
@@ -11,7 +11,7 @@ from deskbell.errors import StoreUnavailable
 from deskbell.records.run import Event
 from deskbell.store import Store
 from deskbell.store.database import Listener
-from deskbell.store.events import EVENTS_BELL
+from deskbell.store.events import EVENTS_CHANNEL
 
 log = logging.getLogger(__name__)
 POLL_SECONDS = 1
@@ -60,8 +60,8 @@ class Tailer:
         follower = _Follower()
         with self._lock:
             if not self._is_tailing:
-                # Listening starts before the backlog is read, so no ring falls between the two.
-                listener = self._store.database.listen(EVENTS_BELL)
+                # Listening starts before the backlog is read, so no notification falls between the two.
+                listener = self._store.database.listen(EVENTS_CHANNEL)
                 threading.Thread(target=self._tail, args=[listener], daemon=True).start()
                 self._is_tailing = True
             self._followers.setdefault(run_id, set()).add(follower)
@@ -79,23 +79,23 @@ class Tailer:
                         self._is_tailing = False
                         return
                 try:
-                    rung = listener.wait(POLL_SECONDS)
+                    notified = listener.wait(POLL_SECONDS)
                     if is_poll_due := time.monotonic() >= poll_at:
                         poll_at = time.monotonic() + POLL_SECONDS
-                    self._read(rung, is_poll_due)
+                    self._read(notified, is_poll_due)
                 except Exception as error:  # every stream of this process depends on this loop
                     log.error("Events could not be read. %s", error, exc_info=not isinstance(error, StoreUnavailable))
                     time.sleep(POLL_SECONDS / 10)
 
-    def _read(self, rung: set[str], is_poll_due: bool) -> None:
+    def _read(self, notified: set[str], is_poll_due: bool) -> None:
         with self._lock:
-            due = self._followers.keys() if is_poll_due else rung & self._followers.keys()
+            due = self._followers.keys() if is_poll_due else notified & self._followers.keys()
             waiting = {run_id: list(self._followers[run_id]) for run_id in due}
         found = self._store.events.after({run_id: min(f.seen for f in waiting[run_id]) for run_id in waiting})
         for run_id, events in found.items():
             self._deliver(events, waiting[run_id])
-        # A ring with nothing to read may be an erasure, which takes its own `done` with it.
-        for run_id in (rung & waiting.keys()) - found.keys():
+        # A notification with nothing to read may be an erasure, which takes its own `done` with it.
+        for run_id in (notified & waiting.keys()) - found.keys():
             if self._store.runs.get(run_id) is None:
                 for follower in waiting[run_id]:
                     follower.inbox.put([])

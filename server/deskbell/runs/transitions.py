@@ -94,13 +94,13 @@ def _end(
 ) -> None:
     conversation = site.store.conversations.get(run.conversation_id)
     site.store.runs.end(run.id, status, text, result, code, cause, _count(site, conversation, run, status, code))
-    site.store.chores.release(run.id)
+    site.store.outbox.release(run.id)
     ending = {"status": status, "text": text, **visitor_error(code)}
     if shown := sources.settle(site, run, used) + run.links:
         ending["sources"] = shown
     site.store.events.add(run.id, "done", ending)
     if conversation and conversation.source != "program" and invented.may_have_facts(text):
-        site.store.chores.add("mark_invented_facts", {}, run.id)
+        site.store.outbox.add("mark_invented_facts", {}, run.id)
 
 
 def _count(site: Site, conversation: Conversation | None, run: Run, status: Ending, code: str | None) -> str | None:

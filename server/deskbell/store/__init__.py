@@ -7,7 +7,6 @@ from deskbell.store.accounts import Accounts
 from deskbell.store.archive import Archive
 from deskbell.store.audit import Audit
 from deskbell.store.calls import Calls
-from deskbell.store.chores import Chores
 from deskbell.store.consumers import Consumers
 from deskbell.store.conversations import Conversations
 from deskbell.store.database import Database
@@ -20,6 +19,7 @@ from deskbell.store.knowledge import Knowledge
 from deskbell.store.metrics import Metrics
 from deskbell.store.migrations import migrate
 from deskbell.store.notes import Notes
+from deskbell.store.outbox import Outbox
 from deskbell.store.rates import Rates
 from deskbell.store.receipts import Receipts
 from deskbell.store.reviews import Reviews
@@ -39,7 +39,7 @@ class Store:
         self.database = database
         self.transaction = database.transaction
         self.calls = Calls(database)
-        self.chores = Chores(database)
+        self.outbox = Outbox(database)
         self.consumers = Consumers(database)
         self.conversations = Conversations(database, self.calls)
         self.events = Events(database)

@@ -22,7 +22,7 @@ class Connection(Protocol):
 
 class Listener(Protocol):
     def wait(self, timeout: float) -> set[str]:
-        """The words rung since the last call; none if the time ran out."""
+        """Return the words sent since the last call, or none if the time runs out."""
 
     def close(self) -> None: ...
 
@@ -48,11 +48,11 @@ class Database(ABC):
         """Keep other processes from creating tables until the current transaction ends."""
 
     @abstractmethod
-    def ring(self, bell: str, words: Sequence[str] = ("!",)) -> None:
-        """Wake other processes once the current transaction commits. A ring can be lost, so listeners poll too."""
+    def notify(self, channel: str, words: Sequence[str] = ("!",)) -> None:
+        """Wake the listeners once the current transaction commits. This can be lost, so they poll too."""
 
     @abstractmethod
-    def listen(self, bell: str) -> Listener: ...
+    def listen(self, channel: str) -> Listener: ...
 
     def flush(self) -> None:  # noqa: B027
         """Wait until all that has been committed would survive a power cut."""

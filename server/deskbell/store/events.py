@@ -8,7 +8,7 @@ from deskbell.records import Json
 from deskbell.records.run import Event
 from deskbell.store.database import Database
 
-EVENTS_BELL = "events"
+EVENTS_CHANNEL = "events"
 RUNS_PER_QUERY = 400
 
 
@@ -18,7 +18,7 @@ class Events:
 
     def add(self, run_id: str, kind: str, data: Json) -> None:
         self._db.execute("INSERT INTO events (run_id, kind, data) VALUES (?, ?, ?)", run_id, kind, json.dumps(data))
-        self._db.ring(EVENTS_BELL, [run_id])
+        self._db.notify(EVENTS_CHANNEL, [run_id])
 
     def add_texts(self, deltas: Mapping[tuple[str, int], str]) -> None:
         """Text for many runs in one commit, by run id and epoch. Text of a past epoch is dropped."""
@@ -27,7 +27,7 @@ class Events:
             "SELECT id, 'text', ? FROM runs WHERE id = ? AND epoch = ? FOR UPDATE",
             [(json.dumps({"delta": delta}), *holder) for holder, delta in sorted(deltas.items())],
         )
-        self._db.ring(EVENTS_BELL, [run_id for run_id, _ in deltas])
+        self._db.notify(EVENTS_CHANNEL, [run_id for run_id, _ in deltas])
 
     def after(self, cursors: Mapping[str, int]) -> dict[str, list[Event]]:
         """For each run, the events with an id above its cursor."""

@@ -23,5 +23,5 @@ class Metrics:
     def count_unanswered(self) -> int:
         return int(self._db.value("SELECT count(*) FROM unanswered"))
 
-    def count_failing_chores(self) -> int:
-        return int(self._db.value("SELECT count(*) FROM chores WHERE failures > 0"))
+    def count_failing_tasks(self) -> int:
+        return int(self._db.value("SELECT count(*) FROM outbox WHERE failures > 0"))

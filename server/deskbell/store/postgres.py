@@ -1,4 +1,4 @@
-"""The store for several machines: PostgreSQL, with pooled connections and LISTEN/NOTIFY for bells."""
+"""The store for several machines: PostgreSQL, with pooled connections and LISTEN/NOTIFY."""
 
 import contextlib
 import functools
@@ -19,7 +19,7 @@ from deskbell.store.database import Database, Listener, Row
 CONNECTIONS = 10
 WAIT_SECONDS = 5
 ROWS_PER_FETCH = 20  # each may hold an uploaded file
-WORDS_PER_RING = 200  # a notification holds 8,000 bytes
+WORDS_PER_NOTIFICATION = 200  # a notification holds 8,000 bytes
 SCHEMA_LOCK = 0x6465736B  # any number, as long as every node uses it
 # A frozen process must not keep its rows locked for longer than it keeps its leases.
 SESSION_SETTINGS = f"SET lock_timeout = '{WAIT_SECONDS}s'; SET idle_in_transaction_session_timeout = '10s'"
@@ -77,12 +77,12 @@ class PostgresListener:
 
     def wait(self, timeout: float) -> set[str]:
         try:
-            rings = list((self._driver or self._connect()).notifies(timeout=timeout, stop_after=1))
+            received = list((self._driver or self._connect()).notifies(timeout=timeout, stop_after=1))
         except psycopg.Error:  # the caller polls as well, and reports the outage
             self.close()
             time.sleep(timeout)
             return set()
-        return {word for ring in rings for word in ring.payload.split()}
+        return {word for notification in received for word in notification.payload.split()}
 
     def close(self) -> None:
         if self._driver:
@@ -150,12 +150,14 @@ class PostgresDatabase(Database):
         self.execute("SET LOCAL lock_timeout = 0")
         self.execute("SELECT pg_advisory_xact_lock(?)", SCHEMA_LOCK)
 
-    def ring(self, bell: str, words: Sequence[str] = ("!",)) -> None:
-        for start in range(0, len(words), WORDS_PER_RING):
-            self.query("SELECT pg_notify(?, ?)", f"deskbell.{bell}", " ".join(words[start : start + WORDS_PER_RING]))
+    def notify(self, channel: str, words: Sequence[str] = ("!",)) -> None:
+        for start in range(0, len(words), WORDS_PER_NOTIFICATION):
+            self.query(
+                "SELECT pg_notify(?, ?)", f"deskbell.{channel}", " ".join(words[start : start + WORDS_PER_NOTIFICATION])
+            )
 
-    def listen(self, bell: str) -> Listener:
-        return PostgresListener(self.url, f"deskbell.{bell}")
+    def listen(self, channel: str) -> Listener:
+        return PostgresListener(self.url, f"deskbell.{channel}")
 
     @contextmanager
     def snapshot(self) -> Iterator[Callable[[str], Iterator[Row]]]:

@@ -18,7 +18,7 @@ from deskbell.store.database import Database, Row, marks
 from deskbell.store.statistics import Statistics
 
 QUEUE_PATIENCE_SECONDS = 3
-CONTROL_BELL = "control"
+CONTROL_CHANNEL = "control"
 
 
 class Runs:
@@ -203,7 +203,7 @@ class Runs:
 
     def alert_holder(self, run_id: str) -> None:
         """Tell the consumer that works on this run to look whether it still may."""
-        self._db.ring(CONTROL_BELL, [run_id])
+        self._db.notify(CONTROL_CHANNEL, [run_id])
 
     def _many(self, sql: str, *parameters: Any) -> list[Run]:
         return [_run(row) for row in self._db.query(sql, *parameters)]

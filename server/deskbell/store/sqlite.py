@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from deskbell.aside import aside
+from deskbell.blocking import run_blocking
 from deskbell.errors import StoreUnavailable
-from deskbell.store.bells import PipeBells
 from deskbell.store.database import Database, Listener, Row
+from deskbell.store.pipes import PipeChannels
 from deskbell.store.wal import WriteAheadLog
 
 LOCK_WAIT_SECONDS = 5
@@ -71,7 +71,7 @@ class SqliteDatabase(Database):
         super().__init__()
         self.path = var_dir / "deskbell.db"
         self._log = WriteAheadLog(self.path)
-        self._bells = PipeBells(var_dir / "bells")
+        self._channels = PipeChannels(var_dir / "channels")
         self._idle: list[SqliteConnection] = []
         self._write_turn = threading.Lock()
 
@@ -128,11 +128,11 @@ class SqliteDatabase(Database):
     def lock_schema(self) -> None:
         """The write transaction is that lock already."""
 
-    def ring(self, bell: str, words: Sequence[str] = ("!",)) -> None:
-        self.after_commit(lambda: self._bells.ring(bell, words))
+    def notify(self, channel: str, words: Sequence[str] = ("!",)) -> None:
+        self.after_commit(lambda: self._channels.notify(channel, words))
 
-    def listen(self, bell: str) -> Listener:
-        return self._bells.listen(bell)
+    def listen(self, channel: str) -> Listener:
+        return self._channels.listen(channel)
 
     @contextmanager
     def snapshot(self) -> Iterator[Callable[[str], Iterator[Row]]]:
@@ -157,7 +157,7 @@ class SqliteDatabase(Database):
     def scrub(self) -> None:
         # secure_delete zeroes the pages, but their old versions stay in the write-ahead log.
         for _ in range(SCRUB_TRIES):
-            if aside(lambda: self._log.checkpoint("TRUNCATE")):
+            if run_blocking(lambda: self._log.checkpoint("TRUNCATE")):
                 return
             time.sleep(0.01)
 

@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Literal
 
-from deskbell.aside import aside
+from deskbell.blocking import run_blocking
 
 CHECKPOINT_WAIT_SECONDS = 0.01
 
@@ -26,7 +26,7 @@ class WriteAheadLog:
         with self._flushing:
             if self._last_flush_done < needed:
                 self._flushes_begun += 1
-                aside(self._sync)
+                run_blocking(self._sync)
                 self._last_flush_done = self._flushes_begun
 
     def _sync(self) -> None:

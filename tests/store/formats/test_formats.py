@@ -14,6 +14,7 @@ from tests.store.formats.write import HERE, contents, schema_digest
 
 NOT_RESTORED = ("consumers", "logins", "receipts")
 NOTING_A_RESTORE = ("site_values", "audit_log")
+RENAMED = {"chores": "outbox"}
 every_format = pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 
 
@@ -45,6 +46,7 @@ def test_a_kept_database_opens_whole(version, site, database_url, tmp_path):
         opened = contents(site.inside.store.database)
         for name in names - {"migrations", "sqlite_sequence", *NOT_RESTORED}:
             rows = [dict(row) for row in kept.execute(f"SELECT * FROM {name}")]
+            name = RENAMED.get(name, name)
             assert rows and (len(rows) == len(opened[name]) or name in NOTING_A_RESTORE), name
             rows = [row for row in rows if row.get("key") != erasure_record.SINCE]  # a new database has its own
             assert all(any(row.items() <= now.items() for now in opened[name]) for row in rows), name

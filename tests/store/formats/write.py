@@ -63,7 +63,7 @@ def fill_the_rest(store, visitor):
     clock = Tool("convert_time", kind="mcp", server=McpServer("clock"), name_on_server="convert_time")
     store.findings.record("default", clock, Finding({"description": "Converts.", "parameters": {"type": "object"}}))
     store.uploads.leave_out("default", "old.md")
-    store.chores.add("mail_handover", {"conversation_id": visitor.id}, is_due=False)
+    store.outbox.add("mail_handover", {"conversation_id": visitor.id}, is_due=False)
     store.saved_tests.add("case_1", visitor.id, Script("Books", ["Two seats"], {"book": ["Booked."]}, ["booked"], []))
     with store.transaction():
         store.versions.lock("default")
@@ -78,7 +78,8 @@ def fill_the_teams(store, visitor):
     store.reviews.mark("rated_down", ["default"], visitor.run_id)
     store.erasures.add(["conv_erased"])
     store.conversations.add_consent(visitor.id, "v1", "We store what you write.", 0)
-    store.database.execute("INSERT INTO reservations VALUES ('hold_1', 'gone', 'default', '', '2030-01-01', 0, 0)")
+    store.consumers.announce("other", ["other"], 60)  # or its reservation would be written off before the backup
+    store.database.execute("INSERT INTO reservations VALUES ('hold_1', 'other', 'default', '', '2030-01-01', 0, 0)")
 
 
 def main():

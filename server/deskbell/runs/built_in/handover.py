@@ -90,11 +90,11 @@ def staff_back_at(theme: Theme) -> datetime | None:
 
 
 def mail_later(site: Site, conversation_id: str) -> None:
-    """In the caller's transaction. The chore holds only the id, so erasure leaves nothing behind."""
+    """In the caller's transaction. The task holds only the id, so erasure leaves nothing behind."""
     if site.settings.mail is None:
         return
-    chores, details = site.store.chores, {"conversation_id": conversation_id}
+    outbox, details = site.store.outbox, {"conversation_id": conversation_id}
     if wait := site.store.rates.hit("handover_mail", MAILS_PER_HOUR, HOUR):
-        chores.postpone(chores.add("mail_handover", {**details, "needs_turn": True}), wait)
+        outbox.postpone(outbox.add("mail_handover", {**details, "needs_turn": True}), wait)
     else:
-        chores.add("mail_handover", details)
+        outbox.add("mail_handover", details)

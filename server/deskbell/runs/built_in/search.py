@@ -3,7 +3,7 @@
 import time
 from contextlib import suppress
 
-from deskbell.aside import aside
+from deskbell.blocking import run_blocking
 from deskbell.errors import ToolError
 from deskbell.knowledge.index import LONGEST_QUERY
 from deskbell.knowledge.meaning.embedder import NoEmbedding
@@ -79,7 +79,7 @@ def _wait_until_searchable(job: Job) -> bool:
 
 
 def _is_searchable(job: Job) -> bool:
-    return not job.site.has_sources(job.theme) or aside(job.site.library(job.theme).can_answer)
+    return not job.site.has_sources(job.theme) or run_blocking(job.site.library(job.theme).can_answer)
 
 
 def _quote(hit: Hit) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from operator import itemgetter
 
-from deskbell.aside import aside
+from deskbell.blocking import run_blocking
 from deskbell.errors import StoreUnavailable
 from deskbell.providers.step import Interrupted
 from deskbell.records import Json
@@ -59,7 +59,7 @@ def _advance(job: Job, call: Call, history: Sequence[Message]) -> None:
         output = f'There is no tool named "{call.name[:64]}". The tools you can use: {offered}.'
         return _close(job, call, "failed", output, offer.why_not_offered(job, call.name))
     try:
-        arguments = aside(lambda: parse_arguments(tool, call.arguments))
+        arguments = run_blocking(lambda: parse_arguments(tool, call.arguments))
     except InvalidArguments as error:
         return _close(job, call, "failed", str(error))
     if call.state == "approved" and not _reads_as_shown(job, call, tool, arguments):

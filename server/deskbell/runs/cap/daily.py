@@ -152,4 +152,4 @@ def alert_owner(site: Site, theme: Theme, level: Literal["cap_near", "cap_reache
         if level == "cap_reached":
             site.store.values.change(f"cap_refused:{theme.name}", _this_hour(theme))
         if site.store.values.change(key, day) and site.settings.mail:
-            site.store.chores.add("mail_cap", {"theme": theme.name, "level": level, "day": day})
+            site.store.outbox.add("mail_cap", {"theme": theme.name, "level": level, "day": day})

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from deskbell.aside import aside
+from deskbell.blocking import run_blocking
 from deskbell.errors import Refused
 from deskbell.records.conversation import Message
 from deskbell.records.run import Run
@@ -23,7 +23,7 @@ def may_have_facts(answer: str) -> bool:
 def invented_facts(site: Site, run: Run) -> list[str]:
     """List them as the ended run's answer spells them. Empty if we cannot read all that the model was given."""
     conversation = site.store.conversations.get(run.conversation_id)
-    if conversation is None or not aside(lambda: facts.facts_in(run.text)):
+    if conversation is None or not run_blocking(lambda: facts.facts_in(run.text)):
         return []
     try:
         theme = site.theme(conversation.theme, run.options.overrides, run.options.edits)
@@ -35,7 +35,7 @@ def invented_facts(site: Site, run: Run) -> list[str]:
     history = history[: max(ends, default=0)]
     if theme.api == "assistants" or theme.params.get("tools") or any(message.binary_file for message in history):
         return []
-    return aside(lambda: facts.unsupported(run.text, _given(theme, history)))[:MOST_FACTS]
+    return run_blocking(lambda: facts.unsupported(run.text, _given(theme, history)))[:MOST_FACTS]
 
 
 def mark(site: Site, run_id: str) -> None:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 
-from deskbell.aside import aside
+from deskbell.blocking import run_blocking
 from deskbell.knowledge.index import LONGEST_QUERY, Index
 from deskbell.knowledge.meaning.embedder import NoEmbedding, embed
 from deskbell.records import Json
@@ -36,12 +36,12 @@ def find_used(site: Site, theme: Theme, run: Run, history: Sequence[Message]) ->
     steps = [message for message in history if message.run_id == run.id and message.role == "bot"]
     answer = "\n".join(step.text for step in steps[1:])  # the first was written before anything was found
     question = question_of(history, run.id)
-    claims = aside(lambda: statements(answer, question, [theme.title]))
+    claims = run_blocking(lambda: statements(answer, question, [theme.title]))
     cosines: usage.Cosines = {}
     if claims:
         with suppress(NoEmbedding):
             cosines = _cosines(site, site.library(theme).index, [claim.in_full for claim in claims], found)
-    return aside(lambda: usage.used_passages(claims, found, question, theme.language, cosines))
+    return run_blocking(lambda: usage.used_passages(claims, found, question, theme.language, cosines))
 
 
 def settle(site: Site, run: Run, used: Sequence[Hit] | None) -> list[Json]:
@@ -88,8 +88,8 @@ def _query(search: Call) -> str:
 
 def _cosines(site: Site, index: Index, claims: Sequence[str], found: Sequence[Hit]) -> usage.Cosines:
     model, vectors, digests = site.embedder.running(), vectors_of(index), [hit.digest for hit in found]
-    known = aside(lambda: vectors.get("passages", model.model, digests))
-    known |= aside(lambda: vectors.get("corrections", model.model, digests))
+    known = run_blocking(lambda: vectors.get("passages", model.model, digests))
+    known |= run_blocking(lambda: vectors.get("corrections", model.model, digests))
     texts = {hit.digest: f"{hit.place}\n{hit.text}" for hit in found if hit.digest not in known}
     texts[usage.NOT_KNOWING] = usage.NOT_KNOWING
     embedded = embed(model, [*claims, *texts.values()])
@@ -105,4 +105,4 @@ def _cosines(site: Site, index: Index, claims: Sequence[str], found: Sequence[Hi
             for key, cosine in zip(known, matrix.cosines(vector), strict=True)
         }
 
-    return aside(compare)
+    return run_blocking(compare)

@@ -10,7 +10,7 @@ from deskbell.providers.faults import ModelFault
 from deskbell.providers.step import Interrupt, Preset, Prompt, Provider
 from deskbell.records import Json
 from deskbell.records.conversation import Message
-from deskbell.records.run import Chore
+from deskbell.records.run import OutboxTask
 from deskbell.records.theme import Theme
 from deskbell.runs.job import Engine, Job
 from deskbell.runs.model import retries
@@ -64,9 +64,9 @@ class _Context:
         with self._store.transaction():
             run = self._store.runs.lock(job.run.id)
             if instead_of:
-                self._store.chores.remove(instead_of)
+                self._store.outbox.remove(instead_of)
             details, has_ended = remote | server | {"api": job.theme.api}, run is None or run.ended_at is not None
-            return self._store.chores.add("delete_remote", details, job.run.id, is_due=has_ended)
+            return self._store.outbox.add("delete_remote", details, job.run.id, is_due=has_ended)
 
     def pause(self, polls: int) -> None:
         job, waited = self._job, time.monotonic() - self._started
@@ -78,8 +78,8 @@ class _Context:
         job.lease.interrupt.sleep(min(0.2 * 1.3 ** min(polls, 20), 13))
 
 
-def delete_remote(engine: Engine, chore: Chore) -> None:
-    site, details = engine.site, chore.details
+def delete_remote(engine: Engine, task: OutboxTask) -> None:
+    site, details = engine.site, task.details
     server = Theme("", base_url=details["base_url"], api_key_env=details["api_key_env"])
     client = site.servers.client(hosted_endpoint(server, site.settings), Interrupt(), site.settings.stall_seconds)
     apis.provider(details["api"])(client).delete(details)

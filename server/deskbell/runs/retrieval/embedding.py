@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from deskbell.aside import aside
+from deskbell.blocking import run_blocking
 from deskbell.hosting.state import Address
 from deskbell.knowledge.index import Index, NotIndexed
 from deskbell.knowledge.meaning.embedder import NoEmbedding, embed
@@ -40,7 +40,7 @@ class Coverage:
 def coverage(site: Site, theme: Theme) -> Coverage:
     index, problem = site.library(theme).index, site.embedder.problem()
     try:
-        wanted, stored = aside(lambda: (_digests(index), vectors_of(index).digests("passages")))
+        wanted, stored = run_blocking(lambda: (_digests(index), vectors_of(index).digests("passages")))
     except NoEmbedding as error:
         return Coverage(0, 0, problem or str(error))
     return Coverage(len(wanted & stored), len(wanted), problem)
@@ -81,7 +81,7 @@ class Embedding:
         if site.embedder.is_off:
             return False
         index, corrections = site.library(theme).index, site.store.knowledge.corrections(theme.name)
-        facts = aside(index.facts)
+        facts = run_blocking(index.facts)
         if not corrections and not facts.get("passages"):
             return False
         model, vectors = site.embedder.start(), vectors_of(index)
@@ -92,16 +92,18 @@ class Embedding:
             deadline = time.monotonic() + TURN_SECONDS
             more_questions = self._embed_questions(theme, model)
             state = model.model, facts.get("revision"), corrections
-            if self._finished.get(theme.name) == (state, aside(vectors.stamp)):
+            if self._finished.get(theme.name) == (state, run_blocking(vectors.stamp)):
                 return more_questions
-            aside(lambda: vectors.use_model(model.model))
+            run_blocking(lambda: vectors.use_model(model.model))
             texts = {digest: text for each in corrections for digest, text in each.embedded_texts.items()}
             work = _Work(vectors, model, deadline)
             if not work.bring_in_line("corrections", set(texts), lambda batch: {key: texts[key] for key in batch}):
                 return True
-            if not work.bring_in_line("passages", aside(lambda: _digests(index)), lambda batch: _texts(index, batch)):
+            if not work.bring_in_line(
+                "passages", run_blocking(lambda: _digests(index)), lambda batch: _texts(index, batch)
+            ):
                 return True
-            self._finished[theme.name] = state, aside(vectors.stamp)
+            self._finished[theme.name] = state, run_blocking(vectors.stamp)
             return more_questions
 
     def _embed_questions(self, theme: Theme, model: Address) -> bool:
@@ -121,14 +123,14 @@ class _Work:
 
     def bring_in_line(self, table: str, wanted: set[str], texts_of: Callable[[list[str]], Mapping[str, str]]) -> bool:
         """Add missing vectors until the deadline, and say whether the table is complete."""
-        stored = aside(lambda: self.vectors.digests(table))
+        stored = run_blocking(lambda: self.vectors.digests(table))
         missing, added = sorted(wanted - stored), dict[str, bytes]()
         while missing and (not added or time.monotonic() < self.deadline):
-            texts = aside(lambda: texts_of(missing[:BATCH]))
+            texts = run_blocking(lambda: texts_of(missing[:BATCH]))
             del missing[:BATCH]
             added |= zip(texts, embed(self.model, list(texts.values()), in_background=True), strict=True)
         if added or stored - wanted:
-            aside(lambda: self.vectors.change(table, added, stored - wanted))
+            run_blocking(lambda: self.vectors.change(table, added, stored - wanted))
         return not missing
 
 

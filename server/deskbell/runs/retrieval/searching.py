@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import accumulate
 
-from deskbell.aside import aside
+from deskbell.blocking import run_blocking
 from deskbell.hosting.state import Address
 from deskbell.knowledge.corrections import with_corrections
 from deskbell.knowledge.index import LONGEST_QUERY, Index, NotIndexed
@@ -32,21 +32,21 @@ def search(site: Site, theme: Theme, query: str, visitors_words: str = "") -> li
     wordings = list(dict.fromkeys(text[:LONGEST_QUERY] for text in (query, visitors_words or query)))
     index, corrections = site.library(theme).index, site.store.knowledge.corrections(theme.name)
     pages, cosines = search_by_words(site, theme, query), dict[str, float]()
-    if any(map(str.isalnum, query)) and (corrections or aside(index.facts).get("passages")):
+    if any(map(str.isalnum, query)) and (corrections or run_blocking(index.facts).get("passages")):
         with suppress(NoEmbedding, NotIndexed):
             model, vectors = site.embedder.running(), vectors_of(index)
             asked = embed(model, wordings if corrections else wordings[:1])
-            if nearest := aside(lambda: _pages_by_meaning(index, vectors, model, query, asked[0], pages)):
+            if nearest := run_blocking(lambda: _pages_by_meaning(index, vectors, model, query, asked[0], pages)):
                 pages = nearest
             cosines = _correction_cosines(vectors, model, asked, corrections)
-    return aside(lambda: with_corrections(pages, corrections, wordings, theme.language, cosines))
+    return run_blocking(lambda: with_corrections(pages, corrections, wordings, theme.language, cosines))
 
 
 def search_by_words(site: Site, theme: Theme, query: str) -> list[Hit]:
     """Search the pages alone, and load no model."""
     index = site.library(theme).index
     try:
-        return aside(lambda: index.search(query))
+        return run_blocking(lambda: index.search(query))
     except NotIndexed:
         return []
 
@@ -79,7 +79,7 @@ def _correction_cosines(
     if not corrections:
         return {}
     texts = {digest: text for each in corrections for digest, text in each.embedded_texts.items()}
-    known = aside(lambda: vectors.get("corrections", model.model, texts))
+    known = run_blocking(lambda: vectors.get("corrections", model.model, texts))
     new = [digest for digest in texts if digest not in known][: 2 * NEW_CORRECTIONS]
     known |= zip(new, embed(model, [texts[digest] for digest in new]), strict=True)
 
@@ -95,4 +95,4 @@ def _correction_cosines(
             if question in cosines and whole in cosines
         }
 
-    return aside(compare)
+    return run_blocking(compare)

@@ -52,9 +52,9 @@ def reply(
         if last and (last[0].role, last[0].text, last[0].author) == ("staff", text, name):
             return
         store.conversations.add_message(conversation.id, Message("staff", text, author=name, author_display_name=shown))
-        if by_mail and site.settings.mail:  # the chore holds no words and no address, so erasure leaves none behind
+        if by_mail and site.settings.mail:  # the task holds no words and no address, so erasure leaves none behind
             number = len(store.handovers.replies(conversation.id)) - 1
-            store.chores.add("mail_reply", {"conversation_id": conversation.id, "reply": number})
+            store.outbox.add("mail_reply", {"conversation_id": conversation.id, "reply": number})
 
 
 class MailAddress(NamedTuple):

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from contextlib import suppress
 
-from deskbell.aside import aside
+from deskbell.blocking import run_blocking
 from deskbell.errors import Refused
 from deskbell.knowledge.index import LONGEST_QUERY
 from deskbell.knowledge.meaning.embedder import NoEmbedding, embed
@@ -20,7 +20,7 @@ MOST_CORRECTIONS = 1000
 
 def unanswered_groups(site: Site, theme: str) -> list[list[Unanswered]]:
     questions = site.store.knowledge.unanswered(theme)
-    return aside(lambda: grouped(questions))
+    return run_blocking(lambda: grouped(questions))
 
 
 def open_questions_like(site: Site, theme: str, question: str, also: Collection[str] = ()) -> list[Unanswered]:
@@ -32,7 +32,7 @@ def open_questions_like(site: Site, theme: str, question: str, also: Collection[
         with suppress(NoEmbedding):
             model = site.embedder.running()
             [vector] = embed(model, [question.lower()])
-            return [*named, *aside(lambda: nearest(others, model.model, vector))][:MOST_WORDINGS]
+            return [*named, *run_blocking(lambda: nearest(others, model.model, vector))][:MOST_WORDINGS]
     return named
 
 

@@ -2,7 +2,7 @@
 
 from deskbell.records import Json
 from deskbell.records.conversation import Conversation
-from deskbell.records.run import Chore, RunOptions
+from deskbell.records.run import OutboxTask, RunOptions
 from deskbell.records.saved_test import Script
 from deskbell.runs.job import Engine
 from deskbell.service.chat import rehearsals
@@ -14,14 +14,14 @@ def ask(site: Site, trial: Conversation, script: Script, number: int, edits: Jso
     question, options = script.questions[number], RunOptions(edits=edits)
     run = rehearsals.ask(site, trial, number, question, script.tool_outputs, options, queue)
     if number + 1 < len(script.questions):
-        site.store.chores.add("continue_trial", {"next": number + 1}, run.id, is_due=False)
+        site.store.outbox.add("continue_trial", {"next": number + 1}, run.id, is_due=False)
 
 
-def continue_trial(engine: Engine, chore: Chore) -> None:
+def continue_trial(engine: Engine, task: OutboxTask) -> None:
     """Due when a question's run has ended."""
-    store, number = engine.site.store, chore.details["next"]
+    store, number = engine.site.store, task.details["next"]
     with store.transaction():
-        run = store.runs.get(chore.run_id)
+        run = store.runs.get(task.run_id)
         if run is None or run.status != "completed" or not store.conversations.touch(run.conversation_id):
             return
         test, trial = store.saved_tests.of_trial(run.conversation_id), store.conversations.get(run.conversation_id)

@@ -69,7 +69,7 @@ class SiteCollector(Collector):
             "unknown_call": self._store.archive.count_unsettled(),
             "handover": self._store.handovers.count_waiting(),
             "unanswered": self._store.metrics.count_unanswered(),
-            "failing_chore": self._store.metrics.count_failing_chores(),
+            "failing_chore": self._store.metrics.count_failing_tasks(),
         }
         yield _gauge("todos", "What waits for a person.", "kind", counts)
 

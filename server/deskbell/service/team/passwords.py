@@ -5,7 +5,7 @@ import secrets
 
 from werkzeug.security import check_password_hash, generate_password_hash
 
-from deskbell.aside import aside
+from deskbell.blocking import run_blocking
 from deskbell.errors import Refused
 from deskbell.settings import MIN_PASSWORD_CHARACTERS
 
@@ -23,13 +23,13 @@ def checked(password: str) -> str:
 
 
 def hashed(password: str) -> str:
-    return aside(lambda: generate_password_hash(_plain(password)))
+    return run_blocking(lambda: generate_password_hash(_plain(password)))
 
 
 def matches(password_hash: str, attempt: str) -> bool:
     """Take as long for an account that has no password, or does not exist, so that the time gives no names away."""
     compared = password_hash or _decoy()
-    return aside(lambda: check_password_hash(compared, _plain(attempt))) and bool(password_hash)
+    return run_blocking(lambda: check_password_hash(compared, _plain(attempt))) and bool(password_hash)
 
 
 @functools.cache

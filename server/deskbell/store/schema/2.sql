@@ -14,7 +14,8 @@ CREATE TABLE reservations (
     tokens BIGINT NOT NULL
 );
 UPDATE spending SET reserved_usd = 0, reserved_tokens = 0;
-UPDATE chores SET details = '{"api": "assistants", ' || substr(details, 2) WHERE kind = 'delete_remote';
+ALTER TABLE chores RENAME TO outbox;
+UPDATE outbox SET details = '{"api": "assistants", ' || substr(details, 2) WHERE kind = 'delete_remote';
 
 ALTER TABLE unanswered ADD COLUMN query TEXT NOT NULL DEFAULT ''; -- what the model searched for
 -- A question's vector is as personal as its words, so it is kept, and erased, with them.

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from deskbell.aside import aside
+from deskbell.blocking import run_blocking
 from deskbell.errors import Refused
 from deskbell.knowledge.index import LONGEST_QUERY
 from deskbell.knowledge.indexers import Indexers
@@ -113,10 +113,10 @@ def _index_page(site: Site, indexers: Indexers, bot: Theme) -> str:
         "knowledge",
         has_sources=site.has_sources(bot),
         progress=_progress(site, indexers, bot),
-        listed=_page(lambda most, skip: aside(lambda: index.entries(most, skip, failed_only, find))),
+        listed=_page(lambda most, skip: run_blocking(lambda: index.entries(most, skip, failed_only, find))),
         find=find,
         edits=library.edits,
-        upload_entries=aside(lambda: index.entries_of([upload.source for upload in library.edits.uploads])),
+        upload_entries=run_blocking(lambda: index.entries_of([upload.source for upload in library.edits.uploads])),
         failed_only=failed_only,
         query=query,
         longest_query=LONGEST_QUERY,
@@ -137,8 +137,10 @@ def _progress(site: Site, indexers: Indexers, bot: Theme) -> Progress:
     if bot.folder and has_consumer and site.settings.database_url:
         indexers.keep_up(bot)  # the consumers may all be on other machines, with indexes of their own
         embed_in_background(site)
-    is_due = bool(bot.folder and aside(library.due))  # first, so that an indexer that ends meanwhile is not missed
-    return Progress(aside(library.index.status), is_due, has_consumer, coverage(site, bot))
+    is_due = bool(
+        bot.folder and run_blocking(library.due)
+    )  # first, so that an indexer that ends meanwhile is not missed
+    return Progress(run_blocking(library.index.status), is_due, has_consumer, coverage(site, bot))
 
 
 def _page(fetch: Callable[[int, int], Sequence[T]]) -> Page[T]:

@@ -3,7 +3,7 @@
 from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from deskbell.aside import aside
+from deskbell.blocking import run_blocking
 from deskbell.errors import Refused, StoreUnavailable
 from deskbell.knowledge.extract import LONGEST_TITLE, MAX_MB
 from deskbell.knowledge.formats import FORMATS
@@ -69,7 +69,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
     @needs("editor")
     def leave_out(theme: str) -> ResponseReturnValue:
         name, index = request.form["source"], site.library(site.theme_or_default(_known(site, theme))).index
-        if name.startswith(SOURCE_PREFIX) or not aside(lambda: index.entries_of([name])):
+        if name.startswith(SOURCE_PREFIX) or not run_blocking(lambda: index.entries_of([name])):
             raise Refused("not_found", _("This page is not in the index."))
         site.store.uploads.leave_out(theme, name)
         flash(_("The page is left out. The bot no longer uses it."), "good")
@@ -97,12 +97,14 @@ def _upload(site: Site, theme: str, upload_id: str) -> Upload | None:
 def _reading(site: Site, theme: str, source: str) -> dict[str, object]:
     """Collect what this machine's index has of a source, for the template."""
     library = site.library(site.theme_or_default(theme))
-    entries, (text, passages) = aside(lambda: (library.index.entries_of([source]), library.index.text_of(source)))
+    entries, (text, passages) = run_blocking(
+        lambda: (library.index.entries_of([source]), library.index.text_of(source))
+    )
     start = max(0, request.args.get("start", 0, int))
     return {
         "entry": entries.get(source),
         "is_left_out": source in library.edits.left_out,
-        "whole_text": aside(lambda: readable(text)) if "whole" in request.args else None,
+        "whole_text": run_blocking(lambda: readable(text)) if "whole" in request.args else None,
         "passages": passages[start : start + PASSAGES_A_PAGE],
         "start": start,
         "next_start": start + PASSAGES_A_PAGE if len(passages) > start + PASSAGES_A_PAGE else None,

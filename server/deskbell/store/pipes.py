@@ -1,4 +1,4 @@
-"""Wake-ups between the processes of one machine: a folder per bell, a named pipe per listener."""
+"""LISTEN/NOTIFY for the processes of one machine: a folder per channel, a named pipe per listener."""
 
 import contextlib
 import errno
@@ -14,7 +14,7 @@ class PipeListener:
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._path = folder / secrets.token_hex(8)
-        # Opened elsewhere first: a ringer removes any pipe that has no reader.
+        # Opened elsewhere first: a sender removes any pipe that has no reader.
         unlisted = folder.with_name(self._path.name)
         os.mkfifo(unlisted, 0o600)
         self._pipe = os.open(unlisted, os.O_RDWR | os.O_NONBLOCK)
@@ -34,18 +34,18 @@ class PipeListener:
         os.close(self._pipe)
 
 
-class PipeBells:
+class PipeChannels:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def listen(self, bell: str) -> PipeListener:
-        return PipeListener(self._folder / bell)
+    def listen(self, channel: str) -> PipeListener:
+        return PipeListener(self._folder / channel)
 
-    def ring(self, bell: str, words: Sequence[str]) -> None:
-        # Writes of up to PIPE_BUF bytes are never interleaved with another ringer's.
+    def notify(self, channel: str, words: Sequence[str]) -> None:
+        # Writes of up to PIPE_BUF bytes are never interleaved with another sender's.
         per_write = select.PIPE_BUF // (max(map(len, words)) + 1)
         writes = [" ".join(words[at : at + per_write]) + " " for at in range(0, len(words), per_write)]
-        with contextlib.suppress(OSError), os.scandir(self._folder / bell) as listeners:
+        with contextlib.suppress(OSError), os.scandir(self._folder / channel) as listeners:
             for listener in listeners:
                 _write(listener.path, writes)
 

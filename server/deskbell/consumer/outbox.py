@@ -1,4 +1,4 @@
-"""Does the chores that are due, each on a thread, and tries a failed one again later."""
+"""Does the tasks that are due, each on a thread, and tries a failed one again later."""
 
 import logging
 import threading
@@ -6,22 +6,22 @@ from collections.abc import Callable, Sequence
 
 from deskbell.consumer import mail
 from deskbell.errors import DeskbellError, StoreUnavailable
-from deskbell.records.run import Chore
+from deskbell.records.run import OutboxTask
 from deskbell.runs import parsers
 from deskbell.runs.grounding import invented
 from deskbell.runs.job import Engine
 from deskbell.runs.model import providers
 from deskbell.service.editing import trials
-from deskbell.store.chores import CHORES_BELL
+from deskbell.store.outbox import OUTBOX_CHANNEL
 
 log = logging.getLogger(__name__)
-KINDS: dict[str, Callable[[Engine, Chore], None]] = {
+KINDS: dict[str, Callable[[Engine, OutboxTask], None]] = {
     "continue_trial": trials.continue_trial,
     "delete_remote": providers.delete_remote,
     "mail_reply": mail.mail_reply,
     "mail_cap": mail.mail_cap,
     "mail_handover": mail.mail_handover,
-    "mark_invented_facts": lambda engine, chore: invented.mark(engine.site, chore.run_id),
+    "mark_invented_facts": lambda engine, task: invented.mark(engine.site, task.run_id),
     "report_waiting": parsers.report_waiting,
     "report_ending": parsers.report_ending,
 }
@@ -30,51 +30,51 @@ TRIES = 36  # with pauses that double up to an hour: about a day
 LONGEST_PAUSE_SECONDS = 3600
 
 
-class ChoreWorker:
+class OutboxWorker:
     def __init__(self, engine: Engine, lease_seconds: float) -> None:
         self._engine = engine
         self._store = engine.site.store
         self._lease_seconds = lease_seconds
-        self._held: dict[int, Chore] = {}
+        self._held: dict[int, OutboxTask] = {}
         self._changed = threading.Condition()
 
     def start_due(self, queues: Sequence[str]) -> None:
         with self._changed:
             for queue in ("", *queues):
-                places = AT_ONCE - sum(chore.queue == queue for chore in self._held.values())
-                for chore in self._store.chores.claim(queue, places, self._lease_seconds):
-                    if self._held.setdefault(chore.id, chore) is chore:
-                        threading.Thread(target=self._do, args=[chore], daemon=True).start()
+                places = AT_ONCE - sum(task.queue == queue for task in self._held.values())
+                for task in self._store.outbox.claim(queue, places, self._lease_seconds):
+                    if self._held.setdefault(task.id, task) is task:
+                        threading.Thread(target=self._do, args=[task], daemon=True).start()
 
     def renew(self) -> None:
-        self._store.chores.renew(list(self._held.values()), self._lease_seconds)
+        self._store.outbox.renew(list(self._held.values()), self._lease_seconds)
 
     def wait_until_idle(self, timeout: float) -> None:
         with self._changed:
             self._changed.wait_for(lambda: not self._held, timeout)
 
-    def _do(self, chore: Chore) -> None:
+    def _do(self, task: OutboxTask) -> None:
         try:
-            if self._try(chore):
-                self._store.chores.remove(chore.id)
+            if self._try(task):
+                self._store.outbox.remove(task.id)
             else:
-                self._store.chores.postpone(chore.id, min(2**chore.failures, LONGEST_PAUSE_SECONDS))
+                self._store.outbox.postpone(task.id, min(2**task.failures, LONGEST_PAUSE_SECONDS))
         except StoreUnavailable as error:
             log.error("%s", error)
         finally:
             with self._changed:
-                del self._held[chore.id]
+                del self._held[task.id]
                 self._changed.notify_all()
-            self._store.database.ring(CHORES_BELL)  # the next may have been waiting for this one
+            self._store.database.notify(OUTBOX_CHANNEL)  # the next may have been waiting for this one
 
-    def _try(self, chore: Chore) -> bool:
-        """Whether the chore is over, by success or for good."""
+    def _try(self, task: OutboxTask) -> bool:
+        """Whether the task is over, by success or for good."""
         try:
-            KINDS[chore.kind](self._engine, chore)
+            KINDS[task.kind](self._engine, task)
         except Exception as error:
-            is_last = chore.failures + 1 >= TRIES
+            is_last = task.failures + 1 >= TRIES
             outlook = "is given up" if is_last else "will be tried again"
             is_bug = not isinstance(error, DeskbellError)
-            log.error("%s %s failed and %s: %s", chore.run_id, chore.kind, outlook, error, exc_info=is_bug)
+            log.error("%s %s failed and %s: %s", task.run_id, task.kind, outlook, error, exc_info=is_bug)
             return is_last
         return True

@@ -1,4 +1,4 @@
-"""Work on files that would hold up every other greenlet."""
+"""Runs work that would block gevent's loop, such as file access or hashing."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -11,8 +11,8 @@ from deskbell.errors import DeskbellError
 T = TypeVar("T")
 
 
-def aside(work: Callable[[], T]) -> T:
-    """Under gevent, on a real thread, so that other answers go on streaming. `work` must not use the store."""
+def run_blocking(work: Callable[[], T]) -> T:
+    """Call `work`, under gevent on a real thread so that other answers go on streaming. It must not use the store."""
     if not monkey.is_module_patched("threading"):
         return work()
 
