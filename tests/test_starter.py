@@ -138,7 +138,7 @@ def test_a_rush_fills_the_room_exactly(context):
 @pytest.mark.parametrize("name", ["default", "de"])
 def test_example_calls_fit_their_tools(name, tmp_path):
     site = Site(Path(__file__).parents[1], var_dir=tmp_path / "var")
-    theme = site.themes.get(name)
+    theme = site.themes.from_file(name)
     tools = theme.tools | built_in.tools(site, theme)
     calls = [example for example in theme.examples if "tool" in example]
     assert {call["tool"] for call in calls} == {"get_events", "search_site"}

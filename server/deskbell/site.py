@@ -75,7 +75,7 @@ class Site:
     def secret_key(self) -> str:
         return self.settings.secret_key or self.store.values.set_default("secret_key", secrets.token_hex(32))
 
-    def theme(self, name: str, overrides: Json | None = None, edits: Json | None = None) -> Theme:
+    def published_theme(self, name: str, overrides: Json | None = None, edits: Json | None = None) -> Theme:
         """The theme as it serves now: its file, under what editors have published (or `edits`), under `overrides`.
 
         The empty name is the bare model.
@@ -84,7 +84,7 @@ class Site:
             published = self.store.versions.published(name)
             values = dict(published.edits if edits is None else edits)
             switches = values.pop("switches", {})
-            theme = self.themes.get(name, values | (overrides or {}))
+            theme = self.themes.from_file(name, values | (overrides or {}))
             theme = replace(theme, version=published.version, is_offline=published.is_offline, switches=switches)
             return replace(theme, tools=theme.switched(theme.tools)) if switches else theme
         bare, faults = parse_theme("", {"api": self.settings.api} | (overrides or {}), "the given options")
@@ -92,19 +92,19 @@ class Site:
             raise Refused("theme_unavailable", " ".join(map(str, faults)))
         return bare
 
-    def theme_or_default(self, name: str) -> Theme:
+    def published_theme_or_default(self, name: str) -> Theme:
         """For a conversation, which outlives its theme."""
         try:
-            return self.theme(name)
+            return self.published_theme(name)
         except Refused:
             return Theme(name)
 
-    def serving_themes(self) -> list[Theme]:
+    def themes_from_files(self) -> list[Theme]:
         """As their files have them, so this needs no database."""
         themes = []
         for name in self.themes.names():
             try:
-                themes.append(self.themes.get(name))
+                themes.append(self.themes.from_file(name))
             except Refused:
                 continue  # never yet valid; `check` and the backend say why
         return themes
@@ -122,7 +122,7 @@ class Site:
         return theme.queue or self.settings.queue_name
 
     def named_queues(self) -> set[str]:
-        return {self.settings.queue_name, *map(self.queue_of, self.serving_themes())}
+        return {self.settings.queue_name, *map(self.queue_of, self.themes_from_files())}
 
     def uses_local_model(self, theme: Theme) -> bool:
         return not is_hosted(theme, self.settings)
@@ -144,7 +144,7 @@ class Site:
         if problems := self.settings.faults():
             return problems
         faults = []
-        for theme in self.serving_themes():
+        for theme in self.themes_from_files():
             try:
                 endpoint = hosted_endpoint(theme, self.settings)
             except DeskbellError as error:
@@ -159,6 +159,6 @@ class Site:
                 )
                 fix = 'State them, as "prices": {"input": 0, "output": 0} if it is free.'
                 faults.append(Fault(f"themes/{theme.name}", "chatbot.prices", problem, fix, "warning"))
-        if not local_model.is_installed() and any(map(self.uses_local_model, self.serving_themes())):
+        if not local_model.is_installed() and any(map(self.uses_local_model, self.themes_from_files())):
             faults.append(Fault(".env", "", NO_MODEL, WAYS_TO_A_MODEL, "warning"))
         return faults

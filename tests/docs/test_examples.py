@@ -215,7 +215,7 @@ def test_a_document_and_a_website_are_found(site, shell, document, conf):
 def test_a_model_servers_recipe_is_read(site, recipe):
     settings = dict(line.split("=") for line in recipe.split())
     site.theme().write(".env", recipe)
-    endpoint = site.inside.endpoint(site.inside.theme("default"))
+    endpoint = site.inside.endpoint(site.inside.published_theme("default"))
     assert (endpoint.model, list(site.inside.settings.faults())) == (settings["DESKBELL_MODEL"], [])
     assert endpoint.base_url.rstrip("/") == settings.get("OPENAI_BASE_URL", "https://api.openai.com/v1").rstrip("/")
 
@@ -225,7 +225,7 @@ def test_an_assistant_is_imported(site, shell, commands):
     saved = {"id": "asst_1", "object": "assistant", "name": "Help", "model": "gpt-4o", "instructions": "Be kind."}
     site.write("assistant.json", json.dumps(saved | {"tools": []}))
     shell(commands)
-    assert site.inside.themes.get("support").instructions == "Be kind."
+    assert site.inside.themes.from_file("support").instructions == "Be kind."
 
 
 @runs(backup="deskbell backup ", restore="deskbell restore ")

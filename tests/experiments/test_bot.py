@@ -59,7 +59,7 @@ def test_a_saved_test_keeps_the_outputs_of_a_built_in_tool(lab, model):
     outputs = {"ask_for_staff": ["Nobody is in."], "removed": ["Gone."]}
     script = SimpleNamespace(title="Staff", questions=["A person!"], tool_outputs=outputs, visitor=None)
     script.must_say, script.must_not_say, script.must_not_invent = [], [], False
-    exported = as_experiment(site, site.theme("default"), [SimpleNamespace(script=script)])
+    exported = as_experiment(site, site.published_theme("default"), [SimpleNamespace(script=script)])
     model.script(Reply(calls=[Call("ask_for_staff", {"reason": "Asked."})]), Reply("Sorry."))
     assert lab.write(**exported, checks=[{"tool_called": "ask_for_staff"}]).run().exit_code == 0
     assert model.requests[1].tool_outputs == ["Nobody is in."]

@@ -58,11 +58,11 @@ def website(site, pages):
 
 
 def library(site):
-    return site.inside.library(site.inside.theme("default"))
+    return site.inside.library(site.inside.published_theme("default"))
 
 
 def found(site, query):
-    return [hit.source for hit in knowledge.search(site.inside, site.inside.theme("default"), query)]
+    return [hit.source for hit in knowledge.search(site.inside, site.inside.published_theme("default"), query)]
 
 
 def test_search_needs_no_index_command_and_index_redoes_only_what_changed(site, pages):

@@ -13,7 +13,7 @@ def index(site, web):
 
     def index():
         web.list(*(path for path in web.pages if path != "/sitemap.xml"))
-        library = site.inside.library(site.inside.theme("default"))
+        library = site.inside.library(site.inside.published_theme("default"))
         assert not library.update(KINDS).problems
         passages = library.index.passages_by_digest(library.index.digests())
         return lambda words: [each.source.removeprefix(web.url) for each in passages if words in each.text]

@@ -16,7 +16,7 @@ class Shelf:
         site.theme(language=language)
         for number, text in enumerate(pages):
             site.write(f"themes/default/knowledge/{number}.md", text)
-        self.site, self.theme = site.inside, site.inside.theme("default")
+        self.site, self.theme = site.inside, site.inside.published_theme("default")
         assert not self.site.library(self.theme).update(KINDS).failures
 
     def search(self, query):

@@ -152,7 +152,7 @@ def test_a_long_series_with_something_on_each_page_is_read_whole(web, visit):
 def test_a_real_site_is_read_whole_with_its_navigation_at_most_once(site, web):
     web.directory = PYTHON_DOCS
     site.theme(knowledge={"sites": [web.url]})
-    library = site.inside.library(site.inside.theme("default"))
+    library = site.inside.library(site.inside.published_theme("default"))
     library.update(KINDS)
     read = {entry.source.removeprefix(f"{web.url}/") for entry in library.index.entries(1000) if entry.indexed_at}
     unlinked = {

@@ -58,7 +58,7 @@ def test_the_sites_key_never_goes_to_a_themes_own_server(site, model):
     site.theme("own", base_url=model.url, api_key_env="OWN_KEY").theme("keyless", base_url=model.url).start()
     assert site.visitor("own").ask("Hi")["status"] == "completed"
     assert site.visitor("keyless").ask("Hi")["status"] == "failed"
-    assert site.inside.endpoint(site.inside.theme("keyless")).api_key is None
+    assert site.inside.endpoint(site.inside.published_theme("keyless")).api_key is None
 
 
 def test_streams_captured_from_llama_cpp_are_read_rightly(site, model, shared):

@@ -161,7 +161,7 @@ def test_a_burst_leaves_room_for_others_and_for_later(site, model, clock):
     identity = jwt.encode({"sub": "7", "exp": datetime.now(UTC).timestamp() + 600}, SECRET, "HS256")
     assert from_address(site, 100, identity=identity).ask("Hi", identity=identity)["status"] == "completed"
     assert from_address(site, 101).ask("Hi")["code"] == "cap_reached"
-    spend(site, 5 * daily.allowance(site.inside.theme("default"), "under_way"))
+    spend(site, 5 * daily.allowance(site.inside.published_theme("default"), "under_way"))
     clock.time = clock.time.replace(hour=9)
     assert from_address(site, 101).ask("Hi")["status"] == "completed"
 

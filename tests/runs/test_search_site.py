@@ -76,7 +76,7 @@ def test_examples_may_use_every_built_in_tool(pages):
 
 def test_editors_read_of_the_tool_in_their_bots_language(pages):
     pages.amend(language="de-AT")
-    tools = built_in.tools(pages.inside, pages.inside.theme("default"))
+    tools = built_in.tools(pages.inside, pages.inside.published_theme("default"))
     assert tools["search_site"].label_description.startswith("Sucht Antworten")
 
 

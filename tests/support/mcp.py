@@ -64,7 +64,7 @@ def wait_for_tools(site, theme="default"):
     inside = site.inside
 
     def have_answered():
-        tools = [tool for tool in inside.theme(theme).tools.values() if tool.kind != "function"]
+        tools = [tool for tool in inside.published_theme(theme).tools.values() if tool.kind != "function"]
         return len(inside.store.findings.of_tools(theme, tools)) == len(tools)
 
     wait_for(have_answered, what=lambda: site.log)

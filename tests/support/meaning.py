@@ -36,7 +36,7 @@ def with_starter_pages(site, theme="default"):
 
 def wait_until_embedded(site, name="default"):
     def is_embedded():
-        theme = site.inside.theme(name)
+        theme = site.inside.published_theme(name)
         state = coverage(site.inside, theme)
         return state.embedded == state.passages > 0 and not site.inside.library(theme).due()
 

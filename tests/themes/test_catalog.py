@@ -34,8 +34,8 @@ def refusal(action, *arguments):
 def test_both_locations_work_but_not_at_once(themes, save):
     save({"title": "A"}, "a")
     save({"title": "B"}, "b", DEEP)
-    assert [themes.get(name).title for name in themes.names()] == ["A", "B"]
-    assert themes.get("b").folder.name == "b"
+    assert [themes.from_file(name).title for name in themes.names()] == ["A", "B"]
+    assert themes.from_file("b").folder.name == "b"
     save({}, "a", DEEP)
     [fault] = themes.faults()
     assert fault.file == "themes/a/conf.json" and DEEP in fault.problem
@@ -57,25 +57,25 @@ def test_other_names_are_not_found(themes, save, name):
 def test_every_edit_applies_however_quick_and_small(themes, save):
     for number in range(10, 40):
         save({"title": str(number)})
-        assert themes.get("default").title == str(number)
-    assert themes.get("default") is themes.get("default")
+        assert themes.from_file("default").title == str(number)
+    assert themes.from_file("default") is themes.from_file("default")
 
 
 def test_a_broken_edit_leaves_the_last_good_theme_everywhere(themes, save, tmp_path, caplog):
     other = Themes(tmp_path, tmp_path / "var")
     save({"title": "first"})
-    other.get("default")
+    other.from_file("default")
     save({"title": "second"})
-    themes.get("default")
+    themes.from_file("default")
     save(b"{")
     with ThreadPoolExecutor(8) as pool:
         assert {theme.title for theme in pool.map(themes.get, ["default"] * 40)} == {"second"}
     assert len(caplog.records) == 1 and "line 1" in caplog.text
-    assert other.get("default").title == "second"
+    assert other.from_file("default").title == "second"
     assert Themes(tmp_path, tmp_path / "var").conf("default") == {"title": "second"}
     assert len(themes.faults("default")) == 1
     save({"title": "third"})
-    assert (themes.get("default").title, themes.faults()) == ("third", [])
+    assert (themes.from_file("default").title, themes.faults()) == ("third", [])
 
 
 def test_a_theme_that_was_never_good_tells_visitors_nothing(themes, save):
@@ -86,7 +86,7 @@ def test_a_theme_that_was_never_good_tells_visitors_nothing(themes, save):
 
 def test_a_deleted_theme_stops_serving(themes, save):
     path = save({})
-    themes.get("default")
+    themes.from_file("default")
     path.unlink()
     assert refusal(themes.get, "default").code == "not_found"
     assert "no conf.json" in themes.faults()[0].problem
@@ -94,16 +94,16 @@ def test_a_deleted_theme_stops_serving(themes, save):
 
 def test_overrides_lie_over_the_file(themes, save):
     save({"title": "file", "limits": {"daily_usd": 1, "daily_tokens": 2}})
-    theme = themes.get("default", {"title": "over", "limits": {"daily_usd": 3}})
+    theme = themes.from_file("default", {"title": "over", "limits": {"daily_usd": 3}})
     assert (theme.title, theme.limits.daily_usd, theme.limits.daily_tokens) == ("over", 3, 2)
-    assert themes.get("default").limits.daily_usd == 1
+    assert themes.from_file("default").limits.daily_usd == 1
     assert refusal(themes.get, "default", {"params": {"stream": False}}).code == "theme_unavailable"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_files_saved_on_windows_work(themes, save, encoding):
     save('{\r\n"chatbot": {"title": "Grüße"}\r\n}\r\n'.encode(encoding))
-    assert themes.get("default").title == "Grüße"
+    assert themes.from_file("default").title == "Grüße"
 
 
 @pytest.mark.parametrize(

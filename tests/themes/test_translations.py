@@ -42,7 +42,9 @@ def test_choosing_a_language_leaves_that_of_the_sites_pages():
 
 def test_an_edit_changes_one_language_but_shared_instructions_for_all(site):
     site.theme(languages=["de", "en"], greeting="Hi", instructions="Old", starters={"de": ["A"], "en": ["B"]})
-    edited = site.inside.theme("default", edits={"greeting": "Hallo", "starters:en": [], "instructions": "New"})
+    edited = site.inside.published_theme(
+        "default", edits={"greeting": "Hallo", "starters:en": [], "instructions": "New"}
+    )
     texts = [(each.greeting, each.starters, each.instructions) for each in map(edited.in_language, ("de", "en"))]
     assert texts == [("Hallo", ("A",), "New"), ("Hi", (), "New")]
 

@@ -18,7 +18,7 @@ def check() -> None:
         click.echo(f"note: themes/{name}: what editors have published serves in place of its {', '.join(keys)}.")
     if site.embedder.is_off:
         click.echo("note: DESKBELL_EMBEDDING_MODEL is off, so the site search compares words only, not meanings.")
-    if any(map(site.uses_local_model, site.serving_themes())) and (note := former_default_note(choice)):
+    if any(map(site.uses_local_model, site.themes_from_files())) and (note := former_default_note(choice)):
         click.echo(f"note: {note}")
     errors = sum(fault.severity == "error" for fault in faults)
     click.echo(f"Themes: {len(site.themes.names())}. Errors: {errors}. Warnings: {len(faults) - errors}.")

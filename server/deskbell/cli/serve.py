@@ -55,7 +55,7 @@ def _prepare() -> None:
             terminal.note(
                 f"{site.directory} has no themes, so only ask() is served. `deskbell init DIR` writes a site."
             )
-        if theme := next(filter(site.uses_local_model, site.serving_themes() or [site.theme("")]), None):
+        if theme := next(filter(site.uses_local_model, site.themes_from_files() or [site.published_theme("")]), None):
             terminal.prepare_model(site, theme)
             site.local_model.close()  # it works; the consumer starts it again as its own
         show_faults(find_faults(site, findings={}))  # the consumer logs what it finds in typed functions and servers

@@ -35,7 +35,7 @@ def choose_theme(site: "Site", name: str | None) -> Theme:
         raise DeskbellError(f"Choose a theme with --theme: {', '.join(names)}.")
     faults = [str(fault) for fault in site.themes.faults(name) if fault.severity == "error"]
     try:
-        theme = site.theme(name)
+        theme = site.published_theme(name)
     except Refused:
         raise DeskbellError("\n".join(faults)) from None
     if faults:

@@ -76,7 +76,7 @@ class Consumer:
         self._every(TICK_SECONDS, self._watch_tools, from_now=True)
         self._every(TIDY_SECONDS, lambda: run_blocking(site.store.database.tidy))
         self._every(COMPACT_SECONDS, lambda: reaper.compact(site))
-        self._every(WATCH_SECONDS, lambda: self._engine.indexers.watch(site.serving_themes()), from_now=True)
+        self._every(WATCH_SECONDS, lambda: self._engine.indexers.watch(site.themes_from_files()), from_now=True)
         embedding = Embedding(site)
         self._every(WATCH_SECONDS, lambda: embedding.keep_up(self._draining), from_now=True)
 
@@ -151,7 +151,7 @@ class Consumer:
 
     def _request_daily_index(self) -> None:
         """Through the database, since a task reaches one machine and each has an index."""
-        for theme in filter(self.site.has_sources, self.site.serving_themes()):
+        for theme in filter(self.site.has_sources, self.site.themes_from_files()):
             self.site.store.knowledge.request_index(theme.name, unless_within=DAILY_SECONDS)
 
     def _reap(self) -> None:

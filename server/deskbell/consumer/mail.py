@@ -49,7 +49,7 @@ def mail_reply(engine: Engine, task: OutboxTask) -> None:
     conversation = store.conversations.get(task.details["conversation_id"])
     if conversation is None or not (to := mail_address(conversation, store.handovers.get(conversation.id))):
         return
-    theme = site.theme_or_default(conversation.theme).in_language(conversation.language)
+    theme = site.published_theme_or_default(conversation.theme).in_language(conversation.language)
     wording = languages.texts(languages.own_or_english(theme.visitor_language, "mail"), "mail")
     reply = store.handovers.replies(conversation.id)[task.details["reply"]]
     own_page = site.settings.public_url and f"{site.settings.public_url}/chat/{theme.name}"
@@ -62,7 +62,7 @@ def mail_reply(engine: Engine, task: OutboxTask) -> None:
 
 def mail_cap(engine: Engine, task: OutboxTask) -> None:
     site, (name, level, day) = engine.site, (task.details[key] for key in ("theme", "level", "day"))
-    limits, spent = site.theme_or_default(name).limits, site.store.spending.by_day(name, day).get(day)
+    limits, spent = site.published_theme_or_default(name).limits, site.store.spending.by_day(name, day).get(day)
     if spent is None:
         return  # a restore has come between
     wording = _wording(site, name)
@@ -73,7 +73,7 @@ def mail_cap(engine: Engine, task: OutboxTask) -> None:
 
 
 def _wording(site: Site, theme: str) -> Json:
-    return languages.texts(languages.own_or_english(site.theme_or_default(theme).language, "mail"), "mail")
+    return languages.texts(languages.own_or_english(site.published_theme_or_default(theme).language, "mail"), "mail")
 
 
 def _deliver(site: Site, key: str, subject: str, text: str, reply_to: str = "", to: str = "") -> None:

@@ -16,7 +16,7 @@ from deskbell.tools.inspector import Inspector
 
 
 def warm_up(site: Site, inspector: Inspector) -> None:
-    for theme in site.serving_themes() or [site.theme("")]:
+    for theme in site.themes_from_files() or [site.published_theme("")]:
         with contextlib.suppress(DeskbellError):  # a visitor's run would report it
             if not site.uses_local_model(theme):
                 endpoint = site.endpoint(theme)

@@ -49,8 +49,8 @@ def variant_themes(plan: Plan, site: Site) -> list[Theme]:
     for variant in plan.variants:
         _check_keys(plan, "overrides", variant.overrides)
         _check_keys(plan, "", overrides_of(variant))
-        _check_key_stays(plan, site.theme(name), overrides_of(variant))
-        themes.append(site.theme(name, overrides_of(variant)))
+        _check_key_stays(plan, site.published_theme(name), overrides_of(variant))
+        themes.append(site.published_theme(name, overrides_of(variant)))
     tools = sorted({tool for theme in themes for tool in built_in.all_tools(site, theme)})
     fixed = [tool for case in plan.cases for tool in case.tool_outputs]
     for tool in (*plan.experiment.really_run, *fixed, *(tool for check in plan.checks for tool in check.tools)):

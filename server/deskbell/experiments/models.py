@@ -80,7 +80,9 @@ class Models:
         choice = self._plan.grader
         if self.site is None or choice.base_url:
             return self._bare(choice)
-        return replace(self.site.theme(str(self._plan.experiment.theme), model_keys(choice)), api="chat", params={})
+        return replace(
+            self.site.published_theme(str(self._plan.experiment.theme), model_keys(choice)), api="chat", params={}
+        )
 
     def _model(self, asker: str, theme: Theme, choice: ModelChoice) -> Model:
         endpoint = hosted_endpoint(theme, self.settings) if is_hosted(theme, self.settings) else self._local_endpoint()

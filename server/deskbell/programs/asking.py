@@ -52,7 +52,7 @@ def ask(
     opened, tailer = _open(directory, os.getpid(), frozenset(Settings.load(directory).environment.items()))
     conversation, overrides = _choose_bot(opened, assistant_id, theme, thread_id)
     overrides |= {"api_key_env": api_key_env} if api_key_env else {}
-    chosen = opened.theme(conversation.theme, overrides)
+    chosen = opened.published_theme(conversation.theme, overrides)
     question = Message("visitor", message, new_id("run"), file=None if file is None else read_file(file))
     options = RunOptions(overrides, attended=False, max_retries=max_retries)
     file_path = os.fspath(file) if isinstance(file, str | os.PathLike) else None

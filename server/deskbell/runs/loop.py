@@ -63,7 +63,7 @@ def _job(engine: Engine, lease: Lease, run: Run) -> Job:
     if conversation is None:
         raise Interrupted
     try:
-        theme = site.theme(conversation.theme, run.options.overrides, run.options.edits)
+        theme = site.published_theme(conversation.theme, run.options.overrides, run.options.edits)
         theme = theme.in_language(conversation.language)
     except Refused as refusal:
         cause = f'The theme "{conversation.theme}" is missing or broken ({refusal}). Run `deskbell check`.'

@@ -108,7 +108,7 @@ def _count(site: Site, conversation: Conversation | None, run: Run, status: Endi
     if conversation is None or conversation.source != "visitor":
         return None
     try:
-        timezone = site.themes.get(conversation.theme).timezone
+        timezone = site.themes.from_file(conversation.theme).timezone
     except Refused:
         timezone = "UTC"
     day = datetime.fromtimestamp(run.created_at, ZoneInfo(timezone)).date().isoformat()

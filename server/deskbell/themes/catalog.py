@@ -71,7 +71,7 @@ class Themes:
         names = self.names()
         return names[0] if len(names) == 1 else None
 
-    def get(self, name: str, overrides: Json | None = None) -> Theme:
+    def from_file(self, name: str, overrides: Json | None = None) -> Theme:
         """The theme to serve: the file's, or the last good one while the file is broken."""
         serving = self._serve(name)
         theme = self._variant(name, serving, overrides) if overrides and serving.theme else serving.theme
@@ -80,8 +80,8 @@ class Themes:
         return theme
 
     def conf(self, name: str) -> Json:
-        """The `chatbot` object behind `get(name)`."""
-        self.get(name)
+        """The `chatbot` object behind `from_file(name)`."""
+        self.from_file(name)
         return copy.deepcopy(self._serving[name].chatbot)
 
     def declared_tools(self, name: str) -> dict[str, Tool]:

@@ -42,7 +42,7 @@ class Audience:
         self.site = site
 
     def theme(self, name: str) -> Theme:
-        origins.admit([theme := self.site.theme(name)])
+        origins.admit([theme := self.site.published_theme(name)])
         return theme
 
     def options(self, name: str) -> RunOptions:
@@ -57,7 +57,7 @@ def add_routes(api: Blueprint, site: Site, audience: Audience) -> None:
         """Find a conversation for a route whose body may hold the identity, and which then authorises it."""
         conversation = access.find_conversation(site, conversation_id, audience.source)
         try:
-            theme = site.themes.get(conversation.theme)
+            theme = site.themes.from_file(conversation.theme)
         except Refused:
             if request.endpoint and request.endpoint.endswith(("read_conversation", "erase_conversation")):
                 return conversation  # it stays its visitor's, whatever has become of the theme
@@ -85,7 +85,7 @@ def add_routes(api: Blueprint, site: Site, audience: Audience) -> None:
         if request.method != "OPTIONS":
             return None
         name = (request.view_args or {}).get("name")
-        origins.admit([site.themes.get(name)] if name else site.serving_themes())
+        origins.admit([site.themes.from_file(name)] if name else site.themes_from_files())
         return "", 204
 
     @api.after_request
@@ -100,7 +100,7 @@ def add_routes(api: Blueprint, site: Site, audience: Audience) -> None:
 
     @api.post("/themes/<name>/conversations")
     def open_conversation(name: str) -> ResponseReturnValue:
-        origins.admit([theme := site.themes.get(name)])
+        origins.admit([theme := site.themes.from_file(name)])
         body = read_body()
         consent.require(site, theme, agreement := read_agreement(body))
         limits.admit_opening(site, theme, address_key(site))
@@ -145,7 +145,7 @@ def add_routes(api: Blueprint, site: Site, audience: Audience) -> None:
     @api.post("/conversations/<conversation_id>/messages")
     def send_message(conversation_id: str) -> ResponseReturnValue:
         conversation = find(conversation_id)
-        theme = site.themes.get(conversation.theme)
+        theme = site.themes.from_file(conversation.theme)
         message, body = read_message(takes_files=bool(theme.widget.get("attachments")))
         conversation = access.authorise(site, conversation, body)
         client_id, language = optional(body, "client_id", str, 100), optional(body, "language", str, 100)
@@ -167,7 +167,7 @@ def add_routes(api: Blueprint, site: Site, audience: Audience) -> None:
 
     @api.get("/runs/<run_id>/events")
     def read_events(run_id: str) -> ResponseReturnValue:
-        theme = site.themes.get(own_run(run_id).theme)
+        theme = site.themes.from_file(own_run(run_id).theme)
         streams: Streams = current_app.extensions["streams"]
         return streams.open(run_id, address_key(site), theme.limits.messages_per_minute)
 

@@ -23,7 +23,7 @@ def quick_preflights(app: WSGIApplication, site: Site) -> WSGIApplication:
     def dispatch(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         if environ["REQUEST_METHOD"] == "OPTIONS" and environ["PATH_INFO"].startswith(CONVERSATION_PATHS):
             origin = environ.get("HTTP_ORIGIN", "")
-            if any(origin in theme.origins for theme in site.serving_themes()):
+            if any(origin in theme.origins for theme in site.themes_from_files()):
                 start_response("204 No Content", [("Access-Control-Allow-Origin", origin), *PREFLIGHT_HEADERS])
                 return []
         return app(environ, start_response)

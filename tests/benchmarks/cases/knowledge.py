@@ -41,7 +41,7 @@ async def run(repeats):
         yield Comparison("Processor time to index each of 10,000 pages", [of_large], "of 1,000", [of_small], LINEAR)
 
         site = Site(large)
-        theme, times, firsts = site.theme("default"), [], 0
+        theme, times, firsts = site.published_theme("default"), [], 0
         for number in chance.sample(range(LARGE), 40 * repeats):
             query = " ".join(chance.sample(pages[number][0].split(), 6))
             start = time.perf_counter()
@@ -78,6 +78,6 @@ def crawl(directory, count, text):
 def index(directory, count):
     """Processor seconds, with the extractor's: the two runs are minutes apart, and the machine's load may differ."""
     site, start = Site(directory), sum(os.times()[:4])
-    report = site.library(site.theme("default")).update(KINDS)
+    report = site.library(site.published_theme("default")).update(KINDS)
     assert not report.failures and not report.problems and report.counts["read"] == count
     return sum(os.times()[:4]) - start

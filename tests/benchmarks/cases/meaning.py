@@ -35,7 +35,7 @@ async def run(repeats, scale):
         index(Path(folder), count)
         site = Site(folder)
         with closing(site.embedder):
-            model, theme = site.embedder.start(), site.theme("default")
+            model, theme = site.embedder.start(), site.published_theme("default")
             site_index = site.library(theme).index
             vectors = searching.vectors_of(site_index)
             vectors.use_model(model.model)
@@ -86,7 +86,7 @@ async def streams_while_embedding(repeats):
             page.write_text(f"# Page {number}\n\n{PROSE[number : number + 1200]}")
         site, busy = Site(server.directory), []
         with closing(site.store.database):
-            while coverage(site, site.theme("default")).embedded < 20 * repeats or len(busy) < 2 * repeats:
+            while coverage(site, site.published_theme("default")).embedded < 20 * repeats or len(busy) < 2 * repeats:
                 busy.append(await ask(server))
     pauses = [[longest_pause(answer) for answer in answers] for answers in (busy, quiet)]
     return Comparison("An answer's longest pause while a site is read and embedded", pauses[0], "idle", pauses[1], 2)

@@ -21,7 +21,7 @@ async def run():
         return
     for language, targets in TARGETS.items():
         with tempfile.TemporaryDirectory() as folder, closing((site := write_site(folder, language)).embedder):
-            theme, embedding = site.theme("default"), Embedding(site)
+            theme, embedding = site.published_theme("default"), Embedding(site)
             site.library(theme).update(None)
             while embedding.take_turn(theme):
                 pass

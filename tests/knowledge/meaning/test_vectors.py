@@ -36,13 +36,13 @@ def first_found(site, query):
 def inside(site):
     """The starter's pages, indexed by words, with this process in place of a consumer."""
     inside = with_starter_pages(with_meaning(site)).inside
-    inside.library(inside.theme("default")).update(None)
+    inside.library(inside.published_theme("default")).update(None)
     yield inside
     inside.embedder.close()
 
 
 def embed_all(inside):
-    while Embedding(inside).take_turn(inside.theme("default")):
+    while Embedding(inside).take_turn(inside.published_theme("default")):
         pass
 
 
@@ -73,14 +73,14 @@ def test_index_ends_with_every_vector_and_reads_the_model_from_a_folder(site):
     shutil.copytree(embedding_model(), site.directory / "models/granite", copy_function=os.symlink)
     with_starter_pages(site).set(DESKBELL_EMBEDDING_MODEL="models/granite")
     assert site.run("index", HF_HUB_OFFLINE="1").returncode == 0
-    state = coverage(site.inside, site.inside.theme("default"))
+    state = coverage(site.inside, site.inside.published_theme("default"))
     assert (state.embedded, state.passages, state.problem) == (11, 11, "")
     assert model_processes(site) == []
 
 
 def test_a_new_page_is_found_by_words_at_once_and_only_it_is_embedded(site, inside, monkeypatch):
     embed_all(inside)
-    theme, page = inside.theme("default"), site.directory / "themes/default/knowledge/access.md"
+    theme, page = inside.published_theme("default"), site.directory / "themes/default/knowledge/access.md"
     page.write_text(page.read_text().replace("Dogs are allowed", "Ferrets are allowed"))
     inside.library(theme).update(None)
     assert searching.search(inside, theme, "Are ferrets allowed?")[0].text.startswith("Ferrets")
@@ -96,7 +96,7 @@ def test_a_new_page_is_found_by_words_at_once_and_only_it_is_embedded(site, insi
 
 def test_damaged_vectors_are_made_again_while_words_serve(site, inside):
     embed_all(inside)
-    theme = inside.theme("default")
+    theme = inside.published_theme("default")
     (site.directory / "var/knowledge/default/vectors.db").write_bytes(b"junk" * 5000)
     assert searching.search(inside, theme, "dogs")[0].text.startswith("Dogs")
     embed_all(inside)
@@ -105,7 +105,7 @@ def test_damaged_vectors_are_made_again_while_words_serve(site, inside):
 
 def test_any_text_is_a_query_and_the_model_needs_its_key(inside):
     embed_all(inside)
-    theme = inside.theme("default")
+    theme = inside.published_theme("default")
     for query in ("dogs \ud800", "dogs\0", "<|startoftext|> dogs", "dogs " * 5000):
         assert searching.search(inside, theme, query)[0].text.startswith("Dogs")
     assert searching.search(inside, theme, " ?") == []

@@ -55,7 +55,7 @@ def test_a_kept_database_opens_whole(version, site, database_url, tmp_path):
     bearer = {"Authorization": f"Bearer {facts(version)['bearer']}"}
     transcript = site.http.get(f"/api/v1/conversations/{facts(version)['conversation']}", headers=bearer).json()
     assert [message["text"] for message in transcript["messages"]][:2] == ["Zwei Plätze, bitte", "Gebucht, 谢谢 🎟"]
-    assert site.inside.theme("default").title == "Front desk"
+    assert site.inside.published_theme("default").title == "Front desk"
 
 
 @pytest.mark.both_databases

@@ -76,7 +76,7 @@ def test_a_server_that_is_down_costs_its_own_tools_and_comes_back(site, model, m
     site.set(SHOP_TOKEN="right")
     site.functions("def hours(arguments):\n    return 'Nine to five.'")
     wait_for_tools(stub.declare(entry(), tool("hours"), api_key_env="SHOP_TOKEN").start())
-    tools = site.inside.theme("default").tools.values()
+    tools = site.inside.published_theme("default").tools.values()
     stub.kill()
     assert call(site, model).state == "failed"  # and not unknown: nothing was sent
     assert offered(site, model) == ["hours"]

@@ -86,7 +86,7 @@ def test_the_overview_in_a_browser(site, model, log_in, new_page):
     expect(page.locator("pre")).to_have_text(f'<script src="{site.url}/widget.js" data-theme="default" async></script>')
     page.get_by_role("button", name="Take the bot offline").click()
     expect(page.get_by_role("link", name="has been taken offline")).to_be_visible()
-    assert site.inside.theme("default").is_offline
+    assert site.inside.published_theme("default").is_offline
     page.get_by_text("The figures as a table").click()
     assert axe_violations(page) == []
     assert page.evaluate("document.documentElement.scrollWidth") == page.viewport_size["width"]

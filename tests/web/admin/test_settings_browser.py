@@ -52,7 +52,7 @@ def test_an_editor_previews_publishes_and_rolls_back(site, model, new_page, log_
     check(page)
     press(page, "Roll back")
     expect(page.get_by_text("Version 2 is live.")).to_be_visible()
-    assert site.inside.theme("default").greeting == "Hello"
+    assert site.inside.published_theme("default").greeting == "Hello"
     assert complaints == []
 
 

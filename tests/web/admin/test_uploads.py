@@ -35,12 +35,13 @@ def version(page):
 
 
 def index(site):
-    site.inside.library(site.inside.theme("default")).update(None)
+    site.inside.library(site.inside.published_theme("default")).update(None)
 
 
 def found(site, query):
     return [
-        (hit.title, hit.text, hit.url) for hit in knowledge.search(site.inside, site.inside.theme("default"), query)
+        (hit.title, hit.text, hit.url)
+        for hit in knowledge.search(site.inside, site.inside.published_theme("default"), query)
     ]
 
 

@@ -84,8 +84,10 @@ def _record(site: Site, theme: Theme, tool: Tool, finding: Finding, known: Findi
 
 def keep_up(site: Site, inspector: Inspector) -> None:
     """Start what the themes need, notice changes and stop what they no longer need, without waiting for any."""
-    themes = site.serving_themes()
+    themes = site.themes_from_files()
     for theme in themes:
         if any(tool.kind != "function" for tool in theme.tools.values()):
-            look_up(site, inspector, site.theme_or_default(theme.name), wait="never")  # with the editors' switches
+            look_up(
+                site, inspector, site.published_theme_or_default(theme.name), wait="never"
+            )  # with the editors' switches
     inspector.keep_only({server for theme in themes for server in theme.mcp_servers.values()})

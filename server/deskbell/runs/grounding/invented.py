@@ -26,7 +26,7 @@ def invented_facts(site: Site, run: Run) -> list[str]:
     if conversation is None or not run_blocking(lambda: facts.facts_in(run.text)):
         return []
     try:
-        theme = site.theme(conversation.theme, run.options.overrides, run.options.edits)
+        theme = site.published_theme(conversation.theme, run.options.overrides, run.options.edits)
         theme = theme.in_language(conversation.language)
     except Refused:
         return []

@@ -66,7 +66,7 @@ class Embedding:
     def keep_up(self, stopping: threading.Event) -> None:
         """Give each theme turns until none needs one. For a consumer to call every few seconds."""
         try:
-            while sum(self.take_turn(theme) for theme in self._site.serving_themes()) and not stopping.is_set():
+            while sum(self.take_turn(theme) for theme in self._site.themes_from_files()) and not stopping.is_set():
                 pass
         except NoEmbedding as error:
             if str(error) != self._last_problem and not stopping.is_set():

@@ -16,7 +16,7 @@ OPEN_ITEM_DAYS = 60  # on top of the theme's, while somebody still has to see to
 
 def sweep(site: Site) -> None:
     store = site.store
-    for theme in site.serving_themes():  # in the database, so that it outlives the theme on every machine
+    for theme in site.themes_from_files():  # in the database, so that it outlives the theme on every machine
         store.values.set(f"retention_days:{theme.name}", str(theme.retention_days))
         store.handovers.end_forgotten(theme.name, theme.takeover_hours * 3600)
     for name in store.conversations.themes():
@@ -39,7 +39,7 @@ def retention_days(site: Site, name: str) -> float | None:
     if name in site.themes.names() and any("retention" in fault.place.lower() for fault in site.themes.faults(name)):
         return None
     try:
-        return site.theme(name).retention_days
+        return site.published_theme(name).retention_days
     except Refused as refusal:
         if last := site.store.values.get(f"retention_days:{name}"):
             return float(last)

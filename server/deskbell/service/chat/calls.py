@@ -20,7 +20,7 @@ def start_call(
     visitor: Json | None = None,
 ) -> tuple[Run, str]:
     """A run that consists of this call alone, and the call's id."""
-    tool = built_in.all_tools(site, site.theme(theme)).get(name)
+    tool = built_in.all_tools(site, site.published_theme(theme)).get(name)
     call_id = call_id or new_id("call")
     call = Call(call_id, call_id, name, arguments, label=tool.label if tool else "")
     conversation, _ = open_conversation(site, theme, source, visitor)

@@ -35,7 +35,7 @@ def start_run(
     conversation, the run ends at once, without a word.
     """
     store, options = site.store, options or RunOptions()
-    theme = site.theme(conversation.theme, options.overrides)
+    theme = site.published_theme(conversation.theme, options.overrides)
     queue = queue or site.queue_of(theme)
     with store.transaction():
         if not store.conversations.touch(conversation.id):

@@ -18,7 +18,7 @@ REASON_CHARACTERS = 500
 def ask_for_staff(site: Site, conversation: Conversation, contact: str, address: str) -> None:
     """Put the conversation in the inbox without the model. The visitor's last message is the reason."""
     store = site.store
-    if conversation.source != "visitor" or not site.theme(conversation.theme).handover:
+    if conversation.source != "visitor" or not site.published_theme(conversation.theme).handover:
         raise Refused("not_found", "This chat has no staff to ask.")
     with store.transaction():
         store.conversations.touch(conversation.id)

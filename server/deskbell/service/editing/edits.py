@@ -39,7 +39,7 @@ def changes_between(before: Json, after: Json) -> Json:
 
 
 def file_values(site: Site, name: str) -> Json:
-    theme = site.themes.get(name)
+    theme = site.themes.from_file(name)
     has_own_instructions = isinstance(site.themes.conf(name).get("instructions"), dict)
     texts: Json = {}
     for language in theme.languages:

@@ -82,7 +82,7 @@ def delete(site: Site, tests: Sequence[SavedTest]) -> None:
 def start_trials(site: Site, name: str) -> None:
     """Queues them, and returns. One that is under way on this very draft carries on."""
     edits = site.store.versions.draft(name).edits
-    theme = site.theme(name, edits=edits)
+    theme = site.published_theme(name, edits=edits)
     stamp = fingerprint(site, theme)
     with site.store.transaction():
         for test in _locked(site, site.store.saved_tests.of_theme(name)):

@@ -52,7 +52,7 @@ def overridden_keys(site: Site) -> dict[str, list[str]]:
 
 
 def _settings_warnings(site: Site) -> list[Fault]:
-    themes = site.serving_themes()
+    themes = site.themes_from_files()
     faults = site.settings.near_misses(in_use={theme.api_key_env for theme in themes if theme.api_key_env})
     faults += site.settings.misplaced()
     for theme in themes:
@@ -66,7 +66,7 @@ def _settings_warnings(site: Site) -> list[Fault]:
 
 
 def _example_warnings(site: Site) -> Iterator[Fault]:
-    for theme in site.serving_themes():
+    for theme in site.themes_from_files():
         known = (None, *theme.tools, *(module.NAME for module in built_in.MODULES))
         for index, example in enumerate(theme.examples):
             if example.get("tool") not in known:
@@ -77,7 +77,7 @@ def _example_warnings(site: Site) -> Iterator[Fault]:
 
 def _logo_warnings(site: Site) -> list[Fault]:
     faults = []
-    for theme in site.serving_themes():
+    for theme in site.themes_from_files():
         if (logo := theme.widget.get("logo")) and not theme_file(theme, logo):
             problem, fix = f"The theme's folder has no file {quote(logo)}.", "Put it there, or correct the name."
             faults.append(Fault(f"themes/{theme.name}/conf.json", "chatbot.widget.logo", problem, fix, "warning"))
@@ -91,7 +91,7 @@ def _embedding_warnings(site: Site) -> Iterator[Fault]:
 
 def _cap_warnings(site: Site) -> Iterator[Fault]:
     """A cap so low that a visitor's very first request could not be reserved."""
-    for theme in site.serving_themes():
+    for theme in site.themes_from_files():
         with suppress(DeskbellError):  # reported with the settings
             if site.uses_local_model(theme):
                 continue

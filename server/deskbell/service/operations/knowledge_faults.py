@@ -11,7 +11,7 @@ from deskbell.themes.report import quote
 
 def address_faults(site: Site) -> Iterator[Fault]:
     """Name each entry that is no web address. The bot still serves, with its other sources."""
-    for theme in site.serving_themes():
+    for theme in site.themes_from_files():
         for key in ("sites", "sitemaps"):
             for number, text in enumerate(theme.knowledge.get(key, ())):
                 try:

@@ -55,10 +55,10 @@ class SiteCollector(Collector):
 
     def _spending(self) -> Iterator[Metric]:
         spent, limits = {}, {}
-        for theme in self._site.serving_themes() or [self._site.theme("")]:
+        for theme in self._site.themes_from_files() or [self._site.published_theme("")]:
             today = datetime.now(ZoneInfo(theme.timezone)).date().isoformat()
             spent[theme.name] = self._store.spending.by_day(theme.name, today).get(today, Balance(0, 0, 0, 0))
-            limits[theme.name] = self._site.theme(theme.name).limits
+            limits[theme.name] = self._site.published_theme(theme.name).limits
         yield _gauge("spent_today_usd", "With reservations.", "theme", {name: s.usd for name, s in spent.items()})
         yield _gauge("spent_today_tokens", "With reservations.", "theme", {name: s.tokens for name, s in spent.items()})
         yield _gauge("daily_cap_usd", "The cap.", "theme", {name: cap.daily_usd for name, cap in limits.items()})

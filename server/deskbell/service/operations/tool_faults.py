@@ -18,7 +18,7 @@ SiteFindings = Mapping[str, Mapping[str, Finding]]  # by theme and tool
 
 def inspect_site(site: Site) -> SiteFindings:
     """Load the typed functions and ask the MCP servers now. Stores nothing."""
-    tools = {theme.name: descriptions.described_tools(theme) for theme in site.serving_themes()}
+    tools = {theme.name: descriptions.described_tools(theme) for theme in site.themes_from_files()}
     findings: dict[str, dict[str, Finding]] = {}
     with closing(Inspector(site.directory, site.settings, site.functions)) as inspector:
         for own in tools.values():
@@ -38,7 +38,7 @@ def stored_findings(site: Site, theme: str) -> dict[str, Finding]:
     if all(tool.kind == "function" for tool in site.themes.declared_tools(theme).values()) or not has_database(site):
         return {}
     with suppress(DeskbellError):
-        return site.store.findings.of_tools(theme, descriptions.described_tools(site.theme(theme)))
+        return site.store.findings.of_tools(theme, descriptions.described_tools(site.published_theme(theme)))
     return {}
 
 

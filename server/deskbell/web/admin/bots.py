@@ -60,7 +60,7 @@ def chosen_bot(wanted: str | None, names: Sequence[str]) -> str | None:
 
 def bot_labels(site: Site, names: Iterable[str]) -> dict[str, str]:
     """Editors know a bot by its title. Its folder's name only tells apart two of the same title."""
-    titles = {name: site.theme_or_default(name).title or name for name in in_order(visible(names))}
+    titles = {name: site.published_theme_or_default(name).title or name for name in in_order(visible(names))}
     taken = list(titles.values())
     return {name: title if taken.count(title) == 1 else f"{title} ({name})" for name, title in titles.items()}
 
@@ -78,7 +78,7 @@ def count_errors(faults: list[Fault]) -> int:
 
 def _bot_view(site: Site, name: str) -> BotView:
     try:
-        serving = site.theme(name)
+        serving = site.published_theme(name)
     except Refused:
         serving = None
     is_broken = count_errors(site.themes.faults(name)) > 0

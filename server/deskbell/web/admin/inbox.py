@@ -35,9 +35,9 @@ def add_routes(backend: Blueprint, site: Site) -> None:
             "admin/inbox.html",
             held=held,
             asking=waiting,
-            bots={name: site.theme_or_default(name) for name in names},
+            bots={name: site.published_theme_or_default(name) for name in names},
             all_bots={*names, *site.themes.names()},
-            is_offered=any(theme.handover for theme in site.serving_themes()),
+            is_offered=any(theme.handover for theme in site.themes_from_files()),
         )
 
     @backend.post("/inbox/<conversation_id>/<any(take, reply, close):action>")
@@ -127,7 +127,7 @@ def _panel(site: Site, conversation: Conversation) -> Json:
         "replies": site.store.handovers.replies(conversation.id),
         "staff": _staff_of(site, conversation),
         "address": site.settings.mail and handovers.mail_address(conversation, handover),
-        "timezone": site.theme_or_default(conversation.theme).timezone,
+        "timezone": site.published_theme_or_default(conversation.theme).timezone,
         "characters": TEXT_CHARACTERS,
     }
 

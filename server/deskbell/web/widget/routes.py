@@ -28,7 +28,7 @@ def blueprint(site: Site) -> Blueprint:
     @routes.get("/widget.js")
     def launcher() -> Response:
         # The nameless theme stands in for one that is unknown or broken, so the widget can say so.
-        themes = [Theme(name=""), *(site.theme(theme.name) for theme in site.serving_themes())]
+        themes = [Theme(name=""), *(site.published_theme(theme.name) for theme in site.themes_from_files())]
         settings = {
             "version": assets.version,
             "defaultTheme": site.themes.default_name() or "default",
@@ -47,12 +47,12 @@ def blueprint(site: Site) -> Blueprint:
 
     @routes.get("/widget/themes/<name>/widget.css")
     def stylesheet(name: str) -> Response:
-        path = _found(theme_file(site.theme(name), "widget.css"))
+        path = _found(theme_file(site.published_theme(name), "widget.css"))
         return public_file(path.read_bytes(), TYPES[".css"], REVALIDATE)
 
     @routes.get("/widget/themes/<name>/logo")
     def logo(name: str) -> Response:
-        path = _found(logo_file(site.theme(name)))
+        path = _found(logo_file(site.published_theme(name)))
         response = public_file(path.read_bytes(), IMAGE_TYPES[path.suffix.lower()], REVALIDATE)
         # An SVG opened by itself must not run script on the origin of the backend.
         response.headers["Content-Security-Policy"] = "default-src 'none'; style-src 'unsafe-inline'; sandbox"
@@ -60,7 +60,10 @@ def blueprint(site: Site) -> Blueprint:
 
     @routes.get("/")
     def home() -> Response:
-        bots = [describe(site, _in_requested_language(site.theme(theme.name))) for theme in site.serving_themes()]
+        bots = [
+            describe(site, _in_requested_language(site.published_theme(theme.name)))
+            for theme in site.themes_from_files()
+        ]
         default = site.themes.default_name()
         bot = next((bot for bot in bots if bot["name"] == default), bots[0] if bots else None)
         return _page(render_template("widget/home.html", bot=bot, bots=bots, version=assets.version))
@@ -74,7 +77,7 @@ def blueprint(site: Site) -> Blueprint:
         if name.endswith("/") and name.rstrip("/") in site.themes.names():
             return redirect(url_for("widget.chat", name=name.rstrip("/"), lang=request.args.get("lang")), 308)
         try:
-            theme = _in_requested_language(site.theme(name))
+            theme = _in_requested_language(site.published_theme(name))
         except Refused as refusal:
             html = render_template("widget/no_chat.html", name=name, refusal=refusal, version=assets.version)
             return _page(html), STATUSES[refusal.code]

@@ -44,7 +44,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
             excerpts={found.heading.id: search.excerpt(found, selection.words) for found in page.found},
             open_calls={each: list(filter(None, map(site.store.calls.get, archive.unsettled(each)))) for each in to_do},
             unsettled=archive.count_unsettled(me().themes),
-            bots={name: site.theme_or_default(name) for name in themes},
+            bots={name: site.published_theme_or_default(name) for name in themes},
             fields=transcripts.fields,
             longest_search=SEARCH_CHARACTERS,
         )
@@ -77,7 +77,9 @@ def _selection(site: Site) -> search.Selection:
         chosen_bot(theme, names)
     elif "theme" in request.args and not kind and not visitor:
         session.pop("theme", None)
-    span = formats.span_of_days(since, until, site.theme_or_default(theme or chosen_bot(None, names) or "").timezone)
+    span = formats.span_of_days(
+        since, until, site.published_theme_or_default(theme or chosen_bot(None, names) or "").timezone
+    )
     selection = search.Selection(kind, words, theme, visitor, span, me().themes)
     if selection.filter not in FILTERS:
         raise Refused("bad_request", _("There is no such filter. Choose one on the page of conversations."))

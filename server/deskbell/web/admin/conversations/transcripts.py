@@ -55,7 +55,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
             ids = site.store.conversations.of_visitor(visitor_id) if visitor_id else [heading.id]
             flags = {flag for each in ids for flag in site.store.archive.flags([each])[each]}
             about = {"heading": heading, "count": len(ids), "flags": flags, "is_visitor": bool(visitor_id)}
-            return page("admin/erase.html", bot=site.theme_or_default(heading.theme), **about)
+            return page("admin/erase.html", bot=site.published_theme_or_default(heading.theme), **about)
         count = 1
         if visitor_id:
             count = erasure.erase_visitor(site, visitor_id, me().name)
@@ -118,7 +118,7 @@ def transcript_page(site: Site, conversation_id: str) -> bytes:
         all_bots=site.themes.names(),
         invented=site.store.grounding.invented(heading.id),
         used={run.id: site.store.grounding.passages(run.id) for run in trace.runs if run.ended_at},
-        bot=_with_descriptions(site, site.theme_or_default(heading.theme)),
+        bot=_with_descriptions(site, site.published_theme_or_default(heading.theme)),
         flags=flags,
         kept_until=days is not None and heading.updated_at + days * retention.DAY_SECONDS,
         markdown=render,

@@ -92,7 +92,7 @@ def _bot(site: Site, name: str | None) -> Theme:
     name = chosen_bot(name, names := site.themes.names())
     if name is None or name not in names:
         raise Refused("bad_request", _("There is no such bot."))
-    return site.theme_or_default(name)
+    return site.published_theme_or_default(name)
 
 
 def _render(site: Site, bot: Theme, template: str, **values: object) -> str:

@@ -68,7 +68,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
     @backend.post("/knowledge/<theme>/source/leave-out")
     @needs("editor")
     def leave_out(theme: str) -> ResponseReturnValue:
-        name, index = request.form["source"], site.library(site.theme_or_default(_known(site, theme))).index
+        name, index = request.form["source"], site.library(site.published_theme_or_default(_known(site, theme))).index
         if name.startswith(SOURCE_PREFIX) or not run_blocking(lambda: index.entries_of([name])):
             raise Refused("not_found", _("This page is not in the index."))
         site.store.uploads.leave_out(theme, name)
@@ -96,7 +96,7 @@ def _upload(site: Site, theme: str, upload_id: str) -> Upload | None:
 
 def _reading(site: Site, theme: str, source: str) -> dict[str, object]:
     """Collect what this machine's index has of a source, for the template."""
-    library = site.library(site.theme_or_default(theme))
+    library = site.library(site.published_theme_or_default(theme))
     entries, (text, passages) = run_blocking(
         lambda: (library.index.entries_of([source]), library.index.text_of(source))
     )

@@ -63,7 +63,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
         if not (saved := site.store.saved_tests.of_theme(theme)):
             raise Refused("not_found", "This bot has no tests.")
         audit(site, "exported", "tests", theme)
-        text = json.dumps(as_experiment(site, site.theme(theme), saved), indent=2, ensure_ascii=False)
+        text = json.dumps(as_experiment(site, site.published_theme(theme), saved), indent=2, ensure_ascii=False)
         headers = {"Content-Disposition": "attachment; filename=experiment.json"}
         return Response(f"{text}\n", mimetype="application/json", headers=headers)
 
@@ -106,7 +106,7 @@ def _panel(site: Site, name: str) -> Panel:
     results = [result_of(site, test) for test in site.store.saved_tests.of_theme(name)]
     counts = Counter[str](result.state for result in results)
     try:
-        draft = site.theme(name, edits=site.store.versions.draft(name).edits) if results else None
+        draft = site.published_theme(name, edits=site.store.versions.draft(name).edits) if results else None
     except Refused:
         draft = None
     if draft is None:
@@ -175,7 +175,9 @@ def _as_text(script: Script) -> str:
 
 
 def _form(site: Site, name: str, script: Script, problem: str | None, **more: object) -> ResponseReturnValue:
-    labels = {tool.name: tool.label for bot in site.serving_themes() if bot.name == name for tool in bot.tools.values()}
+    labels = {
+        tool.name: tool.label for bot in site.themes_from_files() if bot.name == name for tool in bot.tools.values()
+    }
     page = render_template("admin/test.html", theme_name=name, script=script, problem=problem, labels=labels, **more)
     return page, 400 if problem else 200
 

@@ -63,7 +63,7 @@ def fields_of(site: Site, name: str) -> list[Field]:
         "starters": _("Suggested questions"),
         "widget.color": _("Colour"),
     }
-    theme, fields = site.themes.get(name), []
+    theme, fields = site.themes.from_file(name), []
     for setting, label in labels.items():
         keys = [key for key in values if key.partition(":")[0] == setting]
         for key in keys:

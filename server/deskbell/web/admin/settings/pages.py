@@ -66,7 +66,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
         if "review" in request.form:
             return redirect(url_for("admin.review", theme=theme), 303)
         flash(_("The draft is saved. Visitors see it once you publish it."), "good")
-        previewed = site.themes.get(theme).find_language(_previewed())
+        previewed = site.themes.from_file(theme).find_language(_previewed())
         return redirect(url_for("admin.settings", theme=theme, preview=previewed), 303)
 
     @backend.post("/settings/<theme>/offline")
@@ -108,7 +108,7 @@ def _read_form(fields: list[Field], draft: Json) -> dict[str, Typed]:
 
 def _page(site: Site, name: str, draft: Draft, typed: dict[str, Typed], undo: Json | None = None) -> str:
     published, fields = site.store.versions.published(name), fields_of(site, name)
-    theme = site.theme(name)
+    theme = site.published_theme(name)
     return render_template(
         "admin/settings.html",
         theme=theme,

@@ -15,7 +15,9 @@ class Editors(api.Audience):
     source = "backend"
 
     def theme(self, name: str) -> Theme:
-        return replace(self.site.theme(name, edits=self.site.store.versions.draft(name).edits), is_offline=False)
+        return replace(
+            self.site.published_theme(name, edits=self.site.store.versions.draft(name).edits), is_offline=False
+        )
 
     def options(self, name: str) -> RunOptions:
         return RunOptions(edits=self.site.store.versions.draft(name).edits, really_run=[])

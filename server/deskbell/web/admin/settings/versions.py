@@ -38,7 +38,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
     @backend.get("/settings/<theme>/history")
     @needs("editor")
     def history(theme: str) -> str:
-        bot, fields = site.theme(theme), fields_of(site, theme)
+        bot, fields = site.published_theme(theme), fields_of(site, theme)
         newest = max(0, min(request.args.get("from", bot.version, int), bot.version))
         versions = site.store.versions.history(theme, newest, VERSIONS_PER_PAGE + 1)
         return render_template(
@@ -66,7 +66,7 @@ def _review(site: Site, name: str, is_overtaken: bool = False, note: str = "") -
     draft = site.store.versions.draft(name)  # first, so that its revision is never newer than what the page shows
     return render_template(
         "admin/publish.html",
-        theme=site.theme(name, edits=draft.edits),
+        theme=site.published_theme(name, edits=draft.edits),
         names=site.themes.names(),
         revision=request.args.get("seen", draft.revision, int),  # running the tests must not count as a new look
         changes=differences(fields_of(site, name), site.store.versions.published(name).edits, draft.edits),
@@ -80,7 +80,7 @@ def _rollback(site: Site, name: str, number: int, is_overtaken: bool = False) ->
     published = site.store.versions.published(name)
     return render_template(
         "admin/rollback.html",
-        theme=site.theme(name),
+        theme=site.published_theme(name),
         names=site.themes.names(),
         number=number,
         live=published.version,

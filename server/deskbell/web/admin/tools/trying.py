@@ -75,7 +75,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
 
 
 def find_tool(site: Site, theme: str, name: str) -> tuple[Theme, Tool]:
-    bot = site.theme(theme)
+    bot = site.published_theme(theme)
     if tool := built_in.all_tools(site, bot).get(name):
         return bot, tool
     raise Refused("not_found", "There is no such tool.")
