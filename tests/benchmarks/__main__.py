@@ -34,7 +34,7 @@ def main():
     parser.add_argument("--only", choices=["deskbell"], help="skip the peers, and the ratios that need them")
     parser.add_argument("--variant", dest="variants", action="append", choices=VARIANTS, help="all by default")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the load and the rests, to try a case out")
-    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the crowd's results as SVG")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw delay against crowd size as SVG")
     options = parser.parse_args()
     options.variants = options.variants or list(VARIANTS)
     if unknown := sorted(set(options.cases) - set(known)):
@@ -43,8 +43,8 @@ def main():
         parser.error("--repeats must be at least 1")
     if not options.scale > 0:
         parser.error("--scale must be above 0")
-    if options.plot and not ("crowd" in (options.cases or known) and options.plot.parent.is_dir()):
-        parser.error("--plot needs the case crowd, and a file in a folder that exists")
+    if options.plot and not ("capacity" in (options.cases or known) and options.plot.parent.is_dir()):
+        parser.error("--plot needs the case capacity, and a file in a folder that exists")
     if options.scale != 1:
         print(f"At a scale of {options.scale}, the verdicts say nothing about the targets.")
     gc.set_threshold(100_000)  # frequent collections would count as the server's delay

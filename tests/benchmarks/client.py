@@ -126,9 +126,9 @@ class Connection:
     def request(self, method, path, body, headers):
         data = b"" if body is None else json.dumps(body).encode()
         lines = [f"{method} {self.url.path}{path} HTTP/1.1", f"Host: {self.url.netloc}"]
-        lines += [f"{name}: {value}" for name, value in headers.items()]
         if data:
-            lines += ["Content-Type: application/json", f"Content-Length: {len(data)}"]
+            headers = {"Content-Type": "application/json", "Content-Length": len(data)} | headers
+        lines += [f"{name}: {value}" for name, value in headers.items()]
         return "\r\n".join([*lines, "", ""]).encode() + data
 
     async def send(self, method, path, body=None, headers=None):
@@ -220,32 +220,48 @@ class WidgetChat(Chat):
         self.close()
 
     async def create(self):
-        self.conversation = (await self.fetch("POST", "/themes/default/conversations", {})).json()
+        self.conversation = (await self.fetch("/themes/default/conversations", {})).json()
 
     async def ask(self):
         """Without `open`, as after a click on a starter, creating the conversation is on the clock too."""
         answer = Answer(self.text_of)
         if not self.conversation:
             await self.create()
-        message = {"text": workload.QUESTION, "client_id": str(uuid.uuid4())}
-        run = (await self.fetch("POST", f"/conversations/{self.conversation['id']}/messages", message)).json()
-        return answer.of(await self.fetch("GET", f"/runs/{run['run_id']}/events"))
+        return answer.of(await self.send({"text": workload.QUESTION, "client_id": str(uuid.uuid4())}))
 
-    async def fetch(self, method, path, body=None):
-        """A browser remembers a preflight by its URL, and each of these is new to a new visitor."""
-        token = {"Authorization": f"Bearer {self.conversation['token']}"} if self.conversation else {}
-        names = ["authorization"] * bool(token) + ["content-type"] * (body is not None)
-        asking = {"Access-Control-Request-Method": method, "Access-Control-Request-Headers": ",".join(names)}
-        preflight = await self.connection.send("OPTIONS", path, None, self.headers | asking)
-        if preflight.headers.get("access-control-allow-origin") != PAGE_ORIGIN:
-            raise ChatFailed(f"A browser would not be let through to {path}")
-        return await self.connection.send(method, path, body, self.headers | token)
+    async def send(self, message):
+        path = f"/conversations/{self.conversation['id']}/ask"
+        return await self.fetch(path, message | {"token": self.conversation["token"]})
+
+    async def fetch(self, path, body):
+        """A browser sends plain text with no preflight, but shows the reply only to a page that it names."""
+        reply = await self.connection.send("POST", path, body, self.headers | {"Content-Type": "text/plain"})
+        if reply.headers.get("access-control-allow-origin") != PAGE_ORIGIN:
+            raise ChatFailed(f"A browser would not show the reply to {path}")
+        return reply
 
     @staticmethod
     def text_of(data):
         if data.get("status", "completed") != "completed" and "text" in data:
             raise ChatFailed(f"The run ended with {data}")
         return data.get("delta")
+
+
+class ReleasedWidgetChat(WidgetChat):
+    """The widget of the last release, which sends a message and then asks for its events."""
+
+    async def send(self, message):
+        run = (await self.fetch(f"/conversations/{self.conversation['id']}/messages", message)).json()
+        return await self.fetch(f"/runs/{run['run_id']}/events")
+
+    async def fetch(self, path, body=None):
+        """A browser remembers a preflight by its URL, and each of these is new to a new visitor."""
+        method = "GET" if body is None else "POST"
+        token = {"Authorization": f"Bearer {self.conversation['token']}"} if self.conversation else {}
+        names = ["authorization"] * bool(token) + ["content-type"] * (body is not None)
+        asking = {"Access-Control-Request-Method": method, "Access-Control-Request-Headers": ",".join(names)}
+        await self.connection.send("OPTIONS", path, None, self.headers | asking)
+        return await self.connection.send(method, path, body, self.headers | token)
 
 
 async def ask_model(url):

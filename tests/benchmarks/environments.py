@@ -6,13 +6,22 @@ import subprocess
 import sys
 from pathlib import Path
 
+ROOT = Path(__file__).parents[2]
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "deskbell" / "benchmarks"
+
+
+def checked_out(commit):
+    if not (folder := CACHE / commit).exists():
+        subprocess.run(["git", "clone", "--quiet", "--no-checkout", ROOT, folder], check=True)
+    subprocess.run(["git", "checkout", "--quiet", commit], cwd=folder, check=True)
+    return folder
+
 
 def installed(pins):
     module = "deskbell" if pins.stem == "requirements" else pins.stem
     checkout = str(pins.parent) * (module == "deskbell")  # its install points at this one
     digest = hashlib.sha256(pins.read_bytes() + (sys.version + checkout).encode()).hexdigest()[:12]
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    folder = cache / "deskbell" / "benchmarks" / f"{module}-{digest}"
+    folder = CACHE / f"{module}-{digest}"
     if not (done := folder / "installed").exists():
         print(f"Installing {module} in {folder}", flush=True)
         uv = [sys.executable, "-m", "uv", "--quiet"]

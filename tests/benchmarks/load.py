@@ -49,6 +49,12 @@ async def ask(server, opened=True):
         return await chat.ask()
 
 
+async def warm_up(servers, count=10):
+    """Have several chats with each server, to reach every worker, and return the model's answer."""
+    answers = await asyncio.gather(*(ask(server) for server in servers for _ in range(count)))
+    return answers[0].text
+
+
 async def first_texts(servers, repeats, expected):
     """Milliseconds for each server. They take turns, so that a busy spell of the machine falls on all."""
     turns = [[(await ask(server)).expect(expected).first_text * 1000 for server in servers] for _ in range(repeats)]

@@ -1,40 +1,52 @@
-"""Bar charts as one small SVG: a row of charts for each load, with medians as bars and their spread as lines."""
+"""Line charts of delay against the size of the crowd, side by side in one small SVG."""
 
+import math
 from html import escape
-from statistics import median
 
-CHART, LABEL, BAR, LINE, MARGIN = 290, 62, 165, 22, 16
+WIDTH, HEIGHT, LEFT, TOP, BELOW = 350, 220, 56, 56, 52
+HIGHEST_RATIO, CHATS_PER_TICK = 1.8, 100
+STYLES = {"deskbell": ("#1d5fbf", "none"), "Flask": ("#b45309", "7 3"), "0.1.0": ("#5b6470", "2 3")}
 
 
-def draw(rows):
-    """`rows` gives each heading its `report.Figures`."""
-    parts, top = [], MARGIN
-    for heading, charts in rows.items():
-        parts.append(text(MARGIN, top + 14, heading, 'font-size="15" font-weight="bold"'))
-        for column, figures in enumerate(charts):
-            parts += chart(figures, MARGIN + column * CHART, top + 38)
-        top += 60 + LINE * max(len(figures.samples) for figures in charts)
-    parts.append(text(MARGIN, top + 6, "Shorter is better. Bars are medians; lines span the repeats.", 'fill="#555"'))
-    width, height = MARGIN + CHART * max(map(len, rows.values())), top + 6 + MARGIN
+def draw(charts, limit):
+    """`charts` gives each heading its curves: by server, the delay ÷ direct for each size of crowd."""
+    parts = []
+    for column, (heading, curves) in enumerate(charts.items()):
+        parts += chart(heading, curves, limit, LEFT + column * (WIDTH + LEFT))
+    width, height = len(charts) * (WIDTH + LEFT) + 24, TOP + HEIGHT + BELOW
     head = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" '
         'font-family="sans-serif" font-size="13" role="img">'
     )
     ground = '<rect width="100%" height="100%" fill="#fff"/>'
-    return "\n".join([head, f"<title>{escape('; '.join(rows))}</title>", ground, *parts, "</svg>\n"])
+    return "\n".join([head, "<title>Delay against the size of the crowd</title>", ground, *parts, "</svg>\n"])
 
 
-def chart(figures, left, top):
-    yield text(left, top, f"{figures.name} ({figures.unit})", 'fill="#555"')
-    step, start = BAR / (max(map(max, figures.samples.values())) or 1), left + LABEL
-    for index, (name, values) in enumerate(figures.samples.items()):
-        y, colour = top + 10 + index * LINE, "#1d5fbf" if name == "deskbell" else "#b4bac2"
-        low, middle, high = (pick(values) * step for pick in (min, median, max))
-        yield text(left, y + 12, name)
-        yield f'<rect x="{start}" y="{y}" width="{middle:.1f}" height="15" fill="{colour}"/>'
-        yield f'<path d="M{start + low:.1f} {y + 7.5}H{start + high:.1f}" stroke="#111"/>'
-        yield text(start + high + 5, y + 12, f"{median(values):,.0f}")
+def chart(heading, curves, limit, left):
+    widest = math.ceil(max(map(max, curves.values())) / CHATS_PER_TICK) * CHATS_PER_TICK
+
+    def x(chats):
+        return left + WIDTH * chats / widest
+
+    def y(ratio):
+        return TOP + HEIGHT * (HIGHEST_RATIO - min(ratio, HIGHEST_RATIO)) / (HIGHEST_RATIO - 1)
+
+    yield text(left, 20, heading, 'font-size="15" font-weight="bold"')
+    yield text(left, 42, "p95 first text ÷ direct", 'fill="#555"')
+    yield text(left + WIDTH / 2, TOP + HEIGHT + 40, "chats arriving in one second", 'fill="#555" text-anchor="middle"')
+    for ratio in (1, limit, HIGHEST_RATIO):
+        yield f'<path d="M{left} {y(ratio):.0f}h{WIDTH}" stroke="{"#111" if ratio == limit else "#ccc"}"/>'
+        yield text(left - 6, y(ratio) + 4, f"≥{ratio}" if ratio == HIGHEST_RATIO else f"{ratio}", 'text-anchor="end"')
+    for chats in range(0, widest + 1, CHATS_PER_TICK):
+        yield text(x(chats), TOP + HEIGHT + 18, str(chats), 'text-anchor="middle"')
+    for row, (name, curve) in enumerate(curves.items()):
+        colour, dashes = STYLES[name]
+        line = f'fill="none" stroke="{colour}" stroke-width="2.5" stroke-dasharray="{dashes}"'
+        points = " ".join(f"{x(chats):.0f},{y(ratio):.0f}" for chats, ratio in curve.items())
+        yield f'<polyline points="{points}" {line}/>'
+        yield f'<path d="M{left + 6} {TOP + 18 * (row + 1)}h24" {line}/>'
+        yield text(left + 36, TOP + 18 * (row + 1) + 4, name)
 
 
 def text(x, y, words, style=""):
-    return f'<text x="{x:.0f}" y="{y}" {style}>{escape(words)}</text>'
+    return f'<text x="{x:.0f}" y="{y:.0f}" {style}>{escape(words)}</text>'

@@ -11,8 +11,9 @@ class Comparison:
     samples: list[float]
     baseline_name: str
     baseline: list[float]
-    target: float  # the highest ratio of the medians that passes
+    target: float  # for the ratio of the medians
     unit: str = "ms"
+    higher_is_better: bool = False
 
     @property
     def ratio(self):
@@ -20,7 +21,7 @@ class Comparison:
 
     @property
     def met(self):
-        return self.ratio <= self.target
+        return self.ratio >= self.target if self.higher_is_better else self.ratio <= self.target
 
     def __str__(self):
         sides = (("deskbell", self.samples), (self.baseline_name, self.baseline))

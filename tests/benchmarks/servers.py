@@ -18,10 +18,10 @@ from deskbell.store import Store
 from tests.support.site import own_settings
 
 from . import workload
-from .client import PAGE_ORIGIN, DirectChat, WidgetChat
-from .environments import installed
+from .client import PAGE_ORIGIN, DirectChat, ReleasedWidgetChat, WidgetChat
+from .environments import ROOT, checked_out, installed
 
-ROOT = Path(__file__).parents[2]
+RELEASED_COMMIT = "a193749"  # version 0.1.0
 # Limits stay on, so that their cost is measured, but out of reach.
 LIMITS = {"messages_per_minute": 1_000_000, "daily_tokens": 10**12, "daily_usd": 1_000_000}
 THEME = {"instructions": workload.INSTRUCTIONS, "model": workload.MODEL, "limits": LIMITS, "origins": [PAGE_ORIGIN]}
@@ -88,7 +88,7 @@ def model_for(variant, *options):
 
 
 @contextmanager
-def deskbell(model, variant="plain", fill=None):
+def deskbell(model, variant="plain", fill=None, checkout=ROOT):
     """`deskbell serve` on a new site whose one theme talks to `model`. `fill` gets the store before the start."""
     with tempfile.TemporaryDirectory(prefix="deskbell-bench-") as name:
         directory, port = Path(name), free_port()
@@ -100,7 +100,7 @@ def deskbell(model, variant="plain", fill=None):
             with store_of(directory) as store:
                 fill(store)
         command = [
-            installed(ROOT / "requirements.txt") / "bin/deskbell",
+            installed(checkout / "requirements.txt") / "bin/deskbell",
             "--site",
             directory,
             "serve",
@@ -109,6 +109,13 @@ def deskbell(model, variant="plain", fill=None):
         with serving(command, port, directory, model) as server:
             server.chat, server.variant = WidgetChat, variant
             yield server
+
+
+@contextmanager
+def released_deskbell(model, variant):
+    with deskbell(model, variant, checkout=checked_out(RELEASED_COMMIT)) as server:
+        server.chat = ReleasedWidgetChat
+        yield server
 
 
 @contextmanager

@@ -1,5 +1,5 @@
 """Time to the first text of a lone chat, warm and after a rest, against calling the model directly.
-On the clock: connecting, then the message and its events, each after its CORS preflight.
+On the clock: connecting, and the request that sends the message and streams the answer.
 Not on it: opening the conversation, which the widget does at the first keystroke."""
 
 import asyncio
