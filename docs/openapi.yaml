@@ -198,7 +198,7 @@ paths:
     post:
       operationId: sendMessage
       summary: Send a message, which starts a run
-      requestBody:
+      requestBody: &message
         required: true
         content:
           application/json:
@@ -250,6 +250,31 @@ paths:
             events: {operationId: readEvents, parameters: {run_id: $response.body#/run_id}}
             cancel: {operationId: cancelRun, parameters: {run_id: $response.body#/run_id}}
             rate: {operationId: rateRun, parameters: {run_id: $response.body#/run_id}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/BadIdentity"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/BadFile"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /api/v1/conversations/{conversation_id}/ask:
+    parameters: [$ref: "#/components/parameters/conversation_id"]
+    post:
+      operationId: ask
+      summary: Send a message and follow its run, in one request
+      description: |
+        With neither header, the credentials are read from the body: the conversation's `token`, or `identity`.
+        Sent as `text/plain`, such a request needs no CORS preflight. Its body has at most 64 kB, file included.
+      requestBody: *message
+      responses:
+        "200":
+          description: The message is stored, and these are its run's events, as `readEvents` gives them.
+          headers:
+            Deskbell-Run: {description: The run's id., required: true, schema: {type: string}}
+          content: {text/event-stream: {schema: {$ref: "#/components/schemas/Event"}}}
         "400": {$ref: "#/components/responses/BadRequest"}
         "401": {$ref: "#/components/responses/BadIdentity"}
         "403": {$ref: "#/components/responses/Forbidden"}

@@ -1,5 +1,6 @@
-"""Runs work that would block gevent's loop, such as file access or hashing."""
+"""Starts background work, and runs work that would block gevent's loop, with or without gevent."""
 
+import threading
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -9,6 +10,14 @@ from gevent import monkey
 from deskbell.errors import DeskbellError
 
 T = TypeVar("T")
+
+
+def spawn(action: Callable[[], object]) -> None:
+    """Start a daemon thread or, under gevent, a bare greenlet, which starts without waiting."""
+    if monkey.is_module_patched("threading"):
+        gevent.spawn(action)
+    else:
+        threading.Thread(target=action, daemon=True).start()
 
 
 def run_blocking(work: Callable[[], T]) -> T:

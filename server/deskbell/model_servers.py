@@ -14,7 +14,7 @@ from deskbell.providers.self_hosted import OwnModel, find_own_model
 from deskbell.providers.step import Interrupt
 
 if TYPE_CHECKING:  # the SDK takes half a second to import, and only the consumer needs it
-    from deskbell.providers.client import ConnectionPool, ModelClient
+    from deskbell.providers.client import ModelClient, SdkClients
 
 ASKING_SECONDS = 5
 REMEMBER_SECONDS = 60
@@ -26,15 +26,15 @@ class ModelServers:
         self._asking = threading.Lock()
 
     @functools.cached_property
-    def pool(self) -> "ConnectionPool":
-        from deskbell.providers.client import ConnectionPool
+    def sdk_clients(self) -> "SdkClients":
+        from deskbell.providers.client import SdkClients
 
-        return ConnectionPool()
+        return SdkClients()
 
     def client(self, endpoint: Endpoint, interrupt: Interrupt, stall: float, first_output: float = 0) -> "ModelClient":
         from deskbell.providers.client import ModelClient
 
-        return ModelClient(self.pool, endpoint, interrupt, stall, first_output)
+        return ModelClient(self.sdk_clients, endpoint, interrupt, stall, first_output)
 
     def is_nearby(self, endpoint: Endpoint) -> bool:
         """Whether it is on this machine or a private network."""

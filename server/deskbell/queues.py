@@ -4,16 +4,17 @@ import hashlib
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from huey import Huey, crontab
 from huey.consumer import Scheduler, Worker
 from huey.serializer import JSONSerializer
 from huey.storage import PostgresStorage, SqliteStorage
 
+from deskbell.blocking import spawn
 from deskbell.records import Json
 from deskbell.store.database import Database, Listener
 
@@ -24,7 +25,7 @@ SCHEDULER_SECONDS = 10
 
 
 class WokenStorage(SqliteStorage):  # type: ignore[misc]
-    """Huey's SQLite storage with a channel, in place of polling that slows to ten seconds."""
+    """Huey's SQLite storage, with a notification to wake its workers. Their polling would slow to ten seconds."""
 
     blocking = True
 
@@ -68,22 +69,58 @@ class WokenStorage(SqliteStorage):  # type: ignore[misc]
             return entry
 
 
+class Handlers(Protocol):
+    """What a consumer does for each of Huey's tasks."""
+
+    def work_on_run(self, run_id: str, queue: str) -> None: ...
+
+    def sweep(self) -> None: ...
+
+    def request_daily_index(self) -> None: ...
+
+
+class ConcurrentHuey(Huey):  # type: ignore[misc]
+    """Executes each task on a thread of its own, since a run mostly waits. One worker thus serves a crowd."""
+
+    places: threading.Semaphore
+
+    def execute(self, task: Any, timestamp: Any = None) -> None:
+        def execute_and_leave() -> None:
+            try:
+                Huey.execute(self, task, timestamp)
+            finally:
+                self.places.release()
+
+        self.places.acquire()
+        spawn(execute_and_leave)
+
+    def is_revoked(self, *_: Any) -> bool:
+        """A run is stopped in the database, so Huey need not look for a revocation."""
+        return False
+
+
 class Queue:
     def __init__(self, name: str, storage: Json) -> None:
         self.name = name
-        self.on_run: Callable[[str], None] = lambda run_id: None
-        self.on_hour: Callable[[], None] = lambda: None
-        self.huey = Huey(name, results=False, serializer=JSONSerializer(), **storage)
+        self.huey = huey = ConcurrentHuey(name, results=False, serializer=JSONSerializer(), **storage)
 
-        def start_run(run_id: str) -> None:
-            self.on_run(run_id)
+        def work_on_run(run_id: str) -> None:
+            self._handlers.work_on_run(run_id, name)
 
-        def refresh_knowledge() -> None:
-            self.on_hour()
+        def sweep() -> None:
+            self._handlers.sweep()
 
-        self.start_run = self.huey.task()(start_run)
+        def request_daily_index() -> None:
+            self._handlers.request_daily_index()
+
+        self.work_on_run = huey.task()(work_on_run)
+        huey.periodic_task(crontab(), expires=60)(sweep)
         # Daily work is looked at hourly, since Huey does not make up for a time that it has missed.
-        self.huey.periodic_task(crontab(minute="0"))(refresh_knowledge)
+        huey.periodic_task(crontab(minute="0"))(request_daily_index)
+
+    def hand_to(self, handlers: Handlers, at_once: int) -> None:
+        """Have this process's workers give their tasks to these handlers, so many at a time."""
+        self._handlers, self.huey.places = handlers, threading.Semaphore(at_once)
 
     def schedule(self, stop: threading.Event) -> None:
         """Be Huey's scheduler on this queue until told to stop."""
@@ -132,7 +169,7 @@ class Queues:
 
         def enqueue() -> None:
             try:
-                self[name].start_run(run_id)
+                self[name].work_on_run(run_id)
             except Exception as error:  # the run is stored, so its sender must not hear of a failure
                 log.warning("Could not queue %s (%s). The reaper will.", run_id, error)
 

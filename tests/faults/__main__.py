@@ -33,7 +33,7 @@ def report_trial(options, postgres):
     print(f"Seed {options.seed}, fencing {'on' if options.fencing else 'off'}, {os.cpu_count()} cores", flush=True)
     started = time.monotonic()
     with fresh_site(postgres) as (site, model):
-        findings = run_trial(site, model, options.seed, options.conversations, options.fencing)
+        findings = run_trial(site, model, options.seed, options.conversations, options.fencing, options.faults)
         if options.log:
             options.log.write_text(site.log)
         places = defaultdict(list)
@@ -60,6 +60,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m tests.faults", description=__doc__)
     parser.add_argument("--seed", type=int, default=1, help="of the fault schedule (default: 1)")
     parser.add_argument("--conversations", type=int, default=200, help="at least so many (default: 200)")
+    parser.add_argument("--faults", type=int, default=0, help="go on until so many have struck")
     parser.add_argument("--no-fencing", dest="fencing", action="store_false", help="the trial should then fail")
     parser.add_argument("--postgres", action="store_true", help="on a PostgreSQL server of its own, not SQLite")
     parser.add_argument("--log", type=Path, help="a file to keep the processes' log in")

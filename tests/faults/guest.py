@@ -1,5 +1,6 @@
 """A visitor who, like the widget, tries again until served, and remembers all that it saw."""
 
+import contextlib
 import itertools
 import time
 from collections import Counter
@@ -38,7 +39,7 @@ class Guest:
     def visit(self):
         try:
             self.enter()
-            self.follow(self.send(f"Book {self.name}"), self.plan)
+            self.ask(f"Book {self.name}", self.plan)
             self.follow(self.send("Thanks"))
         except NotServed as trouble:
             self.troubles.append(str(trouble))
@@ -51,6 +52,27 @@ class Guest:
         accepted = self._post(f"/conversations/{self._id}/messages", text=text, client_id=f"m{len(self.exchanges)}")
         self.exchanges.append(Exchange(text, accepted["run_id"]))
         return self.exchanges[-1]
+
+    def ask(self, text, plan):
+        """Send and read in one request, and come back for whatever a fault cuts off."""
+        body = {"text": text, "client_id": f"m{len(self.exchanges)}"}
+
+        def post(url):
+            path = f"{url}/conversations/{self._id}/ask"
+            with self._http.stream("POST", path, json=body, headers=self._headers) as response:
+                self.exchanges.append(exchange := Exchange(text, response.raise_for_status().headers["Deskbell-Run"]))
+                deadline = time.monotonic() + PATIENCE_SECONDS
+                lines = itertools.takewhile(lambda line: time.monotonic() < deadline, response.iter_lines())
+                with contextlib.suppress(httpx2.TransportError):
+                    for event in read_events(lines):
+                        exchange.seen.append(event)
+                        self._react(exchange, event, plan)
+            return exchange
+
+        exchange = self._insist("an acknowledgement", post)
+        if not any(event.kind == "done" for event in exchange.seen):
+            self.setbacks["broken streams"] += 1
+            self.follow(exchange, plan)
 
     def follow(self, exchange, plan="decline", until="done"):
         deadline = time.monotonic() + PATIENCE_SECONDS

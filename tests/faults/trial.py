@@ -38,8 +38,8 @@ class Findings:
         return [name for name in EVIDENCE if not self.figures[name]]
 
 
-def run_trial(site, model, seed, conversations, fencing=True):
-    """At least so many conversations, and more until every kind of fault has struck."""
+def run_trial(site, model, seed, conversations, fencing=True, fewest_faults=0):
+    """At least so many conversations, and more until so many faults, and every kind, have struck."""
     model.respond = office.respond
     server = StubServer(site)
     server.conf |= {"env": ["STUB_SECONDS"]}  # between a booking and its answer
@@ -51,7 +51,8 @@ def run_trial(site, model, seed, conversations, fencing=True):
 
     def has_shown_enough():
         has_hit_home = _cut_short(guests) and _text_resets(guests)
-        return schedule.has_struck_all() and (has_hit_home or schedule.struck["consumer killed"] >= MOST_KILLS)
+        has_struck_enough = schedule.has_struck_all() and sum(schedule.struck.values()) >= fewest_faults
+        return has_struck_enough and (has_hit_home or schedule.struck["consumer killed"] >= MOST_KILLS)
 
     def keep_visiting(_):
         while (number := next(numbers)) < conversations or not has_shown_enough():

@@ -154,8 +154,8 @@ def test_a_consumer_follows_the_folder_and_the_daily_task_reaches_the_website(si
     website.word = "popcorn"
     queue = site.inside.queues["default"]
     for hour in (3, 4):
-        (task,) = queue.huey.read_periodic(datetime(2027, 1, 1, hour))
-        queue.huey.enqueue(task)
+        for task in queue.huey.read_periodic(datetime(2027, 1, 1, hour)):
+            queue.huey.enqueue(task)
     wait_for(lambda: found(site, "popcorn"))
     assert site.inside.store.knowledge.index_request("default") == 1
 

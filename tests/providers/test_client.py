@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from deskbell.providers.client import ConnectionPool, ModelClient
+from deskbell.providers.client import ModelClient, SdkClients
 from deskbell.providers.endpoint import Endpoint, hosted_endpoint
 from deskbell.providers.faults import ModelFault
 from deskbell.providers.step import Interrupt, Interrupted
@@ -20,7 +20,7 @@ from tests.doubles.model.http import STREAM_END, STREAM_HEAD, chunk
 
 
 def client_of(endpoint, stall_seconds=30):
-    return ModelClient(ConnectionPool(), endpoint, Interrupt(), stall_seconds)
+    return ModelClient(SdkClients(), endpoint, Interrupt(), stall_seconds)
 
 
 def get(client, path):

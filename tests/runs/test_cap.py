@@ -1,6 +1,7 @@
 import base64
 import io
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date, timedelta
 from types import SimpleNamespace
 
 import pypdfium2
@@ -11,8 +12,9 @@ from deskbell.providers import prices
 from deskbell.providers.endpoint import OPENAI_URL, Endpoint
 from deskbell.providers.prices import tariff
 from deskbell.providers.step import usage_from
-from deskbell.records.run import Usage
+from deskbell.records.run import Charge, Usage
 from deskbell.records.theme import Theme
+from deskbell.runs.cap import daily
 from deskbell.store.spending import Account
 from tests.doubles.model import Call, Reply
 from tests.support.waiting import wait_for
@@ -100,9 +102,8 @@ def test_the_bare_model_has_a_cap_too(site):
 
 def test_yesterdays_spending_does_not_count(site):
     store = site.theme().start().inside.store
-    with store.transaction():
-        store.spending.lock(Account("default", "", "2020-01-01"))
-        store.database.execute("UPDATE spending SET usd = 5")
+    yesterday = date.fromisoformat(daily.today(Theme(""))) - timedelta(days=1)
+    store.spending.add([Account("default", "", str(yesterday))], Charge(usd=5), Charge())
     assert site.visitor().ask("Hi")["status"] == "completed"
 
 

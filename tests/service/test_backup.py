@@ -17,7 +17,7 @@ from deskbell.service.operations.backup import MANIFEST, back_up
 from deskbell.service.operations.restore import restore
 from deskbell.service.team import accounts, passwords
 from deskbell.site import Site
-from deskbell.store.spending import Account
+from deskbell.store.spending import Account, Balance
 from tests.doubles.model import Call, Reply
 from tests.store.formats.write import HERE, contents
 from tests.support.desk import Desk
@@ -225,8 +225,8 @@ def test_a_restore_whose_commit_fails_changes_nothing(site, monkeypatch):
     writing = database._writing
 
     @contextmanager
-    def failing(durable):
-        with writing(durable) as connection:
+    def failing():
+        with writing() as connection:
             yield connection
             raise StoreUnavailable("The disk is full.")
 
@@ -249,16 +249,15 @@ def test_replacing_keeps_the_accounts_the_audit_log_and_what_was_spent(site, tmp
     site.set(DESKBELL_ADMIN_PASSWORD="")
     inside = site.inside
     spending, account = inside.store.spending, Account("default", "", "2030-01-01")
-    spending.lock(account)
-    spending.add(account, Charge(1, 10, 0), Charge())
+    spending.add([account], Charge(1, 10, 0), Charge())
     accounts.ensure_first_admin(inside)
     site.run("user", "add", "leaver", "--role", "agent", typed=ADMIN_PASSWORD)
     back_up(inside, tmp_path / "backup.zip")
-    spending.add(account, Charge(2, 20, 0), Charge())
+    spending.add([account], Charge(2, 20, 0), Charge())
     accounts.reset(inside, "admin", "admin", "the newer password")
     accounts.remove(inside, "admin", "leaver")
     restore(inside, tmp_path / "backup.zip", replace=True)
     (admin,) = inside.store.accounts.all()
     assert passwords.matches(admin.password_hash, "the newer password")
     assert inside.store.database.value("SELECT subject FROM audit_log WHERE action = 'account_removed'") == "leaver"
-    assert (spending.lock(account).usd, spending.lock(account).tokens) == (3, 30)
+    assert spending.by_day("default", account.day) == {account.day: Balance(3, 30, 0, 0)}

@@ -76,8 +76,8 @@ def test_limits_and_sums_lose_no_update(nodes, store):
 
     def spend(node):
         with node.transaction():
-            if has_room := node.spending.lock(account).tokens < 15:
-                node.spending.add(account, Charge(0.5, 1), Charge())
+            if has_room := node.spending.add([account], Charge(), Charge())[account].tokens < 15:
+                node.spending.add([account], Charge(0.5, 1), Charge())
         return has_room
 
     assert sum(at_once(lambda node: sum(spend(node) for _ in range(10)), nodes)) == 15

@@ -114,7 +114,7 @@ class SiteUnderTest:
         self._cleanup.callback(consumer.stop, grace=0)
         for queue in queues or site.named_queues():
             consumer.serve(queue)
-        consumer.keep_house()
+        consumer.start_upkeep()
         return consumer
 
     def serve(self):

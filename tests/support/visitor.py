@@ -87,3 +87,11 @@ class Visitor:
 
     def transcript(self):
         return self.request("GET", f"/conversations/{self.id}").json()
+
+    def chat(self, text, **body):
+        """Send a message and read its answer in one request, as the widget does, and return the events."""
+        body = json.dumps({"text": text, "token": self.token, **body})
+        response = self.http.post(f"/api/v1/conversations/{self.id}/ask", content=body)
+        assert response.status_code == 200, response.text
+        self.run_id = response.headers["Deskbell-Run"]
+        return list(read_events(response.iter_lines()))

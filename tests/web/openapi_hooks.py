@@ -54,6 +54,7 @@ TARGETS = {
     "readEvents": long_conversation,
     "rateRun": long_conversation,
     "sendMessage": new_conversation,
+    "ask": new_conversation,
     "eraseConversation": new_conversation,
     "cancelRun": waiting_call,
     "decideCall": waiting_call,

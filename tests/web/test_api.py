@@ -21,11 +21,12 @@ def test_anothers_token_finds_nothing(started, model):
         ("GET", f"/conversations/{owner.id}"),
         ("DELETE", f"/conversations/{owner.id}"),
         ("POST", f"/conversations/{owner.id}/messages"),
+        ("POST", f"/conversations/{owner.id}/ask"),
         ("GET", f"/runs/{owner.run_id}/events"),
         ("POST", f"/runs/{owner.run_id}/cancel"),
         ("POST", f"/calls/{call_id}/decision"),
     ]:
-        body = {"text": "Hi", "approve": True}
+        body = {"text": "Hi", "approve": True, "token": stranger.token}
         assert stranger.request(method, path, json=body).status_code == 404
         assert started.http.request(method, f"/api/v1{path}", json=body).status_code == 404
     assert owner.transcript()["active_run_id"] == owner.run_id
@@ -71,11 +72,11 @@ def test_a_token_is_no_use_from_another_origin(started):
     ],
     ids=range(9),
 )
-@pytest.mark.parametrize("chunked", [False, True])
-def test_bad_messages_get_a_problem(started, body, status, chunked):
+@pytest.mark.parametrize(("route", "chunked"), [("messages", False), ("messages", True), ("ask", False)])
+def test_bad_messages_get_a_problem(started, body, status, route, chunked):
     visitor = started.visitor()
     response = visitor.request(
-        "POST", f"/conversations/{visitor.id}/messages", content=iter([body]) if chunked else body
+        "POST", f"/conversations/{visitor.id}/{route}", content=iter([body]) if chunked else body
     )
     assert (response.status_code, response.headers["Content-Type"]) == (status, "application/problem+json")
     assert visitor.transcript()["messages"] == []

@@ -40,7 +40,7 @@ auth.openapi.metricsToken.bearer = "{SECRET}"
 checks.negative_data_rejection.expected-statuses = [400, 401, 403, 404, 405, 406, 409, 413, 415, 422, 428, 429]
 
 [[operations]]
-include-operation-id = "sendMessage"
+include-operation-id = ["sendMessage", "ask"]
 checks.positive_data_acceptance.expected-statuses = ["2xx", "3xx", 401, 403, 404, 409, 415, 429]
 """
 

@@ -35,7 +35,7 @@ def consumer(queues: tuple[str, ...]) -> None:
     running = Consumer(site)
     running.warm_up()
     settle_garbage_collector()
-    running.keep_house()
+    running.start_upkeep()
     while not signals:
         for queue in queues or site.named_queues():
             running.serve(queue)

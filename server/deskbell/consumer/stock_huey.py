@@ -31,7 +31,7 @@ def create_huey(site: Site) -> Huey:
                 consumers.append(Consumer(site))
                 consumers[0].warm_up()
                 consumers[0].serve(queue.name, own_worker=False)
-                consumers[0].keep_house()
+                consumers[0].start_upkeep()
 
     def stop() -> None:
         for consumer in consumers:

@@ -21,8 +21,8 @@ def warm_up(site: Site, inspector: Inspector) -> None:
             if not site.uses_local_model(theme):
                 endpoint = site.endpoint(theme)
                 site.tariff(theme)
-                sdk = site.servers.pool.sdk(endpoint.base_url)  # which imports each API on first use
-                _ = (sdk.responses if theme.api == "responses" else sdk.chat.completions).with_streaming_response
+                with site.servers.sdk_clients.lend(endpoint.base_url) as sdk:  # it imports each API on first use
+                    _ = (sdk.responses if theme.api == "responses" else sdk.chat.completions).with_streaming_response
             elif theme.name == (site.themes.default_name() or ""):
                 threading.Thread(target=_fill_prompt_cache, args=[site, theme, inspector], daemon=True).start()
 

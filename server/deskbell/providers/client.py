@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import ssl
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,23 +18,47 @@ from deskbell.records import Json
 from deskbell.records.meter import Meter
 
 CONNECT_SECONDS = 5
+REQUESTS_PER_CLIENT = 16
 NOT_AN_API = "The model's server sent something other than an answer. Check the base URL."
 # The SDK adds OpenAI's settings from the environment to every request, whichever server it is for.
 KEPT_HEADERS = {"host", "accept", "content-type", "content-length", "user-agent", "openai-beta"}
 KEPT_HEADERS |= {"x-stainless-raw-response"}  # the SDK reads this one back
 
 
-class ConnectionPool:
-    """Connections to models' servers, which stay open between requests."""
+class SdkClients:
+    """The SDK's clients, whose connections stay open between requests.
+
+    A client looks through all of its connections at every request, so a crowd is spread over several.
+    """
 
     def __init__(self) -> None:
-        self.sdk = functools.lru_cache(maxsize=64)(self._new_sdk)
+        # By base URL. A client stands in its list once for each further request that it can take.
+        self._free = functools.lru_cache(maxsize=64)(lambda base_url: list[openai.OpenAI]())
+
+    @contextlib.contextmanager
+    def lend(self, base_url: str) -> Iterator[openai.OpenAI]:
+        free = self._free(base_url)
+        try:
+            sdk = free.pop()  # the one used last, whose connections are likeliest to be open
+        except IndexError:
+            sdk = self._new_sdk(base_url)
+            free += [sdk] * (REQUESTS_PER_CLIENT - 1)
+        try:
+            yield sdk
+        finally:
+            free.append(sdk)
+
+    @functools.cached_property
+    def _tls(self) -> ssl.SSLContext:
+        """Shared, since loading the certificates is slow."""
+        return httpx2.create_ssl_context()
 
     def _new_sdk(self, base_url: str) -> openai.OpenAI:
         address, _, query = base_url.partition("?")
         try:
             http = httpx2.Client(
-                limits=httpx2.Limits(max_connections=None, max_keepalive_connections=256, keepalive_expiry=90),
+                verify=self._tls,
+                limits=httpx2.Limits(max_connections=None, keepalive_expiry=90),
                 mounts={"http://": None},  # plain HTTP is for servers nearby, and skips any proxy
                 event_hooks={"request": [_set_headers, sockets.watch], "response": [sockets.keep_alive]},
             )
@@ -53,7 +78,7 @@ def _set_headers(request: httpx2.Request) -> None:
 class ModelClient:
     """One attempt's requests to one endpoint. Raises ModelFault or Interrupted, and never retries."""
 
-    pool: ConnectionPool
+    clients: SdkClients
     endpoint: Endpoint
     interrupt: Interrupt
     stall_seconds: float
@@ -65,8 +90,9 @@ class ModelClient:
         """Lend the SDK for requests that Stop can cut, and turn its errors into faults."""
         self.interrupt.check()
         try:
-            with sockets.Watch(self.endpoint.headers, self.interrupt, self.meter, self._patience):
-                yield self.pool.sdk(self.endpoint.base_url)
+            watch = sockets.Watch(self.endpoint.headers, self.interrupt, self.meter, self._patience)
+            with watch, self.clients.lend(self.endpoint.base_url) as sdk:
+                yield sdk
         except openai.APIStatusError as error:
             raise server_fault(self.endpoint, error.body, error.status_code, error.response.headers) from None
         except (openai.APIConnectionError, httpx2.HTTPError) as error:

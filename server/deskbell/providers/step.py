@@ -84,7 +84,7 @@ class Provider(ABC):
 
 
 class Interrupted(Exception):
-    """The run was stopped, or belongs to another consumer now."""
+    """The work was cut short from outside: by Stop, by a takeover or by a shutdown."""
 
 
 @dataclass

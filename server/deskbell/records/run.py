@@ -12,7 +12,7 @@ Status = Literal["queued", "running", "awaiting"] | Ending
 
 @dataclass(frozen=True)
 class RunOptions:
-    """What the starter of a run chose. Visitors choose none of it."""
+    """What the caller who started a run chose. Visitors choose none of it."""
 
     overrides: Json = field(default_factory=dict)  # conf.json keys laid over the theme's
     edits: Json | None = None  # a draft, in place of what editors have published
@@ -56,10 +56,37 @@ class Run:
 
     @property
     def failure(self) -> str:
-        """Why a run that has ended is not complete, for the operator."""
+        """Tell the operator why a run that has ended is not complete."""
         if self.status == "incomplete":
             return 'The answer was cut off at the output limit. Raise "max_output_tokens" in the theme\'s "params".'
         return self.error or "The run was cancelled."
+
+
+@dataclass(frozen=True)
+class Readiness:
+    """All that decides whether a conversation takes a message now."""
+
+    earlier_run_id: str | None  # of the same message, if it is sent again
+    has_active_run: bool
+    runs: int
+    handover: str | None
+    is_offline: bool
+    queue_depth: int  # runs that wait for a consumer or are being worked on
+
+
+@dataclass(frozen=True)
+class EndedRun:
+    """What the work that follows a run's end needs to know of it."""
+
+    theme: str
+    source: str
+    counted_on: str | None  # its day in the theme's figures; None unless it is a visitor's
+    is_follow_up: bool
+    rating: str | None
+    first_text_seconds: float | None
+    has_calls: bool
+    has_asked_to_confirm: bool
+    has_waiting_tasks: bool  # in the outbox
 
 
 @dataclass(frozen=True)
@@ -104,5 +131,8 @@ class Charge:
             self.usd + other.usd, self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens
         )
 
+    def __neg__(self) -> "Charge":
+        return Charge(-self.usd, -self.input_tokens, -self.output_tokens)
+
     def __sub__(self, other: "Charge") -> "Charge":
-        return self + Charge(-other.usd, -other.input_tokens, -other.output_tokens)
+        return self + -other

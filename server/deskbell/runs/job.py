@@ -1,8 +1,9 @@
-"""One consumer's turn at one run, and what it works with."""
+"""One consumer's work on one run, and all that it needs for that."""
 
 import logging
 import threading
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 from deskbell.knowledge.indexers import Indexers
 from deskbell.masking import masked
@@ -19,6 +20,15 @@ from deskbell.runs.writer import TextWriter
 from deskbell.site import Site
 from deskbell.tools.host import Hosts
 from deskbell.tools.inspector import Inspector
+
+
+class Next(Enum):
+    """The outcome of one turn of the run loop."""
+
+    CONTINUE = auto()
+    ENDED = auto()
+    AWAIT_DECISION = auto()  # the run is parked until the visitor approves or declines a call
+    HAND_BACK = auto()  # the run is queued again, for any consumer
 
 
 @dataclass(frozen=True)

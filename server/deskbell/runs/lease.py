@@ -9,6 +9,10 @@ from deskbell.records.run import Run
 from deskbell.store import Store
 
 
+class LeaseLost(Interrupted):
+    """The run was stopped or erased, or another consumer has taken it over."""
+
+
 class Lease:
     def __init__(self, store: Store, run: Run) -> None:
         self._store = store
@@ -21,16 +25,16 @@ class Lease:
 
     @contextmanager
     def held(self, durable: bool = False) -> Iterator[Run]:
-        """The fence: a transaction that opens only if the run has not changed hands."""
+        """Open a transaction that holds the run's row, or raise if the run has changed hands. This is the fence."""
         with self._store.transaction(durable):
             run = self._store.runs.lock(self.run_id)
             if run is None or not self.is_current(run.epoch):
-                raise Interrupted
+                raise LeaseLost
             yield run
 
 
 class Leases:
-    """All that one consumer holds."""
+    """The leases that one consumer holds."""
 
     def __init__(self, store: Store, seconds: float) -> None:
         self._store = store

@@ -5,8 +5,9 @@ import logging
 import queue
 import threading
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 
+from deskbell.blocking import spawn
 from deskbell.errors import StoreUnavailable
 from deskbell.records.run import Event
 from deskbell.store import Store
@@ -18,54 +19,62 @@ POLL_SECONDS = 1
 LINGER_SECONDS = 60
 
 
-class _Follower:
-    def __init__(self) -> None:
+class Follower:
+    """One reader of a run's events."""
+
+    def __init__(self, store: Store, run_id: str) -> None:
+        self._store = store
+        self.run_id = run_id
         self.seen = 0
         self.inbox = queue.SimpleQueue[list[Event]]()
+
+    def batches(self, quiet_seconds: float) -> Iterator[list[Event]]:
+        """Yield the events up to `done`, and an empty batch after each quiet spell. Stop if the run is erased."""
+        while True:
+            events = []
+            with contextlib.suppress(queue.Empty):
+                events = self.inbox.get(timeout=quiet_seconds)
+            while not self.inbox.empty():
+                events += self.inbox.get()
+            if not events and self._store.runs.get(self.run_id) is None:
+                return
+            yield events
+            if events and events[-1].kind == "done":
+                return
 
 
 class Tailer:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._followers: dict[str, set[_Follower]] = {}
+        self._followers: dict[str, set[Follower]] = {}
         self._lock = threading.Lock()
         self._is_tailing = False
 
     def follow(self, run_id: str, quiet_seconds: float) -> Generator[list[Event], None, None]:
-        """A run's events from its first to `done`, in batches; an empty batch after each quiet spell.
+        """Yield all of a run's events, as `Follower.batches` does."""
+        with self.following(run_id) as follower:
+            yield from follower.batches(quiet_seconds)
 
-        Ends without `done` if the run is erased.
-        """
-        follower = self._join(run_id)
+    @contextlib.contextmanager
+    def following(self, run_id: str, has_begun: bool = True) -> Iterator[Follower]:
+        """Follow a run from its first event. One that is yet to be stored has no backlog to read."""
+        follower = Follower(self._store, run_id)
+        with self._lock:
+            if not self._is_tailing:
+                # Listening starts before the backlog is read, so no notification falls between the two.
+                listener = self._store.database.listen(EVENTS_CHANNEL)
+                spawn(lambda: self._tail(listener))
+                self._is_tailing = True
+            self._followers.setdefault(run_id, set()).add(follower)
         try:
-            self._deliver(self._store.events.after({run_id: 0}).get(run_id, []), [follower])
-            while True:
-                events = []
-                with contextlib.suppress(queue.Empty):
-                    events = follower.inbox.get(timeout=quiet_seconds)
-                while not follower.inbox.empty():
-                    events += follower.inbox.get()
-                if not events and self._store.runs.get(run_id) is None:
-                    return
-                yield events
-                if events and events[-1].kind == "done":
-                    return
+            if has_begun:
+                self._deliver(self._store.events.after({run_id: 0}).get(run_id, []), [follower])
+            yield follower
         finally:
             with self._lock:
                 self._followers[run_id].remove(follower)
                 if not self._followers[run_id]:
                     del self._followers[run_id]
-
-    def _join(self, run_id: str) -> _Follower:
-        follower = _Follower()
-        with self._lock:
-            if not self._is_tailing:
-                # Listening starts before the backlog is read, so no notification falls between the two.
-                listener = self._store.database.listen(EVENTS_CHANNEL)
-                threading.Thread(target=self._tail, args=[listener], daemon=True).start()
-                self._is_tailing = True
-            self._followers.setdefault(run_id, set()).add(follower)
-        return follower
 
     def _tail(self, listener: Listener) -> None:
         poll_at = needed_at = time.monotonic()
@@ -100,7 +109,7 @@ class Tailer:
                 for follower in waiting[run_id]:
                     follower.inbox.put([])
 
-    def _deliver(self, events: list[Event], followers: list[_Follower]) -> None:
+    def _deliver(self, events: list[Event], followers: list[Follower]) -> None:
         with self._lock:
             for follower in followers:
                 if fresh := [event for event in events if event.id > follower.seen]:

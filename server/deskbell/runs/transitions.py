@@ -2,14 +2,11 @@
 
 import logging
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Any
-from zoneinfo import ZoneInfo
 
-from deskbell.errors import Refused
 from deskbell.masking import masked
 from deskbell.records import Json
-from deskbell.records.conversation import Call, CallState, Conversation, Message
+from deskbell.records.conversation import Call, CallState, Message
 from deskbell.records.knowledge import Hit
 from deskbell.records.run import Ending, Run
 from deskbell.runs.grounding import invented, sources
@@ -92,28 +89,17 @@ def _end(
     cause: str | None,
     used: Sequence[Hit] | None,
 ) -> None:
-    conversation = site.store.conversations.get(run.conversation_id)
-    site.store.runs.end(run.id, status, text, result, code, cause, _count(site, conversation, run, status, code))
-    site.store.outbox.release(run.id)
+    store = site.store
+    ended = store.runs.end(run, status, text, result, code, cause)
+    store.statistics.count_run(ended, has_failed=status == "failed" and code != "offline")
+    if ended.has_waiting_tasks:
+        store.outbox.release(run.id)
     ending = {"status": status, "text": text, **visitor_error(code)}
-    if shown := sources.settle(site, run, used) + run.links:
+    if shown := (sources.settle(site, run, used) if ended.has_calls else []) + run.links:
         ending["sources"] = shown
-    site.store.events.add(run.id, "done", ending)
-    if conversation and conversation.source != "program" and invented.may_have_facts(text):
-        site.store.outbox.add("mark_invented_facts", {}, run.id)
-
-
-def _count(site: Site, conversation: Conversation | None, run: Run, status: Ending, code: str | None) -> str | None:
-    """Add a visitor's run to its theme's figures, and say on which day."""
-    if conversation is None or conversation.source != "visitor":
-        return None
-    try:
-        timezone = site.themes.from_file(conversation.theme).timezone
-    except Refused:
-        timezone = "UTC"
-    day = datetime.fromtimestamp(run.created_at, ZoneInfo(timezone)).date().isoformat()
-    site.store.statistics.count_run(conversation.theme, day, run, "cancelled" if code == "offline" else status)
-    return day
+    store.events.add(run.id, "done", ending)
+    if ended.source != "program" and invented.may_have_facts(text):
+        store.outbox.add("mark_invented_facts", {}, run.id)
 
 
 def visitor_error(code: str | None) -> Json:

@@ -6,6 +6,7 @@ SQL is written once, with `?` for parameters, `clock()` for the database's time 
 
 import threading
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Protocol
@@ -15,7 +16,7 @@ Row = dict[str, Any]
 
 class Connection(Protocol):
     def run(self, sql: str, parameters: Sequence[Any]) -> tuple[list[Row], int]:
-        """The rows of a statement, and how many it changed."""
+        """Return a statement's rows, and how many it changed."""
 
     def run_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None: ...
 
@@ -33,36 +34,40 @@ class Database(ABC):
 
     @abstractmethod
     def _connected(self) -> AbstractContextManager[Connection]:
-        """A connection from the pool. Turns the driver's "cannot" errors into StoreUnavailable."""
+        """Lend a connection from the pool, and turn the driver's outages into StoreUnavailable."""
 
     @abstractmethod
-    def _writing(self, durable: bool) -> AbstractContextManager[Connection]:
-        """A connection inside a write transaction, committed on leaving."""
+    def _writing(self) -> AbstractContextManager[Connection]:
+        """Lend a connection inside a write transaction, which is committed on leaving."""
+
+    def _autocommitting(self) -> AbstractContextManager[Connection]:
+        """Lend a connection for one statement that writes."""
+        return self._connected()
+
+    def _flush_to_disk(self) -> None:  # noqa: B027
+        """Wait until every commit so far is on disk. A database that commits durably needs nothing here."""
 
     @abstractmethod
     def has_tables(self) -> bool:
-        """Whether deskbell has ever used it."""
+        """Tell whether deskbell has ever used this database."""
 
     @abstractmethod
     def lock_schema(self) -> None:
         """Keep other processes from creating tables until the current transaction ends."""
 
     @abstractmethod
-    def notify(self, channel: str, words: Sequence[str] = ("!",)) -> None:
-        """Wake the listeners once the current transaction commits. This can be lost, so they poll too."""
+    def _send(self, channel: str, words: Sequence[str]) -> None:
+        """Send a notification that arrives once the current transaction, if any, has committed."""
 
     @abstractmethod
     def listen(self, channel: str) -> Listener: ...
 
-    def flush(self) -> None:  # noqa: B027
-        """Wait until all that has been committed would survive a power cut."""
-
-    def tidy(self) -> None:  # noqa: B027
-        """Upkeep that would otherwise fall on some writer. It waits for the disk, and takes no lock of ours."""
+    def checkpoint(self) -> None:  # noqa: B027
+        """Empty the write-ahead log, so that no writer has to. This waits for the disk."""
 
     @abstractmethod
     def snapshot(self) -> AbstractContextManager[Callable[[str], Iterator[Row]]]:
-        """A way to read rows one by one, all as of one moment, that holds up no writer."""
+        """Lend a function that reads rows one by one, all as of one moment, without holding up any writer."""
 
     @abstractmethod
     def continue_ids(self, table: str, last_id: int) -> None:
@@ -77,19 +82,38 @@ class Database(ABC):
 
     @contextmanager
     def transaction(self, durable: bool = False) -> Iterator[None]:
-        """All or nothing; one inside another joins it. A durable commit survives a power cut."""
+        """Commit all or nothing. One inside another joins it. A durable one returns once it is on disk."""
         if self._open_connection():
             yield
-            return
-        self._current.after_commit = after_commit = list[Callable[[], None]]()
-        with self._writing(durable) as connection:
-            self._current.connection = connection
-            try:
-                yield
-            finally:
-                self._current.connection = None
-        for action in after_commit:
-            action()
+        else:
+            self._current.after_commit = after_commit = list[Callable[[], None]]()
+            self._current.notifications = notifications = defaultdict[str, set[str]](set)
+            with self._writing() as connection:
+                self._current.connection = connection
+                try:
+                    yield
+                    for channel, words in notifications.items():
+                        self._send(channel, list(words))
+                finally:
+                    self._current.connection = None
+            self._current.has_unflushed_commit = True
+            for action in after_commit:
+                action()
+        if durable:
+            self.after_commit(self.flush)
+
+    def flush(self) -> None:
+        """Wait until all that this thread has committed would survive a power cut."""
+        if getattr(self._current, "has_unflushed_commit", False):
+            self._flush_to_disk()
+            self._current.has_unflushed_commit = False
+
+    def notify(self, channel: str, words: Sequence[str] = ("!",)) -> None:
+        """Wake the listeners, once for a whole transaction. A notification can be lost, so they poll too."""
+        if self._open_connection():
+            self._current.notifications[channel].update(words)
+        else:
+            self._send(channel, words)
 
     def after_commit(self, action: Callable[[], None]) -> None:
         if self._open_connection():
@@ -98,7 +122,7 @@ class Database(ABC):
             action()
 
     def query(self, sql: str, *parameters: Any) -> list[Row]:
-        """Rows. A statement that also writes (RETURNING) needs a transaction around it."""
+        """Return the rows. A statement that also writes needs a transaction around it, or `execute_returning`."""
         if connection := self._open_connection():
             return connection.run(sql, _storable(parameters))[0]
         with self._connected() as connection:
@@ -114,9 +138,10 @@ class Database(ABC):
 
     def execute(self, sql: str, *parameters: Any) -> int:
         """Write, and say how many rows changed."""
-        with self.transaction():
-            connection: Connection = self._current.connection
-            return connection.run(sql, _storable(parameters))[1]
+        return self._write(sql, parameters)[1]
+
+    def execute_returning(self, sql: str, *parameters: Any) -> list[Row]:
+        return self._write(sql, parameters)[0]
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         with self.transaction():
@@ -125,12 +150,24 @@ class Database(ABC):
     def now(self) -> float:
         return float(self.value("SELECT clock()"))
 
+    def _write(self, sql: str, parameters: Sequence[Any]) -> tuple[list[Row], int]:
+        if connection := self._open_connection():
+            return connection.run(sql, _storable(parameters))
+        with self._autocommitting() as connection:
+            self._current.has_unflushed_commit = True
+            return connection.run(sql, _storable(parameters))
+
     def _open_connection(self) -> Connection | None:
         return getattr(self._current, "connection", None)
 
 
 def marks(values: Sequence[Any]) -> str:
     return ", ".join("?" * len(values))
+
+
+def row_marks(row: str, count: int) -> str:
+    """Repeat a row such as "(?, ?)", for a VALUES list."""
+    return ", ".join([row] * count)
 
 
 def _storable(parameters: Sequence[Any]) -> list[Any]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from deskbell.records import Json
 from deskbell.records.run import Event
-from deskbell.store.database import Database
+from deskbell.store.database import Database, row_marks
 
 EVENTS_CHANNEL = "events"
 RUNS_PER_QUERY = 400
@@ -21,22 +21,23 @@ class Events:
         self._db.notify(EVENTS_CHANNEL, [run_id])
 
     def add_texts(self, deltas: Mapping[tuple[str, int], str]) -> None:
-        """Text for many runs in one commit, by run id and epoch. Text of a past epoch is dropped."""
-        self._db.execute_many(
-            "INSERT INTO events (run_id, kind, data) "
-            "SELECT id, 'text', ? FROM runs WHERE id = ? AND epoch = ? FOR UPDATE",
-            [(json.dumps({"delta": delta}), *holder) for holder, delta in sorted(deltas.items())],
+        """Log text for many runs in one commit, by run id and epoch. Text of a past epoch is dropped."""
+        self._db.execute(
+            f"INSERT INTO events (run_id, kind, data) WITH texts (run_id, epoch, data) AS "
+            f"(VALUES {row_marks('(?, ?, ?)', len(deltas))}) SELECT runs.id, 'text', data FROM texts CROSS JOIN runs "
+            "WHERE runs.id = texts.run_id AND runs.epoch = texts.epoch ORDER BY runs.id FOR UPDATE",
+            *(value for holder, delta in deltas.items() for value in (*holder, json.dumps({"delta": delta}))),
         )
         self._db.notify(EVENTS_CHANNEL, [run_id for run_id, _ in deltas])
 
     def after(self, cursors: Mapping[str, int]) -> dict[str, list[Event]]:
-        """For each run, the events with an id above its cursor."""
+        """Return, for each run, the events with an id above its cursor."""
         found: defaultdict[str, list[Event]] = defaultdict(list)
         pairs = list(cursors.items())
         for start in range(0, len(pairs), RUNS_PER_QUERY):
             batch = pairs[start : start + RUNS_PER_QUERY]
             rows = self._db.query(
-                f"WITH cursors (run_id, seen) AS (VALUES {', '.join(['(?, ?)'] * len(batch))}) "
+                f"WITH cursors (run_id, seen) AS (VALUES {row_marks('(?, ?)', len(batch))}) "
                 "SELECT events.* FROM cursors CROSS JOIN events "
                 "WHERE events.run_id = cursors.run_id AND events.id > seen ORDER BY events.id",
                 *(value for pair in batch for value in pair),
@@ -46,7 +47,7 @@ class Events:
         return found
 
     def text_shown(self, run_id: str) -> str:
-        """The answer as a reader of the log has it now."""
+        """Return the answer as a reader of the log has it now."""
         pieces: list[str] = []
         for event in self.after({run_id: 0}).get(run_id, ()):
             if event.kind == "reset":

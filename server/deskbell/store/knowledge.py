@@ -48,8 +48,9 @@ class Knowledge:
             *(question, answer, correction_id),
         )
 
-    def has_corrections(self, theme: str) -> bool:
-        return bool(self._db.one("SELECT id FROM corrections WHERE theme = ? LIMIT 1", theme))
+    def has_uploads_or_corrections(self, theme: str) -> bool:
+        sql = "SELECT 1 FROM uploads WHERE theme = ? UNION ALL SELECT 1 FROM corrections WHERE theme = ? LIMIT 1"
+        return bool(self._db.value(sql, theme, theme))
 
     def save_correction(self, theme: str, question: str, answer: str, correction_id: str | None = None) -> str:
         """Takes the place of the one with this id, and of any other to the same question."""

@@ -15,7 +15,7 @@ class Outbox:
         self._db = database
 
     def add(self, kind: str, details: Json, run_id: str = "", queue: str = "", is_due: bool = True) -> int:
-        """One that is not due yet waits for `release`. With no queue, any consumer may do it."""
+        """Add a task. One that is not due waits for `release`, and one with no queue is for any consumer."""
         with self._db.transaction():
             self._db.notify(OUTBOX_CHANNEL)
             return int(
@@ -30,11 +30,12 @@ class Outbox:
             )
 
     def release(self, run_id: str) -> None:
-        if self._db.execute("UPDATE outbox SET due_at = 0 WHERE run_id = ? AND due_at IS NULL", run_id):
-            self._db.notify(OUTBOX_CHANNEL)
+        """Make the tasks due that were waiting for this run to end."""
+        self._db.execute("UPDATE outbox SET due_at = 0 WHERE run_id = ? AND due_at IS NULL", run_id)
+        self._db.notify(OUTBOX_CHANNEL)
 
     def claim(self, queue: str, most: int, seconds: float) -> list[OutboxTask]:
-        """Outbox that are due, held for so many seconds. A run's on a named queue come one after the other."""
+        """Take due tasks for so many seconds. On a named queue, one run's tasks are given out one at a time."""
         due = self._db.query(
             "SELECT id FROM outbox WHERE due_at <= ? AND queue = ? AND NOT EXISTS "
             "(SELECT 1 FROM outbox AS earlier WHERE earlier.run_id = outbox.run_id AND earlier.queue = outbox.queue "

@@ -138,8 +138,7 @@ class PostgresDatabase(Database):
             yield PostgresConnection(driver)
 
     @contextmanager
-    def _writing(self, durable: bool) -> Iterator[PostgresConnection]:
-        """Every commit is durable here."""
+    def _writing(self) -> Iterator[PostgresConnection]:
         with self._borrowed() as driver, driver.transaction():
             yield PostgresConnection(driver)
 
@@ -150,7 +149,7 @@ class PostgresDatabase(Database):
         self.execute("SET LOCAL lock_timeout = 0")
         self.execute("SELECT pg_advisory_xact_lock(?)", SCHEMA_LOCK)
 
-    def notify(self, channel: str, words: Sequence[str] = ("!",)) -> None:
+    def _send(self, channel: str, words: Sequence[str]) -> None:
         for start in range(0, len(words), WORDS_PER_NOTIFICATION):
             self.query(
                 "SELECT pg_notify(?, ?)", f"deskbell.{channel}", " ".join(words[start : start + WORDS_PER_NOTIFICATION])

@@ -1,6 +1,8 @@
 """Rate limits that hold across processes."""
 
-from deskbell.store.database import Database
+from collections.abc import Sequence
+
+from deskbell.store.database import Database, marks, row_marks
 
 
 class Rates:
@@ -8,20 +10,23 @@ class Rates:
         self._db = database
 
     def hit(self, key: str, limit: int, seconds: float) -> float:
-        """Count one use of at most `limit` in `seconds`. Returns 0, or how long to wait if it is one too many.
+        """Count one use of at most `limit` in `seconds`. Return 0, or how long to wait if it is one too many."""
+        return self.hit_each([key], limit, seconds)
 
-        A leaky bucket in one number: each use pushes `clear_at`, when the bucket is empty, further out.
-        """
+    def hit_each(self, keys: Sequence[str], limit: int, seconds: float) -> float:
+        """Each key is a leaky bucket in one number: a use pushes `clear_at`, when the bucket is empty, further out."""
         share = seconds / limit
-        if self._db.execute(
-            "INSERT INTO rates VALUES (?, clock() + ?) ON CONFLICT (key) DO UPDATE SET clear_at = "
-            "CASE WHEN rates.clear_at > clock() THEN rates.clear_at + ? ELSE excluded.clear_at END "
-            "WHERE rates.clear_at + ? <= clock() + ?",
-            *(key, share, share, share, seconds + share / 1000),
-        ):
+        counted = self._db.execute_returning(
+            f"INSERT INTO rates VALUES {row_marks('(?, clock() + ?)', len(keys))} ON CONFLICT (key) DO UPDATE "
+            "SET clear_at = CASE WHEN rates.clear_at > clock() THEN rates.clear_at + ? ELSE excluded.clear_at END "
+            "WHERE rates.clear_at + ? <= clock() + ? RETURNING key",
+            *(value for key in keys for value in (key, share)),
+            *(share, share, seconds + share / 1000),
+        )
+        if not (full := list(set(keys) - {row["key"] for row in counted})):
             return 0
-        backlog = self._db.value("SELECT clear_at - clock() FROM rates WHERE key = ?", key) or 0
-        return max(float(backlog) + share - seconds, 0.001)
+        backlog = self._db.value(f"SELECT max(clear_at) - clock() FROM rates WHERE key IN ({marks(full)})", *full)
+        return max(float(backlog or 0) + share - seconds, 0.001)
 
     def take_back(self, key: str, limit: int, seconds: float) -> None:
         self._db.execute("UPDATE rates SET clear_at = clear_at - ? WHERE key = ?", seconds / limit, key)

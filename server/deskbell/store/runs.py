@@ -12,8 +12,9 @@ from typing import Any
 
 from deskbell.masking import masked
 from deskbell.records import Json
+from deskbell.records.conversation import Conversation
 from deskbell.records.model_fault import FaultDetails
-from deskbell.records.run import Charge, Ending, Run, RunOptions
+from deskbell.records.run import Charge, EndedRun, Ending, Readiness, Run, RunOptions
 from deskbell.store.database import Database, Row, marks
 from deskbell.store.statistics import Statistics
 
@@ -26,6 +27,20 @@ class Runs:
         self._db = database
         self._statistics = Statistics(database)
 
+    def readiness(self, conversation: Conversation, client_id: str | None, queue: str) -> Readiness:
+        """Call this with the conversation's row held, so that the answer stays true until the commit."""
+        own = "WHERE conversation_id = given.id"
+        [row] = self._db.query(
+            f"SELECT (SELECT id FROM runs {own} AND client_id = ?) AS earlier_run_id, "
+            f"EXISTS (SELECT 1 FROM runs {own} AND ended_at IS NULL) AS has_active_run, "
+            f"(SELECT count(*) FROM runs {own}) AS runs, (SELECT state FROM handovers {own}) AS handover, "
+            "EXISTS (SELECT 1 FROM published WHERE theme = given.theme AND is_offline = 1) AS is_offline, "
+            "(SELECT count(*) FROM runs WHERE ended_at IS NULL AND queue = ? AND status IN ('queued', 'running')) "
+            "AS queue_depth FROM conversations AS given WHERE id = ?",
+            *(client_id, queue, conversation.id),
+        )
+        return Readiness(**row)
+
     def create(
         self,
         run_id: str,
@@ -34,25 +49,21 @@ class Runs:
         options: RunOptions,
         client_id: str | None,
         payer: str | None,
+        counted_on: str | None = None,
     ) -> Run:
-        with self._db.transaction():
-            return self._many(
-                "INSERT INTO runs (id, conversation_id, client_id, payer, queue, options, status, due_at, created_at) "
-                "VALUES (?, ?, ?, ?, ?, ?, 'queued', clock() + ?, clock()) RETURNING *",
-                run_id,
-                conversation_id,
-                client_id,
-                payer,
-                queue,
-                json.dumps(vars(options)),
-                QUEUE_PATIENCE_SECONDS,
-            )[0]
+        [row] = self._db.execute_returning(
+            "INSERT INTO runs (id, conversation_id, client_id, payer, queue, options, counted_on, status, due_at, "
+            "created_at) VALUES (?, ?, ?, ?, ?, ?, ?, 'queued', clock() + ?, clock()) RETURNING *",
+            *(run_id, conversation_id, client_id, payer, queue, json.dumps(vars(options)), counted_on),
+            QUEUE_PATIENCE_SECONDS,
+        )
+        return _run(row)
 
     def get(self, run_id: str) -> Run | None:
         return self._first("SELECT * FROM runs WHERE id = ?", run_id)
 
     def lock(self, run_id: str) -> Run | None:
-        """The run, held against every other writer until the transaction ends."""
+        """Return the run, and hold it against every other writer until the transaction ends."""
         return self._first("SELECT * FROM runs WHERE id = ? FOR UPDATE", run_id)
 
     def by_client(self, conversation_id: str, client_id: str) -> Run | None:
@@ -67,25 +78,19 @@ class Runs:
     def count_in_conversation(self, conversation_id: str) -> int:
         return int(self._db.value("SELECT count(*) FROM runs WHERE conversation_id = ?", conversation_id))
 
-    def depth(self, queue: str) -> int:
-        """How many runs wait for a consumer or are being worked on."""
-        sql = "SELECT count(*) FROM runs WHERE ended_at IS NULL AND queue = ? AND status IN ('queued', 'running')"
-        return int(self._db.value(sql, queue))
-
     def unfinished(self) -> dict[tuple[str, str], int]:
-        """How many runs there are, by queue and status."""
+        """Count the runs that have not ended, by queue and status."""
         sql = "SELECT queue, status, count(*) AS runs FROM runs WHERE ended_at IS NULL GROUP BY queue, status"
         return {(row["queue"], row["status"]): row["runs"] for row in self._db.query(sql)}
 
     def claim(self, run_id: str, lease_seconds: float) -> Run | None:
         """Take a queued run. A repeated queue entry finds it taken."""
-        with self._db.transaction():
-            return self._first(
-                "UPDATE runs SET status = 'running', epoch = epoch + 1, due_at = clock() + ? "
-                "WHERE id = ? AND status = 'queued' RETURNING *",
-                lease_seconds,
-                run_id,
-            )
+        rows = self._db.execute_returning(
+            "UPDATE runs SET status = 'running', epoch = epoch + 1, due_at = clock() + ? "
+            "WHERE id = ? AND status = 'queued' RETURNING *",
+            *(lease_seconds, run_id),
+        )
+        return _run(rows[0]) if rows else None
 
     def renew(self, holders: Iterable[tuple[str, int]], lease_seconds: float) -> None:
         self._db.execute_many(
@@ -107,7 +112,7 @@ class Runs:
         return [row["id"] for row in rows]
 
     def take_uncompacted(self, ended_before: float, most: int) -> list[str]:
-        """Inside the transaction that compacts them."""
+        """Mark ended runs as compacted and return their ids. Call this in the transaction that compacts them."""
         rows = self._db.query(
             "UPDATE runs SET due_at = NULL WHERE due_at IS NOT NULL AND id IN (SELECT id FROM runs "
             "WHERE ended_at < ? AND due_at IS NOT NULL ORDER BY ended_at LIMIT ? FOR UPDATE SKIP LOCKED) RETURNING id",
@@ -138,21 +143,18 @@ class Runs:
     def count_retry(self, run_id: str) -> None:
         self._db.execute("UPDATE runs SET retries = retries + 1 WHERE id = ?", run_id)
 
-    def set_text(self, run_id: str, text: str, seconds_since_first_text: float | None) -> None:
-        self._db.execute(
-            "UPDATE runs SET text = ?, first_text_at = coalesce(first_text_at, clock() - ?) WHERE id = ?",
-            text,
-            seconds_since_first_text,
-            run_id,
-        )
-
-    def charge(self, run_id: str, charge: Charge, is_bound: bool = False) -> None:
+    def add_step(self, run_id: str, charge: Charge, text: str, seconds_since_first_text: float | None) -> None:
+        """Add a model step's cost and text to the run."""
         self._db.execute(
             "UPDATE runs SET cost_usd = cost_usd + ?, input_tokens = input_tokens + ?, "
-            "output_tokens = output_tokens + ?, cost_is_bound = cost_is_bound | ? WHERE id = ?",
-            *(charge.usd, charge.input_tokens, charge.output_tokens, int(is_bound)),
-            run_id,
+            "output_tokens = output_tokens + ?, cost_is_bound = cost_is_bound | ?, text = text || ?, "
+            "first_text_at = coalesce(first_text_at, clock() - ?) WHERE id = ?",
+            *(charge.usd, charge.input_tokens, charge.output_tokens, int(charge.is_bound)),
+            *(text, seconds_since_first_text, run_id),
         )
+
+    def charge(self, run_id: str, charge: Charge) -> None:
+        self.add_step(run_id, charge, "", None)
 
     def rate(self, run_id: str, rating: str, comment: str) -> None:
         with self._db.transaction():
@@ -179,30 +181,24 @@ class Runs:
     def record_hook_error(self, run_id: str, error: str) -> None:
         self._db.execute("UPDATE runs SET hook_error = coalesce(hook_error, ?) WHERE id = ?", masked(error), run_id)
 
-    def end(
-        self,
-        run_id: str,
-        status: Ending,
-        text: str,
-        result: Any,
-        error_code: str | None,
-        error: str | None,
-        counted_on: str | None,
-    ) -> None:
-        self._db.execute(
+    def end(self, run: Run, status: Ending, text: str, result: Any, code: str | None, error: str | None) -> EndedRun:
+        calls = "SELECT 1 FROM calls WHERE conversation_id = runs.conversation_id AND run_id = runs.id"
+        [row] = self._db.execute_returning(
             "UPDATE runs SET status = ?, text = ?, result = ?, error_code = ?, error = ?, epoch = epoch + 1, "
-            "counted_on = ?, payer = NULL, due_at = 0, ended_at = clock() WHERE id = ?",
-            status,
-            text,
-            json.dumps(result),
-            error_code,
-            error and masked(error),
-            counted_on,
-            run_id,
+            "payer = NULL, due_at = 0, ended_at = clock() WHERE id = ? "
+            "RETURNING counted_on, rating, first_text_at - created_at AS first_text_seconds, "
+            "(SELECT theme FROM conversations WHERE id = runs.conversation_id) AS theme, "
+            "(SELECT source FROM conversations WHERE id = runs.conversation_id) AS source, "
+            "EXISTS (SELECT 1 FROM runs AS other WHERE other.conversation_id = ? AND other.id <> ? "
+            "AND other.counted_on IS NOT NULL) AS is_follow_up, "
+            f"EXISTS ({calls}) AS has_calls, EXISTS ({calls} AND expires_at IS NOT NULL) AS has_asked_to_confirm, "
+            "EXISTS (SELECT 1 FROM outbox WHERE run_id = runs.id AND due_at IS NULL) AS has_waiting_tasks",
+            *(status, text, json.dumps(result), code, error and masked(error), run.id, run.conversation_id, run.id),
         )
+        return EndedRun(**row)
 
     def alert_holder(self, run_id: str) -> None:
-        """Tell the consumer that works on this run to look whether it still may."""
+        """Tell the consumer that works on this run to check its lease."""
         self._db.notify(CONTROL_CHANNEL, [run_id])
 
     def _many(self, sql: str, *parameters: Any) -> list[Run]:

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from deskbell.records.run import Charge
-from deskbell.store.database import Database
+from deskbell.store.database import Database, row_marks
+from deskbell.store.runs import Runs
 
 _BALANCE = "usd, tokens, reserved_usd, reserved_tokens"
+_ADDED = ", ".join(f"{name} = spending.{name} + excluded.{name}" for name in _BALANCE.split(", "))
 
 
 class Account(NamedTuple):
@@ -29,56 +31,74 @@ class Balance:
     def settled(self) -> "Balance":
         return Balance(self.usd - self.reserved_usd, self.tokens - self.reserved_tokens, 0, 0)
 
+    def without(self, reserved: Charge) -> "Balance":
+        usd, tokens = reserved.usd, reserved.tokens
+        return Balance(self.usd - usd, self.tokens - tokens, self.reserved_usd - usd, self.reserved_tokens - tokens)
+
+
+class Reservation(NamedTuple):
+    """The most that one request can cost, held on the accounts while it is under way."""
+
+    id: str
+    run_id: str
+    accounts: Sequence[Account]  # the theme's and, if there is one, the address's
+    worst: Charge
+
 
 class Spending:
     def __init__(self, database: Database) -> None:
         self._db = database
+        self._runs = Runs(database)
 
-    def lock(self, account: Account) -> Balance:
-        """The balance, held against every other writer until the transaction ends."""
-        rows = self._db.query(
-            "INSERT INTO spending (theme, payer, day) VALUES (?, ?, ?) ON CONFLICT (payer, theme, day) "
-            f"DO UPDATE SET day = excluded.day RETURNING {_BALANCE}",
-            *account,
+    def add(self, accounts: Sequence[Account], total: Charge, reserved: Charge) -> dict[Account, Balance]:
+        """Add to each account, and return the new balances. They stay locked until the transaction ends."""
+        amounts = (total.usd, total.tokens, reserved.usd, reserved.tokens)
+        rows = self._db.execute_returning(
+            f"INSERT INTO spending (theme, payer, day, {_BALANCE}) "
+            f"VALUES {row_marks('(?, ?, ?, ?, ?, ?, ?)', len(accounts))} "
+            f"ON CONFLICT (payer, theme, day) DO UPDATE SET {_ADDED} RETURNING theme, payer, day, {_BALANCE}",
+            *(value for account in accounts for value in (*account, *amounts)),
         )
-        return Balance(**rows[0])
+        return {Account(row.pop("theme"), row.pop("payer"), row.pop("day")): Balance(**row) for row in rows}
 
-    def add(self, account: Account, total: Charge, reserved: Charge) -> Balance:
-        with self._db.transaction():
-            row = self._db.one(
-                "UPDATE spending SET usd = usd + ?, tokens = tokens + ?, reserved_usd = reserved_usd + ?, "
-                f"reserved_tokens = reserved_tokens + ? WHERE theme = ? AND payer = ? AND day = ? RETURNING {_BALANCE}",
-                *(total.usd, total.tokens, reserved.usd, reserved.tokens),
-                *account,
-            )
-        return Balance(**row) if row else Balance(0, 0, 0, 0)
+    def reserve(self, reservation: Reservation, epoch: int, consumer_id: str) -> dict[Account, Balance] | None:
+        """Book a worst case, and return the balances before it. Return None if the run has left this epoch."""
+        worst, accounts = reservation.worst, reservation.accounts
+        if not self._db.execute(
+            "INSERT INTO reservations (id, consumer_id, run_id, theme, payer, day, usd, tokens, output_tokens) "
+            "SELECT ?, ?, id, ?, ?, ?, ?, ?, ? FROM runs WHERE id = ? AND epoch = ? FOR UPDATE",
+            *(reservation.id, consumer_id, *accounts[-1], worst.usd, worst.tokens, worst.output_tokens),
+            *(reservation.run_id, epoch),
+        ):
+            return None
+        return {account: balance.without(worst) for account, balance in self.add(accounts, worst, worst).items()}
 
-    def reserve(self, reservation_id: str, consumer_id: str, accounts: Sequence[Account], worst: Charge) -> None:
-        """`accounts` are the theme's and, if there is one, the address's."""
-        for account in accounts:
-            self.add(account, worst, worst)
-        sql = "INSERT INTO reservations (id, consumer_id, theme, payer, day, usd, tokens) VALUES (?, ?, ?, ?, ?, ?, ?)"
-        self._db.execute(sql, reservation_id, consumer_id, *accounts[-1], worst.usd, worst.tokens)
-
-    def settle(self, reservation_id: str, accounts: Sequence[Account], worst: Charge, charge: Charge) -> Balance:
-        """Book the charge in place of the reservation, and give the theme's balance."""
-        is_held = self._db.execute("DELETE FROM reservations WHERE id = ?", reservation_id)
-        held = worst if is_held else Charge()  # otherwise it was written off while its consumer stood still
-        balance = self.add(accounts[0], charge - worst, Charge() - held)
-        for address in accounts[1:]:
-            self.add(address, charge - held, Charge() - held)
+    def settle(self, reservation: Reservation, charge: Charge) -> Balance:
+        """Book the charge in place of the reservation, and return the theme's balance."""
+        worst, (theme, *address) = reservation.worst, reservation.accounts
+        if self._db.execute("DELETE FROM reservations WHERE id = ?", reservation.id):
+            return self.add(reservation.accounts, charge - worst, -worst)[theme]
+        # It was written off while its consumer stood still.
+        self._runs.charge(reservation.run_id, -worst)
+        balance = self.add([theme], charge - worst, Charge())[theme]
+        if address:
+            self.add(address, charge, Charge())
         return balance
 
     def write_off_orphans(self) -> None:
-        """A lost consumer's requests count for the theme at their worst, and not against the visitor's address."""
+        """Count a lost consumer's requests at their worst: for the run and the theme, not for the visitor's address."""
         orphaned = "consumer_id NOT IN (SELECT id FROM consumers WHERE alive_until > clock())"
-        for found in self._db.query(f"SELECT id FROM reservations WHERE {orphaned}"):
+        for found in self._db.query(f"SELECT id, run_id FROM reservations WHERE {orphaned}"):
             with self._db.transaction():
+                self._runs.lock(found["run_id"])  # first, as in every transaction that holds both
                 if row := self._db.one("DELETE FROM reservations WHERE id = ? RETURNING *", found["id"]):
-                    released = Charge(-row["usd"], -row["tokens"])
-                    self.add(Account(row["theme"], "", row["day"]), Charge(), released)
+                    worst = Charge(
+                        row["usd"], row["tokens"] - row["output_tokens"], row["output_tokens"], is_bound=True
+                    )
+                    self._runs.charge(row["run_id"], worst)
+                    self.add([Account(row["theme"], "", row["day"])], Charge(), -worst)
                     if row["payer"]:
-                        self.add(Account(row["theme"], row["payer"], row["day"]), released, released)
+                        self.add([Account(row["theme"], row["payer"], row["day"])], -worst, -worst)
 
     def by_day(self, theme: str, first_day: str) -> dict[str, Balance]:
         sql = f"SELECT day, {_BALANCE} FROM spending WHERE payer = '' AND theme = ? AND day >= ?"

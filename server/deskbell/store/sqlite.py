@@ -17,7 +17,6 @@ from deskbell.store.wal import WriteAheadLog
 
 LOCK_WAIT_SECONDS = 5
 IDLE_CONNECTIONS = 8
-LOG_PAGES = 25_000  # past which a writer stops to empty the log itself; `tidy` comes long before
 SCRUB_TRIES = 25
 
 
@@ -33,7 +32,7 @@ class SqliteConnection:
             "synchronous = NORMAL",
             "foreign_keys = ON",
             "secure_delete = ON",
-            f"wal_autocheckpoint = {LOG_PAGES}",
+            "wal_autocheckpoint = 0",  # every checkpoint goes through `WriteAheadLog`, which keeps it safe
             "cache_size = -500",  # kB. Another process's write empties it anyway
         ):
             self.run(f"PRAGMA {pragma}", ())
@@ -96,23 +95,23 @@ class SqliteDatabase(Database):
             raise self._unavailable(str(error)) from error
 
     @contextmanager
-    def _writing(self, durable: bool) -> Iterator[SqliteConnection]:
+    def _writing(self) -> Iterator[SqliteConnection]:
+        with self._autocommitting() as connection:
+            connection.run("BEGIN IMMEDIATE", ())
+            yield connection
+            connection.run("COMMIT", ())
+
+    @contextmanager
+    def _autocommitting(self) -> Iterator[SqliteConnection]:
+        # This process's writers queue here, so that only one of them polls for SQLite's lock.
         if not self._write_turn.acquire(timeout=LOCK_WAIT_SECONDS):
             raise self._unavailable("database is locked")
         try:
             with self._connected() as connection:
-                try:
-                    if durable:
-                        connection.run("PRAGMA synchronous = FULL", ())
-                    connection.run("BEGIN IMMEDIATE", ())
-                    yield connection
-                    connection.run("COMMIT", ())
-                finally:
-                    if durable:
-                        connection.driver.rollback()
-                        connection.run("PRAGMA synchronous = NORMAL", ())
+                yield connection
         finally:
             self._write_turn.release()
+        self._log.checkpoint_if_long()
 
     def _unavailable(self, cause: str) -> StoreUnavailable:
         fix = (
@@ -128,7 +127,7 @@ class SqliteDatabase(Database):
     def lock_schema(self) -> None:
         """The write transaction is that lock already."""
 
-    def notify(self, channel: str, words: Sequence[str] = ("!",)) -> None:
+    def _send(self, channel: str, words: Sequence[str]) -> None:
         self.after_commit(lambda: self._channels.notify(channel, words))
 
     def listen(self, channel: str) -> Listener:
@@ -145,13 +144,13 @@ class SqliteDatabase(Database):
         self.execute("DELETE FROM sqlite_sequence WHERE name = ?", table)
         self.execute("INSERT INTO sqlite_sequence VALUES (?, ?)", table, last_id)
 
-    def flush(self) -> None:
+    def _flush_to_disk(self) -> None:
         try:
             self._log.flush()
         except OSError as error:
             raise self._unavailable(str(error)) from error
 
-    def tidy(self) -> None:
+    def checkpoint(self) -> None:
         self._log.checkpoint("PASSIVE")
 
     def scrub(self) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import astuple, dataclass, fields
 from statistics import median
 
-from deskbell.records.run import Ending, Run
+from deskbell.records.run import EndedRun
 from deskbell.store.database import Database, marks
 
 LATEST_CALLS = 200
@@ -47,41 +47,35 @@ class Statistics:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def count_run(self, theme: str, day: str, run: Run, status: Ending) -> None:
-        """For a run that is about to end. One that waited for the visitor's confirmation is not timed."""
-        facts = self._db.query(
-            "SELECT rating, first_text_at - created_at AS wait, "
-            "EXISTS (SELECT 1 FROM runs r WHERE r.conversation_id = runs.conversation_id "
-            "AND r.counted_on IS NOT NULL) AS is_follow_up, "
-            "EXISTS (SELECT 1 FROM calls c WHERE c.conversation_id = runs.conversation_id "
-            "AND c.run_id = runs.id AND c.expires_at IS NOT NULL) AS has_asked FROM runs WHERE id = ?",
-            run.id,
-        )[0]
-        is_timed = facts["wait"] is not None and not facts["has_asked"]
+    def count_run(self, run: EndedRun, has_failed: bool) -> None:
+        """Add a visitor's run to its day. One that waited for the visitor's confirmation is not timed."""
+        if run.counted_on is None:
+            return
+        wait = None if run.has_asked_to_confirm else run.first_text_seconds
         counts = Counts(
-            conversations=int(not facts["is_follow_up"]),
+            conversations=int(not run.is_follow_up),
             runs=1,
-            failed=int(status == "failed"),
-            rated_up=int(facts["rating"] == "up"),
-            rated_down=int(facts["rating"] == "down"),
-            timed=int(is_timed),
-            first_text_seconds=max(facts["wait"], 0) if is_timed else 0,
+            failed=int(has_failed),
+            rated_up=int(run.rating == "up"),
+            rated_down=int(run.rating == "down"),
+            timed=int(wait is not None),
+            first_text_seconds=max(wait or 0, 0),
         )
-        self.add(theme, day, counts)
+        self.add(run.theme, run.counted_on, counts)
 
     def count_rating(self, run_id: str, rating: str) -> None:
-        """For a rating that is about to be stored, in place of the run's earlier one."""
+        """Count a rating that is about to replace the run's earlier one. A run under way is counted at its end."""
         run = self._db.one(
-            "SELECT rating, counted_on, (SELECT theme FROM conversations WHERE id = conversation_id) AS theme "
-            "FROM runs WHERE id = ? FOR UPDATE",
+            "SELECT rating, counted_on, ended_at, "
+            "(SELECT theme FROM conversations WHERE id = conversation_id) AS theme FROM runs WHERE id = ? FOR UPDATE",
             run_id,
         )
-        if run and run["counted_on"] and run["rating"] != rating:
+        if run and run["counted_on"] and run["ended_at"] and run["rating"] != rating:
             up, down = ((rating == kind) - (run["rating"] == kind) for kind in ("up", "down"))
             self.add(run["theme"], run["counted_on"], Counts(rated_up=up, rated_down=down))
 
     def add(self, theme: str, day: str, counts: Counts) -> None:
-        self._db.execute(_ADD, theme, day, *astuple(counts))
+        self._db.execute(_ADD, theme, day, *vars(counts).values())
 
     def by_day(self, theme: str, first_day: str) -> dict[str, Counts]:
         rows = self._db.query("SELECT * FROM daily_counts WHERE theme = ? AND day >= ?", theme, first_day)

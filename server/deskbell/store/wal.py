@@ -4,6 +4,7 @@ import fcntl
 import os
 import sqlite3
 import threading
+import time
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Literal
@@ -11,14 +12,18 @@ from typing import Literal
 from deskbell.blocking import run_blocking
 
 CHECKPOINT_WAIT_SECONDS = 0.01
+LONG_LOG_BYTES = 100 << 20
+LOOK_SECONDS = 1
 
 
 class WriteAheadLog:
     def __init__(self, database: Path) -> None:
         self._database = database
+        self._path = Path(f"{database}-wal")
         self._flushing = threading.Lock()
         self._flushes_begun = 0
         self._last_flush_done = 0
+        self._look_at = 0.0
 
     def flush(self) -> None:
         """Return once every earlier commit is on disk. One flush serves all who were waiting when it began."""
@@ -31,8 +36,16 @@ class WriteAheadLog:
 
     def _sync(self) -> None:
         # With no log, the last connection has closed, and SQLite has flushed everything into the database.
-        with suppress(FileNotFoundError), Path(f"{self._database}-wal").open("rb") as log:
+        with suppress(FileNotFoundError), self._path.open("rb") as log:
             os.fsync(log)
+
+    def checkpoint_if_long(self) -> None:
+        """Keep the log from growing for ever while no consumer is there to checkpoint it."""
+        if time.monotonic() >= self._look_at:
+            self._look_at = time.monotonic() + LOOK_SECONDS
+            with suppress(FileNotFoundError):
+                if self._path.stat().st_size > LONG_LOG_BYTES:
+                    run_blocking(lambda: self.checkpoint("TRUNCATE"))
 
     def checkpoint(self, mode: Literal["PASSIVE", "TRUNCATE"]) -> bool:
         """Say whether it was done. This waits for the disk, so call it off gevent's loop.

@@ -18,12 +18,18 @@ def sent_identity(body: Json | None = None) -> str | None:
     return optional(body or {}, "identity", str, IDENTITY_CHARACTERS) or in_header or None
 
 
-def find_conversation(site: Site, conversation_id: str | None, source: Source) -> Conversation:
-    """Find the conversation that the request's token or identity header opens. `authorise` must follow."""
+def has_credentials_in_headers() -> bool:
+    return "Authorization" in request.headers or IDENTITY_HEADER in request.headers
+
+
+def find_conversation(
+    site: Site, conversation_id: str | None, source: Source, body: Json | None = None
+) -> Conversation:
+    """Find the conversation that a token or an identity opens, in the headers or `body`. `authorise` must follow."""
     conversations, credentials = site.store.conversations, request.authorization
-    token = credentials.token if credentials and credentials.type == "bearer" else None
+    token = credentials.token if credentials and credentials.type == "bearer" else optional(body or {}, "token", str)
     conversation = conversations.owned(conversation_id, token) if conversation_id and token else None
-    if conversation is None and (jwt := sent_identity()):
+    if conversation is None and (jwt := sent_identity(body)):
         visitor_id = identity.verified_claims(site, jwt)["sub"]
         found = conversations.get(conversation_id or "")
         conversation = found if found and found.visitor and found.visitor["sub"] == visitor_id else None

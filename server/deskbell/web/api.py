@@ -7,8 +7,8 @@ from flask.typing import ResponseReturnValue
 
 from deskbell.errors import Refused
 from deskbell.records import Json
-from deskbell.records.conversation import Conversation, Source
-from deskbell.records.run import RunOptions
+from deskbell.records.conversation import Conversation, Source, new_id
+from deskbell.records.run import Run, RunOptions
 from deskbell.records.theme import Theme
 from deskbell.runs.built_in.handover import staff_back_at
 from deskbell.service.archive import erasure
@@ -34,7 +34,7 @@ def blueprint(site: Site) -> Blueprint:
 
 
 class Audience:
-    """Who talks through the API, and to which settings. These are the visitors."""
+    """Says who talks through the API, and to which settings. This one is the visitors; the preview overrides it."""
 
     source: Source = "visitor"
 
@@ -52,18 +52,31 @@ class Audience:
         return address_key(self.site)
 
 
+def _streams() -> Streams:
+    streams: Streams = current_app.extensions["streams"]
+    return streams
+
+
 def add_routes(api: Blueprint, site: Site, audience: Audience) -> None:
+    def find_with_theme(conversation_id: str | None, body: Json | None = None) -> tuple[Conversation, Theme]:
+        conversation = access.find_conversation(site, conversation_id, audience.source, body)
+        origins.admit([theme := site.themes.from_file(conversation.theme)])
+        return conversation, theme
+
     def find(conversation_id: str | None) -> Conversation:
         """Find a conversation for a route whose body may hold the identity, and which then authorises it."""
+        return find_with_theme(conversation_id)[0]
+
+    def own_even_without_theme(conversation_id: str) -> Conversation:
+        """A conversation stays its visitor's to read and erase, whatever has become of its theme."""
         conversation = access.find_conversation(site, conversation_id, audience.source)
         try:
             theme = site.themes.from_file(conversation.theme)
         except Refused:
-            if request.endpoint and request.endpoint.endswith(("read_conversation", "erase_conversation")):
-                return conversation  # it stays its visitor's, whatever has become of the theme
-            raise
-        origins.admit([theme])
-        return conversation
+            pass
+        else:
+            origins.admit([theme])
+        return access.authorise(site, conversation)
 
     def own(conversation_id: str | None) -> Conversation:
         return access.authorise(site, find(conversation_id))
@@ -81,7 +94,7 @@ def add_routes(api: Blueprint, site: Site, audience: Audience) -> None:
 
     @api.before_request
     def answer_preflight() -> ResponseReturnValue | None:
-        """One that `origins.quick_preflights` has not answered."""
+        """Answer a preflight that `origins.quick_preflights` has passed on."""
         if request.method != "OPTIONS":
             return None
         name = (request.view_args or {}).get("name")
@@ -135,28 +148,33 @@ def add_routes(api: Blueprint, site: Site, audience: Audience) -> None:
 
     @api.get("/conversations/<conversation_id>")
     def read_conversation(conversation_id: str) -> ResponseReturnValue:
-        return transcript(site, own(conversation_id))
+        return transcript(site, own_even_without_theme(conversation_id))
 
     @api.delete("/conversations/<conversation_id>")
     def erase_conversation(conversation_id: str) -> ResponseReturnValue:
-        erasure.erase_conversation(site, own(conversation_id).id)
+        erasure.erase_conversation(site, own_even_without_theme(conversation_id).id)
         return "", 204
 
-    @api.post("/conversations/<conversation_id>/messages")
-    def send_message(conversation_id: str) -> ResponseReturnValue:
-        conversation = find(conversation_id)
-        theme = site.themes.from_file(conversation.theme)
+    def start_run(conversation: Conversation, theme: Theme, run_id: str) -> Run:
         message, body = read_message(takes_files=bool(theme.widget.get("attachments")))
         conversation = access.authorise(site, conversation, body)
         client_id, language = optional(body, "client_id", str, 100), optional(body, "language", str, 100)
         consent.require(site, theme, agreement := read_agreement(body), conversation.id)
         consent.record(site, theme, agreement, conversation.id)
         identity.keep_claims(site, conversation)
-        options, payer = audience.options(conversation.theme), audience.payer()
-        run = conversations.start_run(
-            site, conversation, message, options, client_id=client_id, payer=payer, language=language
-        )
-        return {"run_id": run.id}, 202
+        options, sender = audience.options(theme.name), conversations.Sender(theme, audience.payer(), language or "")
+        return conversations.start_run(site, conversation, message.in_run(run_id), options, None, client_id, sender)
+
+    @api.post("/conversations/<conversation_id>/messages")
+    def send_message(conversation_id: str) -> ResponseReturnValue:
+        return {"run_id": start_run(*find_with_theme(conversation_id), new_id("run")).id}, 202
+
+    @api.post("/conversations/<conversation_id>/ask")
+    def ask(conversation_id: str) -> ResponseReturnValue:
+        """Send a message and stream its answer. With the credentials in the body, a browser needs no preflight."""
+        credentials = None if access.has_credentials_in_headers() else read_body()
+        conversation, theme = find_with_theme(conversation_id, credentials)
+        return _streams().start(theme, lambda run_id: start_run(conversation, theme, run_id))
 
     @api.post("/conversations/<conversation_id>/handover")
     def ask_for_staff(conversation_id: str) -> ResponseReturnValue:
@@ -167,9 +185,9 @@ def add_routes(api: Blueprint, site: Site, audience: Audience) -> None:
 
     @api.get("/runs/<run_id>/events")
     def read_events(run_id: str) -> ResponseReturnValue:
-        theme = site.themes.from_file(own_run(run_id).theme)
-        streams: Streams = current_app.extensions["streams"]
-        return streams.open(run_id, address_key(site), theme.limits.messages_per_minute)
+        conversation, theme = find_with_theme(conversation_of(run_id))
+        access.authorise(site, conversation)
+        return _streams().resume(theme, run_id)
 
     @api.put("/runs/<run_id>/rating")
     def rate_run(run_id: str) -> ResponseReturnValue:

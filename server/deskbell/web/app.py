@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from flask import Flask, Response, jsonify, request
+from flask import Flask, Response, jsonify
 
 from deskbell import themes
 from deskbell.logs import configure_server_logging
@@ -11,12 +11,13 @@ from deskbell.service.operations import serving
 from deskbell.service.operations.health import health
 from deskbell.site import Site
 from deskbell.web import admin, api, metrics, origins, problems, sources, visitors, widget
+from deskbell.web.overload import shedding_load
 from deskbell.web.slow_clients import with_body_timeout
 from deskbell.web.workers import warn_of_sync_worker
 
 
 def create_app(site: Site | Path | str | None = None) -> Flask:
-    """The site is a directory; by default DESKBELL_SITE, else the current one."""
+    """Build the application for a site's directory, by default DESKBELL_SITE or else the current one."""
     site = site if isinstance(site, Site) else Site(site)
     configure_server_logging(site.settings.log_format)
     warn_of_sync_worker()
@@ -24,7 +25,7 @@ def create_app(site: Site | Path | str | None = None) -> Flask:
     serving.announce(site, app)
     timed = with_body_timeout(app.wsgi_app)
     proxied = visitors.behind_proxies(timed, site.settings.trusted_proxies, site.settings.public_url)
-    app.wsgi_app = origins.quick_preflights(proxied, site)  # type: ignore[assignment]
+    app.wsgi_app = shedding_load(origins.quick_preflights(proxied, site))  # type: ignore[assignment]
     problems.register(app)
     app.register_blueprint(api.blueprint(site))
     app.register_blueprint(widget.blueprint(site))
@@ -48,7 +49,7 @@ def create_app(site: Site | Path | str | None = None) -> Flask:
 
     @app.after_request
     def flush_before_acknowledging(response: Response) -> Response:
-        if request.method not in ("GET", "HEAD", "OPTIONS") and response.status_code < 400:
+        if response.status_code < 400:
             site.store.database.flush()
         return response
 

@@ -9,6 +9,7 @@ from deskbell.errors import Refused
 from deskbell.records.theme import Theme
 from deskbell.site import Site
 
+RUN_HEADER = "Deskbell-Run"
 CONVERSATION_PATHS = ("/api/v1/conversations/", "/api/v1/runs/", "/api/v1/calls/")
 PREFLIGHT_HEADERS = [
     ("Access-Control-Allow-Methods", "GET, POST, PUT, DELETE"),
@@ -18,7 +19,7 @@ PREFLIGHT_HEADERS = [
 
 
 def quick_preflights(app: WSGIApplication, site: Site) -> WSGIApplication:
-    """Half of a chat's requests are preflights. Those that pass need none of Flask."""
+    """Answer the preflights that pass without Flask. A browser sends one for each new conversation, run and call."""
 
     def dispatch(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         if environ["REQUEST_METHOD"] == "OPTIONS" and environ["PATH_INFO"].startswith(CONVERSATION_PATHS):
@@ -49,7 +50,7 @@ def add_cors_headers(response: Response) -> Response:
     # widget meets it first, so that it can say why it does not work.
     if origin and (not g.get("origin_refused") or request.endpoint == "api.describe_theme"):
         response.headers["Access-Control-Allow-Origin"] = origin
-        response.headers["Access-Control-Expose-Headers"] = "Retry-After"
+        response.headers["Access-Control-Expose-Headers"] = f"Retry-After, {RUN_HEADER}"
         if request.method == "OPTIONS":
             response.headers.update(PREFLIGHT_HEADERS)
     return response

@@ -33,14 +33,12 @@ STATUSES = {
 
 
 def register(app: Flask | Blueprint) -> None:
-    @app.errorhandler(Refused)
-    def refused(error: Refused) -> Response:
-        return _problem(STATUSES[error.code], error.code, str(error), error.retry_after)
+    app.register_error_handler(Refused, refusal)
 
     @app.errorhandler(StoreUnavailable)
     def store_unavailable(error: StoreUnavailable) -> Response:
         log.error("%s", error)
-        return refused(Refused("store_unavailable", "The server cannot use its database. Please try again.", 5))
+        return refusal(Refused("store_unavailable", "The server cannot use its database. Please try again.", 5))
 
     @app.errorhandler(HTTPException)
     def http_error(error: HTTPException) -> Response:
@@ -49,6 +47,10 @@ def register(app: Flask | Blueprint) -> None:
         response = _problem(status, code, error.description or "")
         response.headers.extend((name, value) for name, value in error.get_headers() if name != "Content-Type")
         return response
+
+
+def refusal(error: Refused) -> Response:
+    return _problem(STATUSES[error.code], error.code, str(error), error.retry_after)
 
 
 def _problem(status: int, code: str, detail: str, retry_after: float | None = None) -> Response:

@@ -79,7 +79,7 @@ def fill_the_teams(store, visitor):
     store.erasures.add(["conv_erased"])
     store.conversations.add_consent(visitor.id, "v1", "We store what you write.", 0)
     store.consumers.announce("other", ["other"], 60)  # or its reservation would be written off before the backup
-    store.database.execute("INSERT INTO reservations VALUES ('hold_1', 'other', 'default', '', '2030-01-01', 0, 0)")
+    store.database.execute("INSERT INTO reservations VALUES ('hold_1', 'other', '', 'a', '', '2030-01-01', 0, 0, 0)")
 
 
 def main():

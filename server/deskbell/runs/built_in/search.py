@@ -6,6 +6,7 @@ from contextlib import suppress
 from deskbell.blocking import run_blocking
 from deskbell.errors import ToolError
 from deskbell.knowledge.index import LONGEST_QUERY
+from deskbell.knowledge.library import has_sources
 from deskbell.knowledge.meaning.embedder import NoEmbedding
 from deskbell.records import Json
 from deskbell.records.functions import ToolResult
@@ -33,7 +34,7 @@ NOT_READY = "The site's pages are still being read, so they cannot be searched y
 
 
 def declare(site: Site, theme: Theme) -> Tool | None:
-    if not theme.name or not (site.has_sources(theme) or site.store.knowledge.has_corrections(theme.name)):
+    if not theme.name or not (has_sources(theme) or site.store.knowledge.has_uploads_or_corrections(theme.name)):
         return None
     language = f", in the site's language ({theme.language})" if site.embedder.problem() else ""
     query = {

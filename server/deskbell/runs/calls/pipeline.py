@@ -18,7 +18,7 @@ from deskbell.records.theme import Tool
 from deskbell.runs import transitions
 from deskbell.runs.calls import functions, offer, previews, rehearsal, repeats
 from deskbell.runs.calls.outcome import Outcome
-from deskbell.runs.job import Job
+from deskbell.runs.job import Job, Next
 from deskbell.tools.arguments import InvalidArguments, parse_arguments
 from deskbell.tools.confirmation import describe_arguments
 
@@ -30,22 +30,25 @@ OUTDATED = "What this call would do has changed since the user saw it, so it was
 EXPIRED = "The user did not approve this call in time, so it was not run."
 
 
-def advance(job: Job, calls: Sequence[Call], history: Sequence[Message]) -> bool:
-    """Take a step's open calls as far as they go, side by side. False if the run now awaits a decision."""
+def advance(job: Job, calls: Sequence[Call], history: Sequence[Message]) -> Next:
+    """Take a step's open calls as far as they go, side by side."""
     open_calls = [call for call in calls if call.is_open]
-    with ThreadPoolExecutor(CALLS_AT_ONCE) as threads:
-        moves = [threads.submit(_advance, job, call, history) for call in open_calls]
-    for move in moves:
-        move.result()
+    if len(open_calls) == 1:
+        _advance(job, open_calls[0], history)
+    else:
+        with ThreadPoolExecutor(CALLS_AT_ONCE) as threads:
+            moves = [threads.submit(_advance, job, call, history) for call in open_calls]
+        for move in moves:
+            move.result()
     with job.lease.held() as run:
         # Read again under the lock: a decision may have come while other calls ran.
         still_open = [call for call in job.site.store.calls.in_run(run.conversation_id, run.id) if call.is_open]
         if any(call.state == "approved" for call in still_open):
-            raise Interrupted  # handed back, so that the approved call meets its tool as it is by now
+            return Next.HAND_BACK  # so that the approved call meets its tool as it is by now
         if not still_open or any(call.state != "awaiting" for call in still_open):
-            return True
+            return Next.CONTINUE
         job.site.store.runs.park(run.id, until=min(call.expires_at or 0 for call in still_open))
-        return False
+        return Next.AWAIT_DECISION
 
 
 def _advance(job: Job, call: Call, history: Sequence[Message]) -> None:

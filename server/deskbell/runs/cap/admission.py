@@ -9,32 +9,13 @@ from deskbell.providers.prices import Tariff
 from deskbell.providers.step import Preset, Prompt
 from deskbell.records.conversation import Message
 from deskbell.records.files import PDF, TEXT
-from deskbell.records.run import Charge, Usage
+from deskbell.records.run import Usage
 from deskbell.runs.cap import daily
 from deskbell.runs.cap.habits import Habits, Part
 from deskbell.runs.cap.limit import SpendingLimit
 from deskbell.runs.cap.payment import highest_charge
 from deskbell.runs.job import Job
 from deskbell.runs.model.history import turns
-
-
-@dataclass(frozen=True)
-class _LimitedRun:
-    """Books a run's requests to the run, as well as to the limit."""
-
-    job: Job
-    limit: SpendingLimit
-
-    def reserve(self, worst: Charge) -> None:
-        self.limit.reserve(worst)
-
-    def settle(self, worst: Charge, charge: Charge) -> None:
-        self.limit.settle(worst, charge)
-        self.job.site.store.runs.charge(self.job.run.id, charge, charge.is_bound)
-
-    def refund(self, charge: Charge) -> None:
-        self.limit.refund(charge)
-        self.job.site.store.runs.charge(self.job.run.id, Charge() - charge)
 
 
 @dataclass(frozen=True)
@@ -45,10 +26,9 @@ class Admission:
     preset: Preset
     history: Sequence[Message]
 
-    def budget(self) -> daily.DailyBudget | _LimitedRun:
-        if self.job.engine.limit:
-            return _LimitedRun(self.job, self.job.engine.limit)
-        return daily.DailyBudget(self.job, any(message.role != "visitor" for message in self.history))
+    def budget(self) -> daily.DailyBudget | SpendingLimit:
+        is_under_way = any(message.role != "visitor" for message in self.history)
+        return self.job.engine.limit or daily.DailyBudget(self.job, is_under_way)
 
     def parts(self, prompt: Prompt) -> list[Part]:
         return self.job.engine.sizes.of_prompt(prompt, self.preset.tokens)

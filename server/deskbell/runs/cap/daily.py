@@ -12,8 +12,9 @@ from deskbell.records.conversation import new_id
 from deskbell.records.run import Charge
 from deskbell.records.theme import Limits, Theme
 from deskbell.runs.job import Job
+from deskbell.runs.lease import LeaseLost
 from deskbell.site import Site
-from deskbell.store.spending import Account, Balance
+from deskbell.store.spending import Account, Balance, Reservation
 
 ADDRESS_SHARE = 0.2
 WARNING_SHARE = 0.8
@@ -40,8 +41,13 @@ def used_share(limits: Limits, usd: float, tokens: int) -> float:
 
 
 @dataclass
+class _NoRoom(Exception):
+    balances: dict[Account, Balance]
+
+
+@dataclass
 class DailyBudget:
-    """For one request of a run."""
+    """The daily cap as it applies to one request of a run. Settle and refund in a transaction that holds the run."""
 
     job: Job
     is_under_way: bool  # the conversation has had an answer
@@ -53,46 +59,51 @@ class DailyBudget:
         self._accounts = [self._whole, *([self._whole._replace(payer=payer)] if payer else [])]
 
     def reserve(self, worst: Charge) -> None:
-        job, store, last_seen, give_up_at = self.job, self.job.site.store, None, 0.0
+        """Book the worst case, waiting while other requests hold the room for it."""
+        last_seen, give_up_at = None, 0.0
         while True:
-            with job.lease.held():
-                balances = {account: store.spending.lock(account) for account in self._accounts}
-                if all(self._has_room(account, balance, worst) for account, balance in balances.items()):
-                    store.spending.reserve(self._id, job.engine.consumer_id, self._accounts, worst)
-                    store.runs.charge(job.run.id, worst)
-                    return
-            for account, balance in balances.items():
-                if not self._has_room(account, balance.settled, worst):
-                    raise CapReached(job, account, balance.settled, worst, self._share(account))
-            if (settled := [balance.settled for balance in balances.values()]) != last_seen:
-                last_seen, give_up_at = settled, time.monotonic() + ROOM_WAIT_SECONDS
+            try:
+                return self._try_to_reserve(worst)
+            except _NoRoom as refusal:
+                settled = {account: balance.settled for account, balance in refusal.balances.items()}
+            for account in self._accounts:
+                if not self._has_room(account, settled[account], worst):
+                    raise CapReached(self.job, account, settled[account], worst, self._share(account))
+            if (spent := [balance.tokens for balance in settled.values()]) != last_seen:
+                last_seen, give_up_at = spent, time.monotonic() + ROOM_WAIT_SECONDS
             elif time.monotonic() > give_up_at:
                 raise Refused("busy", f"Other requests held the room under the cap for {ROOM_WAIT_SECONDS} seconds.")
-            job.lease.interrupt.sleep(random.uniform(0.1, 0.6))
+            self.job.lease.interrupt.sleep(random.uniform(0.1, 0.6))
+
+    def _try_to_reserve(self, worst: Charge) -> None:
+        job, store = self.job, self.job.site.store
+        with store.transaction():
+            balances = store.spending.reserve(self._reservation(worst), job.lease.epoch, job.engine.consumer_id)
+            if balances is None:
+                raise LeaseLost
+            if not all(self._has_room(account, balance, worst) for account, balance in balances.items()):
+                raise _NoRoom(balances)  # which rolls the reservation back
 
     def settle(self, worst: Charge, charge: Charge) -> None:
         site, theme = self.job.site, self.job.theme
-        with site.store.transaction():
-            site.store.runs.charge(self.job.run.id, charge - worst, charge.is_bound)
-            spent = site.store.spending.settle(self._id, self._accounts, worst, charge).settled
-            if used_share(theme.limits, spent.usd, spent.tokens) >= WARNING_SHARE:
-                alert_owner(site, theme, "cap_near")
+        spent = site.store.spending.settle(self._reservation(worst), charge).settled
+        if used_share(theme.limits, spent.usd, spent.tokens) >= WARNING_SHARE:
+            alert_owner(site, theme, "cap_near")
 
     def refund(self, charge: Charge) -> None:
         """Take back what earlier requests of the run were booked at, unless that may have been on another day."""
-        job, store = self.job, self.job.site.store
-        started = datetime.fromtimestamp(job.run.created_at, ZoneInfo(job.theme.timezone))
+        started = datetime.fromtimestamp(self.job.run.created_at, ZoneInfo(self.job.theme.timezone))
         if started.date().isoformat() == self._whole.day:
-            with store.transaction():
-                store.runs.charge(job.run.id, Charge() - charge)
-                for account in self._accounts:
-                    store.spending.add(account, Charge() - charge, Charge())
+            self.job.site.store.spending.add(self._accounts, -charge, Charge())
+
+    def _reservation(self, worst: Charge) -> Reservation:
+        return Reservation(self._id, self.job.run.id, self._accounts, worst)
 
     def would_admit(self, balance: Balance, worst: Charge) -> bool:
         return self._has_room(self._whole, balance, worst)
 
     def _has_room(self, account: Account, balance: Balance, worst: Charge) -> bool:
-        """Only the cap itself counts the worst case. A share is passed by one request at most."""
+        """Tell whether the request fits. The cap itself is never passed, but one request may pass a share of it."""
         limits = self.job.theme.limits
         with_worst = used_share(limits, balance.usd + worst.usd, balance.tokens + worst.tokens)
         if with_worst <= self._share(account):
@@ -141,7 +152,7 @@ def is_turning_visitors_away(site: Site, theme: Theme) -> bool:
 
 
 def _this_hour(theme: Theme) -> str:
-    """With the limits, since raising them ends the refusals."""
+    """Name the hour together with the limits, since raising them ends the refusals."""
     return f"{datetime.now(ZoneInfo(theme.timezone)):%Y-%m-%d %H} {theme.limits.daily_usd} {theme.limits.daily_tokens}"
 
 

@@ -20,6 +20,8 @@ class Budget(Protocol):
 
     def settle(self, worst: Charge, charge: Charge) -> None: ...
 
+    def refund(self, charge: Charge) -> None: ...
+
 
 @dataclass
 class Payment:
@@ -28,12 +30,25 @@ class Payment:
     most: Usage  # that the request can use
     habits: Habits = field(default_factory=Habits)
     is_server_down: Callable[[], bool] = lambda: False
-    charge: Charge = field(default_factory=Charge)  # what was booked in the end
+    charge: Charge = field(default_factory=Charge)  # what the request has cost, or can have
+
+    def reserve(self) -> None:
+        self.charge = self._worst = highest_charge(self.tariff, self.most)
+        self.budget.reserve(self._worst)
+
+    def settle(self) -> None:
+        self.budget.settle(self._worst, self.charge)
 
     def make(self, request: Callable[[], Step], meter: Meter) -> Step:
-        worst = highest_charge(self.tariff, self.most)
-        self.budget.reserve(worst)
-        self.charge = worst
+        """Reserve, send and settle, for a caller that has no commit to settle in."""
+        self.reserve()
+        try:
+            return self.send(request, meter)
+        finally:
+            self.settle()
+
+    def send(self, request: Callable[[], Step], meter: Meter) -> Step:
+        """Make the request, and work out its charge however it ends."""
         try:
             step = request()
             if usage := step.usage:
@@ -50,8 +65,6 @@ class Payment:
             if is_in_doubt and self.charge.usd and self.is_server_down():
                 self.charge = Charge()
             raise
-        finally:
-            self.budget.settle(worst, self.charge)
 
     def _bound(self, meter: Meter) -> Charge:
         limit = self.most.output_tokens

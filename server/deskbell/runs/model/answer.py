@@ -1,16 +1,17 @@
 """The text of one model step, from its first token to its commit."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 
-from deskbell.providers.step import Step
+from deskbell.providers.step import Prompt, Provider, Step
 from deskbell.records.conversation import Message
-from deskbell.records.run import Run
+from deskbell.records.run import Charge, Run
 from deskbell.runs import transitions
 from deskbell.runs.job import Job
 from deskbell.runs.model.markup import MarkupFilter
+
+READING_SECONDS = 0.005  # enough to read all that has gathered
 
 
 class Answer:
@@ -19,9 +20,10 @@ class Answer:
         follows_text = any(m.text for m in history if m.run_id == job.run.id and m.role == "bot")
         self._separator = "\n\n" if follows_text else ""
         self._streaming_since: float | None = None
+        self._reading_since = 0.0
         self._unwritten: str | None = ""  # None if the writer lost some of it
 
-    def receive(self, request: Callable[[Callable[[str], None]], Step], markup: MarkupFilter) -> Step:
+    def receive(self, provider: Provider, prompt: Prompt, markup: MarkupFilter) -> Step:
         """Stream one attempt's text to the visitor, and give its step with only that text."""
         writer, lease, is_streamed = self._job.engine.writer, self._job.lease, False
         self._streaming_since = None
@@ -34,9 +36,10 @@ class Answer:
                 writer.take_back(lease)
                 self.withdraw()
             self._write(shown)
+            self._give_way()
 
         try:
-            step = request(on_text)
+            step = provider.step(prompt, on_text)
             rest = ("" if is_streamed else markup.feed(step.text)) + markup.finish(step.ending == "whole")
             if self._streaming_since:
                 self._write(rest)
@@ -50,6 +53,13 @@ class Answer:
         with self._job.lease.held() as run:
             transitions.drop_unfinished_text(self._job.site, run)
 
+    def _give_way(self) -> None:
+        """In a crowd, let tokens gather until the next group is due. Reading them together takes less CPU."""
+        writer = self._job.engine.writer
+        if writer.is_crowded and time.monotonic() - self._reading_since > READING_SECONDS:
+            self._job.lease.interrupt.sleep(writer.group_seconds)
+            self._reading_since = time.monotonic()
+
     def _write(self, text: str) -> None:
         if not text:
             return
@@ -57,23 +67,20 @@ class Answer:
             self._streaming_since, text = time.monotonic(), self._separator + text
         self._job.engine.writer.write(self._job.lease, text, urgent=is_first)
 
-    @contextmanager
-    def committing(self, step: Step) -> Iterator[Run]:
-        """Store the step with its calls, and let the caller add to the same commit."""
+    def store(self, run: Run, step: Step, charge: Charge) -> Run:
+        """Store the step with its calls and its cost, and return the run as it is then. The lease must be held."""
         job, store = self._job, self._job.site.store
         text = self._separator + step.text if step.text else ""
+        if self._unwritten is None:
+            store.events.add(run.id, "reset", {"text": run.text + text})
+        elif rest := self._unwritten if self._streaming_since else text:
+            store.events.add(run.id, "text", {"delta": rest})
         calls = tuple(
             replace(call, label=tool.label if (tool := job.theme.tools.get(call.name)) else "") for call in step.calls
         )
-        with job.lease.held() as run:
-            if self._unwritten is None:
-                store.events.add(run.id, "reset", {"text": run.text + text})
-            elif rest := self._unwritten if self._streaming_since else text:
-                store.events.add(run.id, "text", {"delta": rest})
-            if step.text or calls:
-                message = Message("bot", step.text, calls=calls, native=step.native).in_run(run.id)
-                store.conversations.add_message(run.conversation_id, message)
-            if text:
-                now = time.monotonic()
-                store.runs.set_text(run.id, run.text + text, now - (self._streaming_since or now))
-            yield replace(run, text=run.text + text)
+        if step.text or calls:
+            message = Message("bot", step.text, calls=calls, native=step.native).in_run(run.id)
+            store.conversations.add_message(run.conversation_id, message)
+        now = time.monotonic()
+        store.runs.add_step(run.id, charge, text, now - (self._streaming_since or now) if text else None)
+        return replace(run, text=run.text + text)

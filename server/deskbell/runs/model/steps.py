@@ -1,14 +1,17 @@
 """One step of the model, on whichever API the theme speaks."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from typing import NamedTuple
 
 from deskbell.errors import Refused
 from deskbell.providers.faults import ModelFault
 from deskbell.providers.prices import tariff
-from deskbell.providers.step import Prompt, Step
+from deskbell.providers.step import Prompt, Provider, Step
 from deskbell.records.conversation import Message
+from deskbell.records.run import Charge, Run
 from deskbell.runs.cap.admission import Admission
 from deskbell.runs.cap.habits import Part
 from deskbell.runs.cap.payment import Payment
@@ -23,9 +26,17 @@ EMPTY_RETRIES = 2
 SHRINK = 0.7  # of a request that was too long for a reason that the refusal does not give
 
 
+class _Unsettled(NamedTuple):
+    payment: Payment
+    provider: Provider
+    is_reported: bool = False  # the server has stated the usage
+
+
 class ModelStep:
-    def __init__(self, job: Job, history: Sequence[Message], may_call: bool, answer: Answer) -> None:
-        self._job, self._history, self._may_call, self._answer = job, history, may_call, answer
+    def __init__(self, job: Job, history: Sequence[Message], may_call: bool) -> None:
+        self._job, self._history, self._may_call = job, history, may_call
+        self._answer = Answer(job, history)
+        self._unsettled: _Unsettled | None = None
         self._empty_replies = 0
         self._unanswered = unanswered_runs(history, lambda: job.site.store.runs.in_conversation(job.conversation.id))
         self._suspect_statuses = set(suspects(history, self._unanswered).values())
@@ -37,7 +48,17 @@ class ModelStep:
         prices = tariff(self._endpoint, job.theme, is_own_model=own is not None)
         self._admission = Admission(job, prices, self._model.habits, preset, history)
 
-    def take(self) -> Step:
+    @contextmanager
+    def taken(self) -> Iterator[tuple[Step, Run]]:
+        """Ask the model, then store and pay for its step in one transaction, to which the caller can add."""
+        try:
+            step = self._ask_until_accepted()
+            with self._job.lease.held() as run:
+                yield step, self._answer.store(run, step, self._settle())
+        finally:
+            self._settle_alone()
+
+    def _ask_until_accepted(self) -> Step:
         """Ask the model. If the server refuses the conversation, ask again with a plainer one."""
         job = self._job
         first_refusal = None
@@ -62,6 +83,7 @@ class ModelStep:
         raise first_refusal
 
     def _ask_within_context(self, whole: Prompt) -> Step:
+        """Ask with as much of the history as fits, and with less each time that the server finds it too long."""
         size, refused = self._context_tokens, None
         while True:
             prompt = context.fit(whole, size) if size else whole
@@ -85,22 +107,23 @@ class ModelStep:
             return retries.in_run(self._job, lambda: self._attempt(prompt, parts))
 
     def _attempt(self, prompt: Prompt, parts: list[Part]) -> Step:
+        """Make one request. Its payment is settled here if it fails, and otherwise with the step's commit."""
         admission, provider = self._admission, providers.provider_for(self._job)
-        budget, markup = admission.budget(), self._model.markup_filter()
-        payment = Payment(budget, admission.tariff, admission.most(prompt, parts), admission.habits)
+        markup, meter = self._model.markup_filter(), provider.client.meter
+        payment = Payment(admission.budget(), admission.tariff, admission.most(prompt, parts), admission.habits)
         payment.is_server_down = lambda: providers.is_down(self._job, prompt)
-        step, meter = None, provider.client.meter
+        self._settle_alone()  # for a request that succeeded, but whose step was of no use
+        payment.reserve()
+        self._unsettled = _Unsettled(payment, provider)
         try:
-            step = payment.make(lambda: self._answer.receive(lambda show: provider.step(prompt, show), markup), meter)
+            step = payment.send(lambda: self._answer.receive(provider, prompt, markup), meter)
         except ModelFault as fault:
+            self._settle_alone()
             if fault.details.status in self._suspect_statuses and not fault.details.may_be_the_conversation:
                 raise ModelFault("content", fault.details.problem, fault.details.status) from None
             raise
-        finally:
-            refund = provider.refund(payment.charge, is_reported=bool(step and step.usage))
-            if refund.tokens:
-                budget.refund(refund)
         if step.usage:
+            self._unsettled = _Unsettled(payment, provider, is_reported=True)
             said = Message("bot", step.text, calls=tuple(step.calls), native=step.native)
             reply = self._job.engine.sizes.of_message(parts, said)
             admission.habits.learn(parts, reply, step.usage, meter, len(step.calls))
@@ -108,7 +131,26 @@ class ModelStep:
             self._model.thought_untagged.append(markup.had_untagged)
         return step if step.calls or step.ending != "whole" else self._checked(step, markup)
 
+    def _settle(self) -> Charge:
+        """Settle the last request inside a transaction that holds the run, and return what to add to the run's cost."""
+        assert self._unsettled
+        (payment, provider, is_reported), self._unsettled = self._unsettled, None
+        payment.settle()
+        refund = provider.refund(payment.charge, is_reported)
+        if refund.tokens:
+            payment.budget.refund(refund)
+        return replace(payment.charge - refund, is_bound=payment.charge.is_bound)
+
+    def _settle_alone(self) -> None:
+        """Settle a request whose step is not stored. This is not fenced: it was paid for, whoever has the run now."""
+        if self._unsettled:
+            store = self._job.site.store
+            with store.transaction():
+                store.runs.lock(self._job.run.id)
+                store.runs.charge(self._job.run.id, self._settle())
+
     def _checked(self, step: Step, markup: MarkupFilter) -> Step:
+        """Return a final answer, or raise if it is empty or is a tool call written as text."""
         if markup.has_call or is_bare_call(step.text, self._job.tools):
             self._answer.withdraw()
             if not self._may_call:  # some servers stop parsing calls once they are told to make none

@@ -1,19 +1,29 @@
 """Opening a conversation, and writing to it."""
 
 import secrets
-from dataclasses import replace
+from typing import NamedTuple
 
 from deskbell.errors import Refused
 from deskbell.records import Json
 from deskbell.records.conversation import Conversation, Message, Source, new_id
 from deskbell.records.run import Run, RunOptions
+from deskbell.records.theme import Theme
 from deskbell.runs import transitions
+from deskbell.runs.cap.daily import today
 from deskbell.service.chat import limits
 from deskbell.site import Site
 
 
+class Sender(NamedTuple):
+    """What the HTTP API knows of whoever sends a message."""
+
+    theme: Theme  # as the request has resolved it already
+    address: str | None  # a hash of a visitor's address, which brings the visitors' limits with it
+    language: str
+
+
 def open_conversation(site: Site, theme: str, source: Source, visitor: Json | None = None) -> tuple[Conversation, str]:
-    """The conversation and the token that proves whose it is."""
+    """Return a new conversation, and the token that proves whose it is."""
     conversation, token = Conversation(new_id("conv"), theme, source, visitor), secrets.token_urlsafe(32)
     site.store.conversations.create(conversation, token)
     return conversation, token
@@ -26,36 +36,34 @@ def start_run(
     options: RunOptions | None = None,
     queue: str | None = None,
     client_id: str | None = None,
-    payer: str | None = None,
-    language: str | None = None,
+    sender: Sender | None = None,
 ) -> Run:
-    """Store the message with its run, then queue the run. A repeated `client_id` gives the earlier run.
+    """Store the message with its run, then queue the run. A repeated `client_id` returns the earlier run.
 
-    `payer` stands for a visitor's address, and brings the visitors' limits with it. While an editor holds the
-    conversation, the run ends at once, without a word.
+    While staff hold the conversation, the run ends at once, with no answer.
     """
     store, options = site.store, options or RunOptions()
-    theme = site.published_theme(conversation.theme, options.overrides)
-    queue = queue or site.queue_of(theme)
+    theme = sender.theme if sender else site.published_theme(conversation.theme, options.overrides)
+    queue, address = queue or site.queue_of(theme), sender and sender.address
     with store.transaction():
         if not store.conversations.touch(conversation.id):
             raise Refused("not_found", "There is no such conversation.")
-        if client_id and (earlier := store.runs.by_client(conversation.id, client_id)):
+        readiness = store.runs.readiness(conversation, client_id, queue)
+        if readiness.earlier_run_id and (earlier := store.runs.get(readiness.earlier_run_id)):
             return earlier
-        if store.runs.active(conversation.id):
+        if readiness.has_active_run:
             raise Refused("run_active", "The last message is still being answered. Wait for it, or stop it.")
-        handover = store.handovers.state(conversation.id)
-        if handover == "held":
-            theme = replace(theme, is_offline=False)  # a person answers, whatever the bot's switch says
-        if payer:
-            limits.admit_message(site, theme, conversation, message, payer)
-        run = store.runs.create(message.run_id or new_id("run"), conversation.id, queue, options, client_id, payer)
+        if address:
+            limits.admit_message(site, theme, conversation, message, address, readiness)
+        run_id, day = message.run_id or new_id("run"), today(theme) if conversation.source == "visitor" else None
+        run = store.runs.create(run_id, conversation.id, queue, options, client_id, address, counted_on=day)
         store.conversations.add_message(conversation.id, message.in_run(run.id))
-        if language and (known := theme.find_language(language)) and theme.translations:
-            store.conversations.set_language(conversation.id, known)
-        if handover:  # also a closed one: the widget may not know of it, nor of its replies
-            store.events.add(run.id, "handover", {"state": handover})
-        if handover == "held":
+        language = sender and theme.translations and theme.find_language(sender.language)
+        if language:
+            store.conversations.set_language(conversation.id, language)
+        if readiness.handover:  # also a closed one: the widget may not know of it, nor of its replies
+            store.events.add(run.id, "handover", {"state": readiness.handover})
+        if readiness.handover == "held":
             transitions.finish(site, run, "completed")
         else:
             site.queues.send(queue, run.id)

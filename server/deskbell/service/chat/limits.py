@@ -2,6 +2,7 @@
 
 from deskbell.errors import Refused
 from deskbell.records.conversation import Conversation, Message
+from deskbell.records.run import Readiness
 from deskbell.records.theme import Theme
 from deskbell.runs.transitions import VISITOR_ERRORS
 from deskbell.site import Site
@@ -15,30 +16,31 @@ BUSY_SECONDS = 5
 
 
 def admit_opening(site: Site, theme: Theme, address: str) -> None:
-    _count(site, f"open:{theme.name}:{address}", theme.limits.messages_per_minute * OPENINGS_PER_MESSAGE, 60)
+    _count(site, [f"open:{theme.name}:{address}"], theme.limits.messages_per_minute * OPENINGS_PER_MESSAGE, 60)
 
 
-def admit_message(site: Site, theme: Theme, conversation: Conversation, message: Message, address: str) -> None:
-    """Inside the transaction that stores the message, so a refused one counts against nothing."""
-    store = site.store
-    if theme.is_offline:
+def admit_message(
+    site: Site, theme: Theme, conversation: Conversation, message: Message, address: str, readiness: Readiness
+) -> None:
+    """Refuse a message past a limit. Call this in the transaction that stores it, so that a refusal counts nothing."""
+    if readiness.is_offline and readiness.handover != "held":  # staff answer, whatever the bot's switch says
         raise Refused("offline", VISITOR_ERRORS["offline"])
-    if store.runs.depth(site.queue_of(theme)) >= QUEUE_DEPTH:
+    if readiness.queue_depth >= QUEUE_DEPTH:
         raise busy()
-    if store.runs.count_in_conversation(conversation.id) >= MESSAGES_PER_CONVERSATION:
+    if readiness.runs >= MESSAGES_PER_CONVERSATION:
         raise Refused("conversation_full", "This conversation is full. Please start a new one.")
     if message.file:
-        if store.conversations.count_files(conversation.id) >= FILES_PER_CONVERSATION:
+        if site.store.conversations.count_files(conversation.id) >= FILES_PER_CONVERSATION:
             raise Refused("conversation_full", "This conversation takes no more files. Please start a new one.")
-        _count(site, f"file:{address}", FILES_PER_HOUR, 3600)
-    _count(site, f"message:{theme.name}:{address}", theme.limits.messages_per_minute, 60)
-    _count(site, f"message:{conversation.id}", theme.limits.messages_per_minute, 60)
+        _count(site, [f"file:{address}"], FILES_PER_HOUR, 3600)
+    keys = [f"message:{theme.name}:{address}", f"message:{conversation.id}"]
+    _count(site, keys, theme.limits.messages_per_minute, 60)
 
 
 def busy() -> Refused:
     return Refused("busy", VISITOR_ERRORS["busy"], BUSY_SECONDS)
 
 
-def _count(site: Site, key: str, limit: int, seconds: float) -> None:
-    if wait := site.store.rates.hit(key, limit, seconds):
+def _count(site: Site, keys: list[str], limit: int, seconds: float) -> None:
+    if wait := site.store.rates.hit_each(keys, limit, seconds):
         raise Refused("rate_limited", "That was too many at once. Please wait a moment.", wait)

@@ -7,11 +7,13 @@ UPDATE runs SET cost_is_bound = 1 WHERE status = 'cancelled' AND output_tokens >
 CREATE TABLE reservations (
     id TEXT PRIMARY KEY,
     consumer_id TEXT NOT NULL,
+    run_id TEXT NOT NULL, -- no reference, since erasing a run must not free what it spends
     theme TEXT NOT NULL,
     payer TEXT NOT NULL,
     day TEXT NOT NULL,
     usd DOUBLE PRECISION NOT NULL,
-    tokens BIGINT NOT NULL
+    tokens BIGINT NOT NULL,
+    output_tokens BIGINT NOT NULL -- a part of the tokens
 );
 UPDATE spending SET reserved_usd = 0, reserved_tokens = 0;
 ALTER TABLE chores RENAME TO outbox;
