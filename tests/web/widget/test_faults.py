@@ -59,14 +59,15 @@ def test_a_failed_answer_can_be_tried_again(widget, model):
 
 def test_a_broken_stream_is_retried_with_growing_pauses_and_starts_no_second_run(widget, model):
     faults = [
-        {"content_type": "text/html", "body": "<h1>Log in to this network</h1>"},
         {"content_type": "text/event-stream", "body": "id: 1\nevent: text\ndata: {broken\n\nid: 2\nev"},
+        {"content_type": "text/html", "body": "<h1>Log in to this network</h1>"},
         {"status": 502, "body": "Bad gateway"},
     ]
     widget.page.add_init_script("""
         window.pauses = [];
         const wait = setTimeout;
         window.setTimeout = (action, ms) => (action.name || ms >= 2500 || pauses.push(ms), wait(action, ms));""")
+    widget.page.route("**/ask", lambda route: route.fulfill(response=route.fetch(), **faults.pop(0)))
     widget.page.route(
         "**/events",
         lambda route: route.fulfill(headers=READABLE, **faults.pop(0)) if faults else route.fallback(),
@@ -86,12 +87,13 @@ def test_a_stream_that_is_cut_resumes_after_its_last_event(widget, model):
 
     def one_event_only(route):
         resumed_from.append(route.request.headers.get("last-event-id"))
-        frames = [frame for frame in route.fetch().text().split("\n\n") if frame.startswith("id:")]
+        response = route.fetch()
+        frames = [frame for frame in response.text().split("\n\n") if frame.startswith("id:")]
         if "event: done" in frames[0]:
             expect(widget.answers).to_have_text("one two three four")
-        route.fulfill(headers=READABLE, content_type="text/event-stream", body=frames[0] + "\n\n")
+        route.fulfill(response=response, body=frames[0] + "\n\n")
 
-    widget.page.route("**/events", one_event_only)
+    widget.page.route("**/{ask,events}", one_event_only)
     widget.visit().open().ask("Count")
     assert len(set(resumed_from)) == len(resumed_from) > 1
 
@@ -101,12 +103,37 @@ def test_a_lost_acknowledgement_starts_no_second_run(widget, model):
         route.fetch()
         route.abort()
 
-    widget.page.route("**/messages", deliver_but_lose_the_reply)
+    widget.page.route("**/{ask,messages}", deliver_but_lose_the_reply)
     widget.visit().open().send("Hi")
     expect(widget.alert).to_contain_text("cannot be reached")
-    widget.page.unroute("**/messages")
+    widget.page.unroute("**/{ask,messages}")
     widget.button("Try again").click()
     widget.wait_for_answers()
+    assert len(model.requests) == 1
+
+
+def test_one_request_with_no_preflight_sends_a_message_and_streams_its_answer(widget):
+    requests, application = [], widget.site.app.wsgi_app
+
+    def noting(environ, start_response):
+        requests.append((environ["REQUEST_METHOD"], environ["PATH_INFO"].rpartition("/")[2]))
+        return application(environ, start_response)
+
+    widget.visit().open()
+    widget.site.app.wsgi_app = noting
+    widget.ask("Hi")
+    chat = [request for request in requests if request[1] in ("conversations", "ask", "messages", "events")]
+    assert chat == [("POST", "conversations"), ("POST", "ask")]
+
+
+def test_it_works_behind_a_firewall_that_refuses_plain_text(widget, model):
+    def firewall(route):
+        is_plain = route.request.headers.get("content-type", "").startswith("text/plain")
+        return route.fulfill(status=403, body="Forbidden") if is_plain else route.fallback()
+
+    widget.page.route("**/api/**", firewall)
+    widget.visit().open().ask("Hi")
+    expect(widget.answers).to_have_text("Hello.")
     assert len(model.requests) == 1
 
 

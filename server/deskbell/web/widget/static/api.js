@@ -20,11 +20,12 @@ export class Api {
     this.csrf = csrf;
   }
 
-  async open(method, path, { token, identity, body, headers = {}, signal }) {
+  async open(method, path, { token, identity, body, headers = {}, signal, isPlain }) {
     if (token) headers.Authorization = `Bearer ${token}`;
     if (identity) headers["Deskbell-Identity"] = identity;
     if (this.csrf) headers["X-CSRFToken"] = this.csrf;
-    if (body) headers["Content-Type"] = "application/json";
+    // Plain text needs no preflight. Some firewalls refuse it, so a second try says that it is JSON.
+    if (body && !isPlain) headers["Content-Type"] = "application/json";
     const options = { method, headers, signal, body: JSON.stringify(body), credentials: this.csrf ? "same-origin" : "omit" };
     const response = await fetch(this.base + path, options).catch(unreachable);
     if (response.ok) return response;
@@ -33,12 +34,29 @@ export class Api {
     throw new Problem(code, problem?.detail, response.status, Number(response.headers.get("Retry-After")) || 0);
   }
 
+  /** Sends a message and opens its answer in one request. Resolves to null if that does not get through. */
+  async ask(conversationId, body) {
+    const connection = new AbortController();
+    const timer = setTimeout(() => connection.abort(), TIMEOUT_MS);
+    try {
+      const response = await this.open("POST", `conversations/${conversationId}/ask`, { body, signal: connection.signal, isPlain: true });
+      const runId = response.headers.get("Deskbell-Run");
+      if (runId) return { run_id: runId, stream: { response, connection } };
+      connection.abort();
+    } catch (problem) {
+      if (problem.code !== "network") throw problem;
+    } finally {
+      clearTimeout(timer);
+    }
+    return null;
+  }
+
   /** Every route is safe to repeat, so a lost connection is tried again before the visitor hears of it. */
   async call(method, path, credentials, body) {
     for (let attempt = 0; ; attempt++) {
       try {
         const signal = AbortSignal.timeout(body?.file ? UPLOAD_TIMEOUT_MS : TIMEOUT_MS);
-        const response = await this.open(method, path, { ...credentials, body, signal });
+        const response = await this.open(method, path, { ...credentials, body, signal, isPlain: !attempt && !credentials?.token && !credentials?.identity });
         return await response.text().then((text) => text && JSON.parse(text)).catch(unreachable);
       } catch (problem) {
         if (problem.code !== "network" || attempt === 2) throw problem;

@@ -91,13 +91,16 @@ export class Chat {
     const answer = this.#addAnswer();
     view.scroller.startAt(bubble);
     let isNew = false;
+    let stream;
     try {
-      answer.runId = run.id = (await session.post(this.#unsent)).run_id;
+      ({ run_id: run.id, stream } = await session.post(this.#unsent));
+      answer.runId = run.id;
       this.#unsent = null;
       // After a lost acknowledgement, the first try may have been drawn meanwhile.
       isNew = !session.signal.aborted && !this.#drawn.has(`visitor ${run.id}`);
     } finally {
       if (!isNew) {
+        stream?.connection.abort();
         bubble.remove();
         answer.element.remove();
         this.#end(run);
@@ -105,12 +108,12 @@ export class Chat {
     }
     if (!isNew) return;
     this.#remember(`visitor ${run.id}`, bubble);
-    this.#remember(`bot ${run.id}`, this.#follow(run, answer));
+    this.#remember(`bot ${run.id}`, this.#follow(run, answer, stream));
     if (run.stopWanted) this.stop();
   }
 
   /** Fills the answer from the run's events, and returns its element at once. */
-  #follow(run, answer) {
+  #follow(run, answer, stream) {
     const { session, owner } = this;
     const onEvent = (name, data) => {
       if (name === "handover" || name === "confirm") owner.refresh();
@@ -124,7 +127,7 @@ export class Chat {
       this.view.announce(answer.spoken());
       owner.emit("answer", { text: data.text, status: data.status });
     };
-    follow(session, run.id, { onEvent, onConnection: (up) => answer.connected(up) })
+    follow(session, run.id, { stream, onEvent, onConnection: (up) => answer.connected(up) })
       .catch(() => {
         // The next refresh finds out why, and draws the answer anew if it can.
         answer.settle();

@@ -6,17 +6,19 @@ const HEALTHY_MS = 20_000;
 const FIRST_PAUSE_MS = 400;
 const LONGEST_PAUSE_MS = 20_000;
 
-export async function follow(session, runId, { onEvent, onConnection }) {
-  const { api, signal } = session;
+/** `stream` is the response that the message itself has opened, if any. */
+export async function follow(session, runId, { stream, onEvent, onConnection }) {
+  const { signal } = session;
   let lastId = null;
   let failures = 0;
   while (!signal.aborted) {
     const opened = Date.now();
     let retryAfter = 0;
     try {
-      const headers = lastId === null ? {} : { "Last-Event-ID": lastId };
-      const options = { ...(await session.credentials()), headers };
-      for await (const { id, event, data } of read(api, `runs/${runId}/events`, options, signal, onConnection)) {
+      const connection = stream?.connection ?? new AbortController();
+      const response = stream?.response ?? resume(session, runId, lastId, connection);
+      stream = null;
+      for await (const { id, event, data } of read(response, connection, signal, onConnection)) {
         if (signal.aborted) return;
         if (lastId !== null && Number(id) <= lastId) continue;
         onEvent(event, JSON.parse(data));
@@ -35,13 +37,17 @@ export async function follow(session, runId, { onEvent, onConnection }) {
   }
 }
 
-async function* read(api, path, options, signal, onConnection) {
-  const connection = new AbortController();
+async function resume(session, runId, lastId, { signal }) {
+  const headers = lastId === null ? {} : { "Last-Event-ID": lastId };
+  return session.api.open("GET", `runs/${runId}/events`, { ...(await session.credentials()), headers, signal });
+}
+
+async function* read(opening, connection, signal, onConnection) {
   const hangUp = () => connection.abort();
   signal.addEventListener("abort", hangUp);
   let watchdog = setTimeout(hangUp, SILENCE_MS);
   try {
-    const response = await api.open("GET", path, { ...options, signal: connection.signal });
+    const response = await opening;
     if (!response.headers.get("Content-Type")?.startsWith("text/event-stream")) return;
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     let rest = "";

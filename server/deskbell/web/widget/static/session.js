@@ -31,6 +31,7 @@ export class Session {
     });
   }
 
+  /** Resolves to the run's id and, unless the message took the longer way, the open stream of its answer. */
   async post(message) {
     const { visitor } = this;
     if (!this.id) {
@@ -40,7 +41,11 @@ export class Session {
       if (visitor.person.user === null) visitor.keepToken(id, token);
       visitor.store.set("current", id);
     }
-    return this.#change("POST", `conversations/${this.id}/messages`, { ...message, consent: visitor.consent });
+    const body = { ...message, consent: visitor.consent };
+    const asked = !body.file && (await this.api.ask(this.id, { ...body, ...(await this.credentials()) }));
+    if (!asked) return this.#change("POST", `conversations/${this.id}/messages`, body);
+    if (!this.signal.aborted) visitor.notifyOtherTabs();
+    return asked;
   }
 
   /** Goes out even if the screen moves on to a new conversation meanwhile. */
