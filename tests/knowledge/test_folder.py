@@ -14,13 +14,13 @@ import pytest
 
 from deskbell.knowledge import extract
 from deskbell.knowledge.documents import Document, Failure, Known, Unchanged
-from deskbell.knowledge.folder import Folder, fingerprint
-from deskbell.knowledge.formats import File
+from deskbell.knowledge.folder import FolderSource, fingerprint
+from deskbell.knowledge.formats import SourceFile
 from tests.support.documents import pdf, saved, sections
 
 
 def findings(path, extractor, stamp=None):
-    return {each.source: each for each in Folder(path, extractor).findings(Known(stamp=lambda _: stamp))}
+    return {each.source: each for each in FolderSource(path, extractor).findings(Known(stamp=lambda _: stamp))}
 
 
 def zip_of_zeros():
@@ -57,11 +57,11 @@ def test_an_unusable_file_is_named_with_its_cause(read, name, content, cause):
 
 
 def test_a_stalled_or_crashed_reader_costs_one_file(monkeypatch):
-    good, others = File("markdown", b"Text"), set(psutil.Process().children())
+    good, others = SourceFile("markdown", b"Text"), set(psutil.Process().children())
     with closing(extract.Extractor()) as extractor:
         with monkeypatch.context() as patch, pytest.raises(extract.TooSlow, match=r"took over 0\.2 seconds"):
             patch.setattr(extract, "MAX_SECONDS", 0.2)
-            extractor.extract(File("markdown", b"*a* [b](c)\n\n" * 300_000))
+            extractor.extract(SourceFile("markdown", b"*a* [b](c)\n\n" * 300_000))
         assert extractor.extract(good).text == "Text"
         (reader,) = set(psutil.Process().children()) - others
         reader.kill()

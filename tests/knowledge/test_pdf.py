@@ -7,7 +7,7 @@ import pytest
 
 from deskbell.knowledge import ocr
 from deskbell.knowledge.extract import Extractor
-from deskbell.knowledge.formats import File
+from deskbell.knowledge.formats import SourceFile
 from tests.support.documents import text_of
 
 DAYS = ("Monday", "Tuesday", "Wednesday")
@@ -62,8 +62,8 @@ def test_a_scanned_page_is_recognised_or_else_listed(read, printed, monkeypatch,
 
     monkeypatch.setenv("TESSDATA_PREFIX", str(tmp_path))
     with closing(Extractor()) as without_data:
-        content = without_data.extract(File("pdf", data))
-        assert without_data.digest(File("pdf", data)) != document.stamp  # so it is read again once there is data
+        content = without_data.extract(SourceFile("pdf", data))
+        assert without_data.digest(SourceFile("pdf", data)) != document.stamp  # so it is read again once there is data
     assert content.text == "Welcome."
     assert content.problem.startswith("Page 2 is scanned") and "tesseract-ocr-eng" in content.problem
     assert not list(tmp_path.glob("*.traineddata"))

@@ -11,13 +11,13 @@ STARTING_SECONDS = 300
 class Heartbeat:
     """The child's end. It does nothing in a process that has no supervisor."""
 
-    def __init__(self, patience: int) -> None:
-        self._descriptor, self._patience = os.environ.pop(VARIABLE, None), patience
+    def __init__(self, timeout: int) -> None:
+        self._descriptor, self._timeout = os.environ.pop(VARIABLE, None), timeout
 
     def beat(self) -> None:
         if self._descriptor:
             with contextlib.suppress(OSError):  # the supervisor is behind, or gone
-                os.write(int(self._descriptor), b"%d " % self._patience)
+                os.write(int(self._descriptor), b"%d " % self._timeout)
 
 
 class Watchdog:

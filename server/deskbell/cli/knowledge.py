@@ -17,7 +17,7 @@ from deskbell.records.theme import Theme
 from deskbell.records.uploads import shown_name
 
 if TYPE_CHECKING:
-    from deskbell.knowledge.library import Kind, Library, Report
+    from deskbell.knowledge.library import IndexReport, Kind, Library
     from deskbell.site import Site
 
 NO_SOURCES = 'The theme "{0}" has no pages. Put files in themes/{0}/knowledge/, or name "sites" under "knowledge".'
@@ -84,7 +84,7 @@ def _catch_up(library: "Library") -> None:
         _update(library, kinds, has_bar=True)
 
 
-def _update(library: "Library", kinds: "Collection[Kind] | None", has_bar: bool) -> "Report":
+def _update(library: "Library", kinds: "Collection[Kind] | None", has_bar: bool) -> "IndexReport":
     if has_bar and library.index.is_locked():
         terminal.note("Waiting for another indexer to finish.")
     try:
@@ -100,7 +100,7 @@ def _update(library: "Library", kinds: "Collection[Kind] | None", has_bar: bool)
     return report
 
 
-def _update_with_bar(library: "Library", kinds: "Collection[Kind] | None") -> "Report":
+def _update_with_bar(library: "Library", kinds: "Collection[Kind] | None") -> "IndexReport":
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 

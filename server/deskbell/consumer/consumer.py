@@ -26,7 +26,7 @@ from deskbell.service.archive import retention
 from deskbell.site import Site
 from deskbell.store.outbox import OUTBOX_CHANNEL
 from deskbell.store.runs import CONTROL_CHANNEL
-from deskbell.tools.host import Hosts
+from deskbell.tools.host import HostPool
 from deskbell.tools.inspector import Inspector
 
 log = logging.getLogger(__name__)
@@ -48,7 +48,7 @@ class Consumer:
         self._leases = Leases(site.store, site.settings.lease_seconds)
         self._draining = threading.Event()
         self._stopped = threading.Event()
-        hosts = Hosts(site.directory, site.settings.environment)
+        hosts = HostPool(site.directory, site.settings.environment)
         indexers = Indexers(site.directory, site.library)
         writer = TextWriter(site.store)
         inspector = Inspector(site.directory, site.settings, site.functions)

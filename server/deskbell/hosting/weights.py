@@ -27,6 +27,6 @@ def tensors(files: Iterable[Path]) -> Iterator[tuple[str, Bits]]:
             yield name, np.asarray(bits).reshape(tensor["shape"])
 
 
-def widened(bits: Bits) -> NDArray[np.float32]:
+def to_float32(bits: Bits) -> NDArray[np.float32]:
     """Convert to float32, of which a bfloat16 is the upper half."""
     return (bits.astype(np.uint32) << 16).view(np.float32)

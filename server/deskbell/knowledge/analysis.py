@@ -50,8 +50,8 @@ def words(text: str, language: str) -> list[Word]:
 def key_words(text: str, language: str) -> list[Word]:
     """Each word that carries meaning, once; every word if none does."""
     every = words(text, language)
-    if fillers := _fillers(code_of(language)):
-        kept = [word for word in every if word.letters not in fillers]
+    if function_words := _function_words(code_of(language)):
+        kept = [word for word in every if word.letters not in function_words]
     else:
         kept = [word for word in every if not _is_short(word)]
     return list({word.stem: word for word in kept or every}.values())
@@ -94,7 +94,7 @@ def _plain(text: str) -> str:
 
 
 @lru_cache
-def _fillers(code: str) -> frozenset[str]:
+def _function_words(code: str) -> frozenset[str]:
     lines = texts(code, "search").get("function_words", ())
     return frozenset(word.letters for word in _words(" ".join(lines), code))
 

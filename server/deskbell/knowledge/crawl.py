@@ -10,9 +10,9 @@ from httpx2 import URL
 
 from deskbell.knowledge import addresses, replies, sitemaps, traps
 from deskbell.knowledge.addresses import address, cleaned, identity, site_of
-from deskbell.knowledge.documents import Content, Document, Failure, Finding, Known, Source, Unchanged
+from deskbell.knowledge.documents import Content, Document, Failure, Known, ReadResult, Source, Unchanged
 from deskbell.knowledge.extract import Extractor, Unreadable
-from deskbell.knowledge.fetch import Hosts, OtherHost, Reply, unpacked
+from deskbell.knowledge.fetch import Fetcher, OtherHost, Reply, unpacked
 from deskbell.knowledge.files import check_text
 from deskbell.knowledge.formats import is_document
 from deskbell.knowledge.repetition import digest_of
@@ -24,7 +24,7 @@ MAX_PAGES = 20_000
 MAX_SITEMAPS = 500
 MAX_WAITING = 200_000
 COPIES_FOLLOWED = 3
-LET_IN_SECONDS = 10  # so that a run of private pages does not fetch the home page for each
+HOME_CHECK_SECONDS = 10  # so that a run of private pages does not fetch the home page for each
 _OLD_DOCUMENTS = (".doc", ".ppt", ".rtf")  # an editor should hear that these are not read
 _NOINDEX = 'It is marked noindex. Remove the mark to have it read, or name it under "exclude".'
 
@@ -51,11 +51,11 @@ class Crawl(Source):
         super().__init__()
         self._knowledge = knowledge
         self._extractor = extractor
-        self._hosts = Hosts()
+        self._fetcher = Fetcher()
         self._traps = traps.Traps()
         self._starts: list[URL] = []
         self._homes: dict[str, URL] = {}  # by site, the address that the theme names
-        self._let_in_until: dict[str, float] = {}
+        self._home_served_until: dict[str, float] = {}
         self._waiting: deque[Visit] = deque()
         self._seen: set[str] = set()  # identities of addresses
         self._seen_links: set[str] = set()  # as written, which is quicker to look up
@@ -63,16 +63,16 @@ class Crawl(Source):
         self._unusable: list[Failure] = []  # entries of the sitemap just read
         self._texts = Counter[str]()
         self._refused: dict[str, list[str]] = {}  # addresses, by their series
-        self._is_whole = True  # until a list of pages could not be read
+        self._has_all_sitemaps = True  # until a list of pages could not be read
 
-    def findings(self, known: Known) -> Iterator[Finding]:
-        with closing(self._hosts):
+    def findings(self, known: Known) -> Iterator[ReadResult]:
+        with closing(self._fetcher):
             yield from self._begin(known)
-            visits, has_looked_back = 0, False
-            while self._waiting or not (self._is_whole or has_looked_back):
+            visits, has_queued_known = 0, False
+            while self._waiting or not (self._has_all_sitemaps or has_queued_known):
                 if not self._waiting:  # the pages that a broken sitemap used to list are asked for one by one
                     self._enqueue_known(known)
-                    has_looked_back = True
+                    has_queued_known = True
                 elif visits == MAX_PAGES:
                     advice = 'Start from a folder, or name what does not matter under "exclude".'
                     self.problems.append(f"The crawl stopped at the limit of {MAX_PAGES:,} pages. {advice}")
@@ -110,7 +110,7 @@ class Crawl(Source):
         # An excluded or forbidden start page is not asked for, but sitemaps may still list others.
         with suppress(OutOfScope):
             try:
-                reply = self._hosts.get(start, lambda url: self._check(url, start), wanted=lambda _: False)
+                reply = self._fetcher.get(start, lambda url: self._check(url, start), wanted=lambda _: False)
             except Forbidden:
                 pass
             else:
@@ -119,7 +119,7 @@ class Crawl(Source):
         self._starts.append(start)
         self._enqueue(Visit(cleaned(start), is_listed=True, is_start=True))
         named = [
-            each for each in _addresses(self._hosts.rules(start).sitemaps, start) if site_of(each) == site_of(start)
+            each for each in _addresses(self._fetcher.rules(start).sitemaps, start) if site_of(each) == site_of(start)
         ]
         if named:
             yield from self._read_sitemaps(named, start)
@@ -128,7 +128,7 @@ class Crawl(Source):
                 yield from self._read_sitemaps(self._read_sitemap(start.join("/sitemap.xml"), start), start)
 
     def _begin_sitemap(self, url: URL) -> Iterator[Failure]:
-        self._hosts.rules(url)
+        self._fetcher.rules(url)
         yield from self._read_sitemaps(self._read_sitemap(url, None), None)
 
     def _read_sitemaps(self, urls: list[URL], start: URL | None) -> Iterator[Failure]:
@@ -136,7 +136,7 @@ class Crawl(Source):
             try:
                 urls += self._read_sitemap(url, start)
             except Unreadable as error:
-                self._is_whole = False
+                self._has_all_sitemaps = False
                 yield Failure(str(url), f"This sitemap cannot be used. {error}", error.is_temporary)
                 if len(self._seen_sitemaps) > MAX_SITEMAPS:
                     break
@@ -152,7 +152,7 @@ class Crawl(Source):
             raise Unreadable(f"It is past the limit of {MAX_SITEMAPS} sitemaps. Name only those that matter.")
         if site_of(url) not in self._homes:
             raise OtherHost(url)
-        reply = self._hosts.get(url, lambda each: self._check(each, url, is_page=False))
+        reply = self._fetcher.get(url, lambda each: self._check(each, url, is_page=False))
         reply.check_status()
         sitemap = sitemaps.parse(unpacked(reply.body))  # a .gz file may have been packed once more on its way
         if sitemap.is_index:
@@ -204,10 +204,10 @@ class Crawl(Source):
             raise OtherHost(url)
         if is_page and self._is_excluded(url):
             raise OutOfScope
-        if is_page and not self._hosts.rules(url).can_fetch(str(url), AGENT):
+        if is_page and not self._fetcher.rules(url).can_fetch(str(url), AGENT):
             raise Forbidden(f"robots.txt forbids it. Allow it for the user agent {AGENT}, or unlist it.")
 
-    def _visit(self, visit: Visit, known: Known) -> Finding | None:
+    def _visit(self, visit: Visit, known: Known) -> ReadResult | None:
         source = str(visit.url)
         if not visit.is_listed and not self._traps.admits(visit.url, visit.trail):
             self._refused.setdefault(traps.series_of(visit.url), []).append(source)
@@ -227,7 +227,7 @@ class Crawl(Source):
                 self._traps.record(visit.url, visit.trail, is_new=False, is_copy=False)
             return Failure(source, str(error), error.is_temporary)
 
-    def _read(self, visit: Visit, known: Stamp) -> Finding:
+    def _read(self, visit: Visit, known: Stamp) -> ReadResult:
         source, reply = str(visit.url), self._fetch(visit, known)
         rules = {rule for header in reply.headers.get_list("x-robots-tag") for rule in directives(header)}
         content, stamp = (None, known) if reply.status == 304 and known.digest else self._parse(reply, known)
@@ -251,12 +251,12 @@ class Crawl(Source):
 
         is_outdated = known.ocr is not None and known.ocr != self._extractor.abilities("pdf")
         conditions = {} if is_outdated else known.conditions()
-        reply = self._hosts.get(visit.url, check, conditions, lambda head: bool(replies.format_served(head)))
+        reply = self._fetcher.get(visit.url, check, conditions, lambda head: bool(replies.format_served(head)))
         if reply.url != visit.url and (final := identity(reply.url)) != identity(visit.url):
             if final in self._seen:  # it is read under its own address
                 raise OutOfScope
             self._seen.add(final)
-        if reply.status == 403 and self._lets_us_in(visit.url):
+        if reply.status == 403 and self._is_home_served(visit.url):
             raise Unreadable("The server answered 403, so it is private. Open it to the crawler, or unlist it.")
         return reply
 
@@ -277,14 +277,14 @@ class Crawl(Source):
         )
         return content, stamp.renewed(reply)
 
-    def _lets_us_in(self, url: URL) -> bool:
+    def _is_home_served(self, url: URL) -> bool:
         """Tell whether the named address is still served, which a firewall that has shut us out would not do."""
         home = self._homes[site := site_of(url)]
-        if time.monotonic() > self._let_in_until.get(site, 0):
+        if time.monotonic() > self._home_served_until.get(site, 0):
             with suppress(Unreadable):
-                self._hosts.get(home, lambda each: self._check(each, home, is_page=False)).check_status()
-                self._let_in_until[site] = time.monotonic() + LET_IN_SECONDS
-        return time.monotonic() <= self._let_in_until.get(site, 0)
+                self._fetcher.get(home, lambda each: self._check(each, home, is_page=False)).check_status()
+                self._home_served_until[site] = time.monotonic() + HOME_CHECK_SECONDS
+        return time.monotonic() <= self._home_served_until.get(site, 0)
 
 
 def read_address(text: str, extractor: Extractor) -> Document:
@@ -295,8 +295,8 @@ def read_address(text: str, extractor: Extractor) -> Document:
         if site_of(url) != site_of(first):
             raise OtherHost(url)
 
-    with closing(Hosts()) as hosts:
-        reply = hosts.get(first, check, wanted=lambda head: bool(replies.format_served(head)))
+    with closing(Fetcher()) as fetcher:
+        reply = fetcher.get(first, check, wanted=lambda head: bool(replies.format_served(head)))
     reply.check_status()
     check_text(content := extractor.extract(replies.file_of(reply)))
     return Document(text, replies.title_of(reply, content), str(reply.url), "", content)

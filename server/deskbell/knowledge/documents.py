@@ -40,7 +40,7 @@ class Failure:
     stamp: str | None = None  # if given, it replaces the known one
 
 
-Finding = Document | Unchanged | Failure
+ReadResult = Document | Unchanged | Failure
 
 
 @dataclass(frozen=True)
@@ -60,12 +60,12 @@ class Source:
     is_down: bool = False  # so that it is worth another try soon
     keeps: set[str] = field(default_factory=set)
 
-    def findings(self, known: Known) -> Iterator[Finding]:
+    def findings(self, known: Known) -> Iterator[ReadResult]:
         return iter(())
 
 
 @dataclass(frozen=True)
-class Entry:
+class IndexEntry:
     """A file or page in the index. One with both a problem and passages was read in part, or at an earlier time."""
 
     source: str

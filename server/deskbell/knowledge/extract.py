@@ -15,7 +15,7 @@ from dataclasses import replace
 from deskbell.errors import DeskbellError
 from deskbell.knowledge import ocr
 from deskbell.knowledge.documents import Content
-from deskbell.knowledge.formats import File, Format
+from deskbell.knowledge.formats import Format, SourceFile
 
 MAX_MB = 50
 MAX_SECONDS = 60.0  # of processor time, since indexing has a low priority and may wait long for its turn
@@ -50,13 +50,13 @@ class Extractor:
         data = ocr.language_data(self._language) if kind == "pdf" else None
         return "+".join(data.languages) if data else ""
 
-    def digest(self, file: File) -> str:
+    def digest(self, file: SourceFile) -> str:
         """Hash all that the file's content depends on."""
         return hashlib.sha256(
             f"{file.format} {file.charset} {self.abilities(file.format)} ".encode() + file.data
         ).hexdigest()
 
-    def extract(self, file: File) -> Content:
+    def extract(self, file: SourceFile) -> Content:
         check_size(len(file.data))
         if not self._process:
             command = [sys.executable, "-P", "-c", f"import {__name__} as extract; extract.serve()"]
@@ -110,7 +110,7 @@ def serve() -> None:
             answers.flush()
 
 
-def _answer(file: File) -> Content | Unreadable:
+def _answer(file: SourceFile) -> Content | Unreadable:
     try:
         return _cleaned(importlib.import_module(f"deskbell.knowledge.formats.{file.format}").read(file), file)
     except ImportError as error:
@@ -123,7 +123,7 @@ def _answer(file: File) -> Content | Unreadable:
         return Unreadable("It is broken, or not what its name says. Save it again.")
 
 
-def _cleaned(content: Content, file: File) -> Content:
+def _cleaned(content: Content, file: SourceFile) -> Content:
     if len(content.text) > MAX_CHARACTERS:
         raise DeskbellError(f"It has more than {MAX_CHARACTERS:,} characters of text. Split it.")
     text = _UNSEEN.sub("", content.text).replace("\xa0", " ")

@@ -27,7 +27,7 @@ MAX_SECONDS = 60.0
 MAX_REDIRECTS = 5
 MAX_FAULTS_IN_A_ROW = 5
 _BUSY = (429, 502, 503, 504)
-_ASTRAY = "It leads to an invalid address. Check the server."
+_BAD_REDIRECT = "It leads to an invalid address. Check the server."
 
 
 @dataclass(frozen=True)
@@ -38,14 +38,14 @@ class Reply:
     body: bytes
 
     @property
-    def may_pass(self) -> bool:
+    def is_temporary_fault(self) -> bool:
         """Tell whether the status is a fault that says nothing about the page."""
         return self.status >= 500 or self.status in (408, 429)
 
     def check_status(self) -> None:
         if self.status != 200:
             # A firewall that turns crawlers away for an hour must not empty the index.
-            is_temporary = self.may_pass or self.status in (202, 403)
+            is_temporary = self.is_temporary_fault or self.status in (202, 403)
             fix = "Check the server." if is_temporary else "Check the address."
             raise Unreadable(f"The server answered {self.status}. {fix}", is_temporary)
 
@@ -84,11 +84,11 @@ def is_public(url: URL) -> bool:
     return all(ipaddress.ip_address(address[0]).is_global for *_, address in found)
 
 
-class Hosts:
+class Fetcher:
     """The hosts that one crawl asks, each with its rules and its pace."""
 
     def __init__(self) -> None:
-        self._hosts: dict[str, Host] = {}
+        self._hosts: dict[str, WebHost] = {}
         self._rules: dict[bytes, Protego | Unreadable] = {}
 
     def get(
@@ -103,7 +103,7 @@ class Hosts:
             try:
                 url = address(reply.headers["location"], url)
             except Unreadable:
-                raise Unreadable(_ASTRAY) from None
+                raise Unreadable(_BAD_REDIRECT) from None
         raise TooManyRedirects(f"It redirects more than {MAX_REDIRECTS} times. Check the server.", is_temporary=True)
 
     def rules(self, url: URL) -> Protego:
@@ -132,17 +132,17 @@ class Hosts:
             reply = self.get(home.join("/robots.txt"), check)
         except (OtherHost, TooManyRedirects):
             return ""  # RFC 9309 lets a crawler take a file that it cannot reach by redirects as absent
-        if reply.may_pass:
+        if reply.is_temporary_fault:
             raise Unreadable(f"The server answered {reply.status}. Try again later.")
         return reply.body[:512_000].decode("utf-8-sig", "replace")
 
-    def _host(self, url: URL) -> "Host":
+    def _host(self, url: URL) -> "WebHost":
         if site_of(url) not in self._hosts:
-            self._hosts[site_of(url)] = Host(is_loopback(url.host))
+            self._hosts[site_of(url)] = WebHost(is_loopback(url.host))
         return self._hosts[site_of(url)]
 
 
-class Host:
+class WebHost:
     """One server, with or without `www`."""
 
     def __init__(self, is_local: bool) -> None:
@@ -201,6 +201,6 @@ def _request(client: httpx2.Client, url: URL, headers: dict[str, str], wanted: W
                 body += chunk
                 check_size(len(body))
     except (httpx2.InvalidURL, ValueError):  # the client parses a redirect's target even though it does not follow it
-        raise Unreadable(_ASTRAY) from None
+        raise Unreadable(_BAD_REDIRECT) from None
     content = unpacked(bytes(body)) if response.status_code == 200 else b""
     return Reply(url, response.status_code, response.headers, content)

@@ -4,12 +4,12 @@ import json
 import re
 from pathlib import PurePosixPath
 
-from deskbell.knowledge.documents import Content, Document, Failure, Finding, Unchanged
+from deskbell.knowledge.documents import Content, Document, Failure, ReadResult, Unchanged
 from deskbell.knowledge.extract import Extractor, TooSlow, Unreadable
-from deskbell.knowledge.formats import File
+from deskbell.knowledge.formats import SourceFile
 
 
-def read_file(extractor: Extractor, source: str, file: File, known_stamp: str | None) -> Finding:
+def read_file(extractor: Extractor, source: str, file: SourceFile, known_stamp: str | None) -> ReadResult:
     digest = extractor.digest(file)
     if finding := as_before(source, digest, known_stamp):
         return finding
@@ -27,7 +27,7 @@ def as_before(source: str, digest: str, known_stamp: str | None) -> Unchanged | 
     return Failure(source, problem, is_temporary, known_stamp)
 
 
-def parse(extractor: Extractor, source: str, file: File, digest: str) -> Document | Failure:
+def parse(extractor: Extractor, source: str, file: SourceFile, digest: str) -> Document | Failure:
     try:
         content = extractor.extract(file)
         check_text(content)

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from deskbell.knowledge.documents import Failure, Finding, Known, Source
+from deskbell.knowledge.documents import Failure, Known, ReadResult, Source
 from deskbell.knowledge.extract import Extractor, Unreadable, check_size
 from deskbell.knowledge.files import read_file
-from deskbell.knowledge.formats import UNKNOWN_TYPE, File, format_of
+from deskbell.knowledge.formats import UNKNOWN_TYPE, SourceFile, format_of
 
 # Hidden files, what editors and systems leave behind, and the pictures and styles of pages.
 _IGNORED = re.compile(
@@ -19,13 +19,13 @@ _IGNORED = re.compile(
 )
 
 
-class Folder(Source):
+class FolderSource(Source):
     def __init__(self, path: Path, extractor: Extractor) -> None:
         super().__init__()
         self._path = path
         self._extractor = extractor
 
-    def findings(self, known: Known) -> Iterator[Finding]:
+    def findings(self, known: Known) -> Iterator[ReadResult]:
         try:
             # A name that is not UTF-8 could be neither stored nor shown.
             listed = {
@@ -48,7 +48,7 @@ class Folder(Source):
                 yield Failure(source, str(error), error.is_temporary)
 
 
-def load(path: Path) -> File:
+def load(path: Path) -> SourceFile:
     try:
         if not path.is_file():
             raise Unreadable(
@@ -57,7 +57,7 @@ def load(path: Path) -> File:
         if not (kind := format_of(path.name)):
             raise Unreadable(UNKNOWN_TYPE)
         check_size(path.stat().st_size)
-        return File(kind, path.read_bytes())
+        return SourceFile(kind, path.read_bytes())
     except OSError as error:
         raise Unreadable(f"It cannot be read: {error.strerror}. Check its permissions.", is_temporary=True) from None
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from deskbell.errors import DeskbellError
 from deskbell.knowledge import analysis, ranking
-from deskbell.knowledge.documents import Entry
+from deskbell.knowledge.documents import IndexEntry
 from deskbell.knowledge.ranking import PROMINENT, Analysed
 from deskbell.records import Json
 from deskbell.records.knowledge import Hit, IndexStatus
@@ -118,12 +118,12 @@ class Index:
         problems = tuple(filter(None, (facts.get("folder_problem"), facts.get("crawl_problem"))))
         return IndexStatus(documents, failures, facts.get("finished_at"), problems, self.is_locked())
 
-    def entries(self, most: int, skip: int = 0, failed_only: bool = False, containing: str = "") -> list[Entry]:
+    def entries(self, most: int, skip: int = 0, failed_only: bool = False, containing: str = "") -> list[IndexEntry]:
         """List files and pages, and uploads only among the failed. `containing` is a part of a source or title."""
         where = "iif(?, problem || unread <> '', kind <> 'uploads') AND instr(lower(source || ' ' || title), lower(?))"
         return self._entries(where, [failed_only, containing], most, skip)
 
-    def entries_of(self, sources: Collection[str]) -> dict[str, Entry]:
+    def entries_of(self, sources: Collection[str]) -> dict[str, IndexEntry]:
         return {entry.source: entry for entry in self._entries(f"source IN {_LIST}", [_json(list(sources))])}
 
     def text_of(self, source: str) -> tuple[str, list[Passage]]:
@@ -134,12 +134,15 @@ class Index:
                 return row["text"] or "", [Passage(*each[:-2]) for each in found]
         return "", []
 
-    def _entries(self, where: str, values: list[Any], most: int | None = None, skip: int | None = None) -> list[Entry]:
+    def _entries(
+        self, where: str, values: list[Any], most: int | None = None, skip: int | None = None
+    ) -> list[IndexEntry]:
         count = "(SELECT count(*) FROM passages WHERE document = documents.id) AS passages"
         columns = f"source, title, url, {count}, indexed_at, problem, unread, copy_of"
         with suppress(NotIndexed), self._reading() as db:
             return [
-                Entry(**row) for row in db.table("documents").rows_where(where, values, "source", columns, most, skip)
+                IndexEntry(**row)
+                for row in db.table("documents").rows_where(where, values, "source", columns, most, skip)
             ]
         return []
 

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Literal
 
 from deskbell.knowledge import analysis
-from deskbell.knowledge.documents import Document, Failure, Finding, Source
+from deskbell.knowledge.documents import Document, Failure, ReadResult, Source
 from deskbell.knowledge.extract import Extractor
-from deskbell.knowledge.folder import Folder, fingerprint
+from deskbell.knowledge.folder import FolderSource, fingerprint
 from deskbell.knowledge.index import Index, NotIndexed
-from deskbell.knowledge.uploads import Uploaded, UploadStore
+from deskbell.knowledge.uploads import UploadSource, UploadStore
 from deskbell.knowledge.writer import Writer, writing
 from deskbell.records.theme import Theme
 from deskbell.records.uploads import SOURCE_PREFIX
@@ -31,13 +31,13 @@ FIRST_SETTLING = 12  # pages, after which a crawl knows most of what its site re
 
 
 @dataclass
-class Report:
+class IndexReport:
     counts: Counter[str] = field(default_factory=Counter)  # read, unchanged, removed
     failures: list[Failure] = field(default_factory=list)
     partly_read: dict[str, str] = field(default_factory=dict)  # by source, what was left unread
     problems: list[str] = field(default_factory=list)  # of sources that could not be listed
 
-    def add(self, finding: Finding) -> None:
+    def add(self, finding: ReadResult) -> None:
         if isinstance(finding, Failure):
             self.failures.append(finding)
             return
@@ -80,7 +80,7 @@ class Library:
         facts = self.index.facts()
         return bool(facts.get("passages") or facts.get("crawl"))
 
-    def update(self, kinds: Collection[Kind] | None, progress: Progress = lambda *_: None) -> Report:
+    def update(self, kinds: Collection[Kind] | None, progress: Progress = lambda *_: None) -> IndexReport:
         """Read what has changed in these sources; with None, in those that are due. Waits for another indexer."""
         with self.index.locked():
             self.edits = self._store.edits(self._theme.name)
@@ -89,8 +89,8 @@ class Library:
             except NotIndexed:
                 return self._update(KINDS, progress)
 
-    def _update(self, kinds: Collection[Kind], progress: Progress) -> Report:
-        report = Report()
+    def _update(self, kinds: Collection[Kind], progress: Progress) -> IndexReport:
+        report = IndexReport()
         with writing(self.index, self._theme.language) as writer:
             if "crawl" in kinds:
                 writer.check()
@@ -99,7 +99,7 @@ class Library:
                     self._pass(writer, kind, report, progress)
         return report
 
-    def _pass(self, writer: Writer, kind: Kind, report: Report, progress: Progress) -> None:
+    def _pass(self, writer: Writer, kind: Kind, report: IndexReport, progress: Progress) -> None:
         state, known = self._state(kind), writer.known(kind)  # the state first, so that no edit is missed
         found, outages, read, settle_at = set[str](), 0, 0, max(FIRST_SETTLING, len(known.sources))
         commit_at = time.monotonic() + COMMIT_SECONDS
@@ -136,13 +136,13 @@ class Library:
         self.edits = self._store.edits(self._theme.name)
         for kind in KINDS:
             if kind != "crawl" and writer.fact(kind) != self._state(kind):
-                self._pass(writer, kind, Report(), progress)
+                self._pass(writer, kind, IndexReport(), progress)
 
     def _source(self, kind: Kind, extractor: Extractor) -> Source:
         if kind == "folder":
-            return Folder(self._folder, extractor)
+            return FolderSource(self._folder, extractor)
         if kind == "uploads":
-            return Uploaded(self.edits.uploads, self._store, extractor)
+            return UploadSource(self.edits.uploads, self._store, extractor)
         if not _has_addresses(self._theme):
             return Source()
         from deskbell.knowledge.crawl import Crawl  # heavy, and only the indexer needs it

@@ -17,7 +17,7 @@ LONGEST_LINK_LABEL = 40
 _HOME_PAGE = re.compile(r"(?:https?://[^/]+)?(?:/\w\w)?/?(?:index\.\w+)?")
 
 
-class Page(NamedTuple):
+class DocumentProfile(NamedTuple):
     """A document, as far as it is compared with others."""
 
     source: str
@@ -48,7 +48,7 @@ def _hash(text: str, size: int) -> str:
     return hashlib.blake2b(text.encode(errors="replace"), digest_size=size).hexdigest()
 
 
-def common_keys(pages: Iterable[Page]) -> set[str]:
+def common_keys(pages: Iterable[DocumentProfile]) -> set[str]:
     """Find the blocks that stand on over half of these pages."""
     distinct = {page.digest: page.keys for page in pages}
     counts = Counter(key for keys in distinct.values() for key in set(keys))
@@ -60,10 +60,10 @@ class Originals:
 
     def __init__(self) -> None:
         self._by_digest: dict[str, str] = {}
-        self._by_canonical: dict[str, Page] = {}
+        self._by_canonical: dict[str, DocumentProfile] = {}
         self._sites: dict[str, set[str]] = defaultdict(set)
 
-    def original_of(self, page: Page, common: Collection[str]) -> str | None:
+    def original_of(self, page: DocumentProfile, common: Collection[str]) -> str | None:
         if (same := self._by_digest.setdefault(page.digest, page.source)) != page.source:
             return same
         # Some sites name their home page as the canonical address of every page.

@@ -10,7 +10,7 @@ import turbohtml
 from deskbell.knowledge.documents import Content
 from deskbell.knowledge.extract import Unreadable
 from deskbell.knowledge.fetch import Conditions, Reply
-from deskbell.knowledge.formats import File, Format, format_of
+from deskbell.knowledge.formats import Format, SourceFile, format_of
 
 _MEDIA_TYPES: dict[str, Format] = {
     "text/html": "html",
@@ -66,11 +66,11 @@ def format_served(reply: Reply) -> Format | None:
     return declared if declared == "html" else format_of(_name(reply)) or declared
 
 
-def file_of(reply: Reply) -> File:
+def file_of(reply: Reply) -> SourceFile:
     if not (kind := format_served(reply)):
         media_type = reply.headers.get("content-type", "unnamed").partition(";")[0]
         raise UnknownType(f'Its type, {media_type}, cannot be read. Offer it as PDF, or name it under "exclude".')
-    return File(kind, reply.body, str(reply.url), _charset(reply))
+    return SourceFile(kind, reply.body, str(reply.url), _charset(reply))
 
 
 def title_of(reply: Reply, content: Content) -> str:

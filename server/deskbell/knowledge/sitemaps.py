@@ -24,7 +24,7 @@ def parse(data: bytes) -> Sitemap:
         lines = data.decode(errors="replace").split(maxsplit=MAX_ENTRIES)
         _check_count(len(lines))
         return Sitemap(False, list(dict.fromkeys(lines)))
-    parser = XMLParser(target=(reader := _Reader()))
+    parser = XMLParser(target=(reader := _SitemapReader()))
     try:
         for start in range(0, len(data), _CHUNK):  # a refusal takes effect at the end of a chunk
             parser.feed(data[start : start + _CHUNK])
@@ -39,7 +39,7 @@ def _check_count(count: int) -> None:
         raise Unreadable(f"It has more than {MAX_ENTRIES:,} entries. Split it.")
 
 
-class _Reader:
+class _SitemapReader:
     """Keeps the entries alone, so that no tree grows in memory."""
 
     def __init__(self) -> None:

@@ -12,7 +12,7 @@ PROBLEM = (
     "It is in an endless series, such as a calendar, of which {} more pages are not read. A sitemap can list them."
 )
 CALENDAR_STEPS = 24  # from one dated page to the next
-BARREN_STEPS = 100  # from one page with no new word to the next of its series
+STALE_STEPS = 100  # from one page with no new word to the next of its series
 SPARE_PAGES = 20  # that a series may spend on nothing new, beside three for each page with something new
 MOST_SEGMENT_REPEATS = 3
 _DATED = re.compile(
@@ -28,7 +28,7 @@ class Trail(NamedTuple):
 
     series: str = ""
     dated_steps: int = 0
-    barren_steps: int = 0
+    stale_steps: int = 0
     may_be_endless: bool = False  # whether the page that linked to it is itself a calendar's or a filter's
 
 
@@ -49,7 +49,7 @@ class Traps:
             return False
         if _is_dated(url) and trail.dated_steps >= CALENDAR_STEPS:
             return False
-        if series == trail.series and trail.barren_steps >= BARREN_STEPS:
+        if series == trail.series and trail.stale_steps >= STALE_STEPS:
             return False
         return self._wasted[series] <= SPARE_PAGES + 3 * self._useful[series]
 
@@ -61,9 +61,9 @@ class Traps:
             self._useful[series] += 1
         elif is_copy or ((is_dated or is_filtered) and trail.may_be_endless):
             self._wasted[series] += 1
-        barren_steps = 0 if is_new or series != trail.series else trail.barren_steps + 1
+        stale_steps = 0 if is_new or series != trail.series else trail.stale_steps + 1
         return Trail(
-            series, trail.dated_steps + 1 if is_dated else 0, barren_steps, is_dated or (is_filtered and not is_new)
+            series, trail.dated_steps + 1 if is_dated else 0, stale_steps, is_dated or (is_filtered and not is_new)
         )
 
 

@@ -7,9 +7,9 @@ from typing import Protocol
 from urllib.parse import quote
 
 from deskbell.knowledge import files
-from deskbell.knowledge.documents import Document, Failure, Finding, Known, Source
+from deskbell.knowledge.documents import Document, Failure, Known, ReadResult, Source
 from deskbell.knowledge.extract import Extractor
-from deskbell.knowledge.formats import File, format_of
+from deskbell.knowledge.formats import SourceFile, format_of
 from deskbell.records.uploads import Edits, Upload
 
 
@@ -19,14 +19,14 @@ class UploadStore(Protocol):
     def parts(self, upload: Upload) -> Iterator[bytes]: ...
 
 
-class Uploaded(Source):
+class UploadSource(Source):
     def __init__(self, uploads: Sequence[Upload], store: UploadStore, extractor: Extractor) -> None:
         super().__init__(total=len(uploads))
         self._uploads = uploads
         self._store = store
         self._extractor = extractor
 
-    def findings(self, known: Known) -> Iterator[Finding]:
+    def findings(self, known: Known) -> Iterator[ReadResult]:
         for upload in self._uploads:
             kind = format_of(upload.name) or "text"
             digest = hashlib.sha256(f"{upload!r} {self._extractor.abilities(kind)}".encode()).hexdigest()
@@ -35,7 +35,7 @@ class Uploaded(Source):
             elif len(data := b"".join(self._store.parts(upload))) < upload.size:
                 yield Failure(upload.source, "It was changed while it was being read.", is_temporary=True)
             else:
-                file = File(kind, data, charset=None if upload.name else "utf-8")
+                file = SourceFile(kind, data, charset=None if upload.name else "utf-8")
                 finding = files.parse(self._extractor, upload.source, file, digest)
                 if isinstance(finding, Document):
                     finding = replace(finding, title=upload.title or finding.title, url=download_url(upload))

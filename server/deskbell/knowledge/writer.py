@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from deskbell.knowledge import analysis, repetition
-from deskbell.knowledge.documents import Document, Failure, Finding, Known, Unchanged
+from deskbell.knowledge.documents import Document, Failure, Known, ReadResult, Unchanged
 from deskbell.knowledge.index import FORMAT, Index, read_facts
 from deskbell.knowledge.passages import LONGEST_HEADING, Block, Section, blocks, passages, without_link_targets
 from deskbell.knowledge.ranking import Analysed, passage_terms
@@ -92,7 +92,7 @@ class Writer:
         rows = ({"name": name, "value": json.dumps(value)} for name, value in facts.items())
         self._db.table("facts").upsert_all(rows, pk="name")
 
-    def record(self, kind: str, finding: Finding) -> None:
+    def record(self, kind: str, finding: ReadResult) -> None:
         match finding:
             case Unchanged(source, stamp):
                 self._db.execute("UPDATE documents SET stamp = ?, problem = '' WHERE source = ?", [stamp, source])
@@ -164,7 +164,7 @@ class Writer:
     def _add_document(self, kind: str, document: Document) -> None:
         content, title, parts = document.content, document.title[:LONGEST_HEADING], blocks(document.content.text)
         host = (urlsplit(document.source).netloc if kind == "crawl" else kind).removeprefix("www.")
-        page = repetition.Page(
+        page = repetition.DocumentProfile(
             document.source,
             repetition.digest_of(title, content.text, document.url),
             "" if content.page_language is None else f"{host} {content.page_language}",
@@ -177,11 +177,11 @@ class Writer:
         self._add_blocks({"id": number, "title": title}, parts, self._omitted(page))
         self._is_settled = False
 
-    def _sample(self, site: str) -> Iterator[repetition.Page]:
+    def _sample(self, site: str) -> Iterator[repetition.DocumentProfile]:
         rows = self._documents.rows_where("site = ?", [site], order_by="digest", select=_COMPARED, limit=SAMPLED_PAGES)
         return map(_page, rows)
 
-    def _omitted(self, page: repetition.Page) -> str:
+    def _omitted(self, page: repetition.DocumentProfile) -> str:
         keepers = self._keepers.get(page.host, {})
         return " ".join(sorted({key for key in page.keys if keepers.get(key, page.source) != page.source}))
 
@@ -210,5 +210,5 @@ class Writer:
         return [Section(row["heading"], row["text"]) for row in rows]
 
 
-def _page(row: Json) -> repetition.Page:
-    return repetition.Page(row["source"], row["digest"], row["site"], row["canonical"], row["keys"].split())
+def _page(row: Json) -> repetition.DocumentProfile:
+    return repetition.DocumentProfile(row["source"], row["digest"], row["site"], row["canonical"], row["keys"].split())

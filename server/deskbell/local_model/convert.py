@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deskbell.errors import DeskbellError
-from deskbell.hosting.weights import tensors, widened
+from deskbell.hosting.weights import tensors, to_float32
 from deskbell.records import Json
 
 SETTINGS = ("config.json", "tokenizer.json", "tokenizer_config.json")
@@ -104,7 +104,7 @@ def _write_tensors(writer: gguf.GGUFWriter, shards: list[Path], config: Json) ->
     for name, bits in tensors(shards):
         if count := heads.get(name.split(".")[-2]):
             bits = _interleave_halves(bits, count)
-        writer.write_tensor_data(_quantised(bits) if bits.ndim > 1 else widened(bits))
+        writer.write_tensor_data(_quantised(bits) if bits.ndim > 1 else to_float32(bits))
 
 
 def _interleave_halves(rows: NDArray[Any], heads: int) -> NDArray[Any]:
@@ -114,4 +114,4 @@ def _interleave_halves(rows: NDArray[Any], heads: int) -> NDArray[Any]:
 
 def _quantised(bits: NDArray[Any]) -> NDArray[Any]:
     starts = range(0, len(bits), ROWS_AT_ONCE)
-    return np.concatenate([gguf.quantize(widened(bits[i : i + ROWS_AT_ONCE]), Q8_0) for i in starts])
+    return np.concatenate([gguf.quantize(to_float32(bits[i : i + ROWS_AT_ONCE]), Q8_0) for i in starts])

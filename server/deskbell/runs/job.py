@@ -18,7 +18,7 @@ from deskbell.runs.lease import Lease
 from deskbell.runs.model.known_model import KnownModel
 from deskbell.runs.writer import TextWriter
 from deskbell.site import Site
-from deskbell.tools.host import Hosts
+from deskbell.tools.host import HostPool
 from deskbell.tools.inspector import Inspector
 
 
@@ -37,7 +37,7 @@ class Engine:
 
     site: Site
     consumer_id: str
-    hosts: Hosts
+    hosts: HostPool
     inspector: Inspector
     sizes: Sizes
     writer: TextWriter

@@ -28,7 +28,7 @@ _SAFER = {
 
 
 @dataclass(frozen=True)
-class Entry:
+class ToolEntry:
     """One declaration of a tool, without the values that were found to be wrong."""
 
     place: Place  # of `function`
@@ -41,12 +41,12 @@ class Entry:
 
 def read_list(
     entries: Sequence[Any], place: Place, report: Report, nested: bool | None, servers: Mapping[str, McpServer]
-) -> dict[str, Entry]:
+) -> dict[str, ToolEntry]:
     """`nested` is the form that entries must have; None takes either."""
     if len(entries) > 4 * MAX_TOOLS:
         report.error(place, f"The list has {len(entries)} entries.", f"Keep to {MAX_TOOLS} tools.")
         return {}
-    found: dict[str, Entry] = {}
+    found: dict[str, ToolEntry] = {}
     for index, raw in enumerate(entries):
         if isinstance(raw, dict) and raw.get("type") in described.KINDS:
             entry = _read_described_entry(raw, (*place, index), report, servers)
@@ -63,7 +63,7 @@ def read_list(
     return found
 
 
-def merge_lists(own: dict[str, Entry], other: dict[str, Entry], report: Report) -> dict[str, Tool]:
+def merge_lists(own: dict[str, ToolEntry], other: dict[str, ToolEntry], report: Report) -> dict[str, Tool]:
     """`own` is the list of the theme's API, and wins."""
     tools = {
         name: _merge([entries[name] for entries in (own, other) if name in entries], report.about(name))
@@ -88,7 +88,7 @@ def place_of_name(chatbot: Json, name: str) -> Place:
     return ()
 
 
-def _read_entry(raw: object, place: Place, report: Report, must_be_nested: bool | None) -> Entry | None:
+def _read_entry(raw: object, place: Place, report: Report, must_be_nested: bool | None) -> ToolEntry | None:
     outer: Json = raw if isinstance(raw, dict) else {}
     nested = "function" in outer
     function = outer["function"] if nested else outer
@@ -111,7 +111,7 @@ def _read_entry(raw: object, place: Place, report: Report, must_be_nested: bool 
     function = {k: v for k, v in function.items() if v is not None and (*inner, k) not in wrong}
     outer = {key: value for key, value in outer.items() if (key,) not in wrong}
     parameters = function.get("parameters")
-    return Entry(
+    return ToolEntry(
         place,
         function={**function, "name": name},
         options={key: outer[key] for key in _SAFER if key in outer},
@@ -120,11 +120,13 @@ def _read_entry(raw: object, place: Place, report: Report, must_be_nested: bool 
     )
 
 
-def _read_described_entry(raw: Json, place: Place, report: Report, servers: Mapping[str, McpServer]) -> Entry | None:
+def _read_described_entry(
+    raw: Json, place: Place, report: Report, servers: Mapping[str, McpServer]
+) -> ToolEntry | None:
     own, implementation = described.read_described(raw, place, report.about(described.model_name(raw)), servers)
     if "name" not in own:
         return None
-    return Entry(
+    return ToolEntry(
         place,
         function={"name": described.model_name(own)} | {k: own[k] for k in ("description", "strict") if k in own},
         options={key: own[key] for key in _SAFER if key in own},
@@ -134,7 +136,7 @@ def _read_described_entry(raw: Json, place: Place, report: Report, servers: Mapp
     )
 
 
-def _merge(entries: list[Entry], report: Report) -> Tool:
+def _merge(entries: list[ToolEntry], report: Report) -> Tool:
     winner, last = entries[0], entries[-1]
     function = {**last.function, **winner.function}
     name, strict = function["name"], function.get("strict", False)
@@ -160,14 +162,14 @@ def _merge(entries: list[Entry], report: Report) -> Tool:
     )
 
 
-def _parameters_of(entry: Entry, strict: bool) -> Json:
+def _parameters_of(entry: ToolEntry, strict: bool) -> Json:
     if parameters := entry.function.get("parameters"):
         return {**parameters, "properties": parameters.get("properties", {})}
     closed: Json = {"required": [], "additionalProperties": False} if strict else {}
     return {"type": "object", "properties": {}, **closed}
 
 
-def _safer_options(entries: list[Entry], report: Report) -> Json:
+def _safer_options(entries: list[ToolEntry], report: Report) -> Json:
     options: Json = {}
     for key, safer in _SAFER.items():
         if values := {entry.options[key] for entry in entries if key in entry.options}:

@@ -16,7 +16,7 @@ from pathlib import Path
 from deskbell.errors import Fault
 from deskbell.records.file_stamp import FileStamp, file_stamp, has_settled
 from deskbell.records.theme import Tool
-from deskbell.tools.imports import Needs, Surroundings, read_needs
+from deskbell.tools.imports import HostEnvironment, Requirements, read_requirements
 
 DIRECTORY = "functions/"  # the `file` of the fault about a missing function
 MAX_FILE_BYTES = 2_000_000
@@ -48,7 +48,7 @@ class _File:
     digest: bytes
     definitions: tuple[_Definition, ...] = ()
     fault: Fault | None = None
-    needs: Needs = field(default_factory=Needs)
+    requirements: Requirements = field(default_factory=Requirements)
 
 
 _Check = Callable[[_Definition], Fault | None]
@@ -65,8 +65,8 @@ def python_name(tool_name: str) -> str:
 class FunctionIndex:
     """The functions as they were at one moment."""
 
-    def __init__(self, files: dict[str, _File], surroundings: Surroundings) -> None:
-        self._files, self._surroundings = files, surroundings
+    def __init__(self, files: dict[str, _File], environment: HostEnvironment) -> None:
+        self._files, self._environment = files, environment
         contents = sorted((path, file.digest) for path, file in files.items())
         self.version = hashlib.sha256(ascii(contents).encode()).hexdigest()
         self.file_faults = [file.fault for file in files.values() if file.fault]
@@ -122,8 +122,8 @@ class FunctionIndex:
         if file is None or path in seen:
             return None
         seen.add(path)
-        for need in file.needs.needs:
-            fault = self._surroundings.fault(need, DIRECTORY + path)
+        for need in file.requirements.items:
+            fault = self._environment.fault(need, DIRECTORY + path)
             if fault and not self._may_be_met_by_code(need.kind):
                 return fault
             for helper in (f"{need.name}.py", f"{need.name}/__init__.py") if need.kind in ("helper", "member") else ():
@@ -132,8 +132,8 @@ class FunctionIndex:
         return file.fault
 
     def _may_be_met_by_code(self, kind: str) -> bool:
-        every = (file.needs for file in self._files.values())
-        return any(needs.changes_environment if kind == "setting" else needs.changes_imports for needs in every)
+        every = (file.requirements for file in self._files.values())
+        return any(each.changes_environment if kind == "setting" else each.changes_imports for each in every)
 
     def _missing(self, name: str, tool_name: str, parameters: str) -> Fault:
         fix = f'Add "def {name}({parameters}):" at the top level of a .py file in functions/'
@@ -144,11 +144,11 @@ class FunctionIndex:
 
 class Functions:
     def __init__(self, site_dir: Path, environment: Mapping[str, str] = os.environ) -> None:
-        self._surroundings = Surroundings(site_dir, environment)
+        self._environment = HostEnvironment(site_dir, environment)
         self._directory = site_dir / "functions"
         self._files: dict[str, _File] = {}
         self._stamps: _Stamps = {}  # only of files that had settled when they were read
-        self._index = FunctionIndex({}, self._surroundings)
+        self._index = FunctionIndex({}, self._environment)
         self._lock = threading.Lock()
 
     def scan(self) -> FunctionIndex:
@@ -163,7 +163,7 @@ class Functions:
                 path: stamp for path, stamp in stamps.items() if files[path].digest and has_settled(stamp, now)
             }
             if files != self._files:
-                self._files, self._index = files, FunctionIndex(files, self._surroundings)
+                self._files, self._index = files, FunctionIndex(files, self._environment)
             return self._index
 
     def _read(self, path: str) -> _File:
@@ -214,8 +214,8 @@ def _parse(source: bytes, file: str, digest: bytes) -> _File:
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             fault = _syntax_fault(error, source, file)
         else:
-            needs = read_needs(tree, source, file.removeprefix(DIRECTORY))
-            return _File(digest, tuple(_definitions(tree, module, file)), needs=needs)
+            requirements = read_requirements(tree, source, file.removeprefix(DIRECTORY))
+            return _File(digest, tuple(_definitions(tree, module, file)), requirements=requirements)
     # What a broken file seems to define, so that its tools show this fault and not "missing".
     names = dict.fromkeys(re.findall(rb"(?m)^(?:\xef\xbb\xbf)?(?:async +)?def +(\w+)", source))
     return _File(digest, tuple(_Definition(Function(n.decode(), module, file, 1, False), fault) for n in names), fault)

@@ -32,7 +32,7 @@ class HostDied(NoAnswer):
     pass
 
 
-class Host:
+class FunctionHost:
     """One child process. Requests run side by side in it."""
 
     def __init__(self, site_dir: Path, environment: Mapping[str, str]) -> None:
@@ -53,7 +53,7 @@ class Host:
         self.is_retired = False
         self._ids = itertools.count()
         self._waiting: dict[int, queue.SimpleQueue[Json | None]] = {}
-        self._turn_to_send = threading.Lock()
+        self._send_lock = threading.Lock()
         self._ready = threading.Event()
         self._is_dead = False
         threading.Thread(target=self._read_replies, daemon=True).start()
@@ -67,7 +67,7 @@ class Host:
         request_id = next(self._ids)
         self._waiting[request_id] = replies = queue.SimpleQueue[Json | None]()
         try:
-            with self._turn_to_send:
+            with self._send_lock:
                 self._socket.sendall(json.dumps({"id": request_id, **request}).encode() + b"\n")
             reply = None if self._is_dead and replies.empty() else replies.get(timeout=timeout)
         except queue.Empty:
@@ -102,7 +102,7 @@ class Host:
             waiting.put(None)
 
 
-class Hosts:
+class HostPool:
     """Lends hosts. After an edit, a time-out or a crash, new calls get a fresh one and the old one is killed
     as soon as its other calls have ended."""
 
@@ -110,15 +110,15 @@ class Hosts:
         if paths := os.environ.get("PYTHONPATH"):  # meant from here, and a host starts in the site
             absolute = os.pathsep.join(map(os.path.abspath, paths.split(os.pathsep)))
             environment = {**environment, "PYTHONPATH": absolute}
-        self._start = functools.partial(Host, site_dir, environment)
-        self._shared: Host | None = None
+        self._start = functools.partial(FunctionHost, site_dir, environment)
+        self._shared: FunctionHost | None = None
         self._version: Hashable = None
         self._parser_edits: dict[str, float] = {}
         self._lock = threading.Lock()
-        self._private_places = threading.Semaphore(PRIVATE_HOSTS)
+        self._private_slots = threading.Semaphore(PRIVATE_HOSTS)
 
     @contextlib.contextmanager
-    def shared(self, code_version: Hashable, parser: Json | None = None) -> Iterator[Host]:
+    def shared(self, code_version: Hashable, parser: Json | None = None) -> Iterator[FunctionHost]:
         with self._lock:
             if parser and parser["edited_at"] > self._parser_edits.setdefault(parser["class"], parser["edited_at"]):
                 self._parser_edits[parser["class"]] = parser["edited_at"]
@@ -138,9 +138,9 @@ class Hosts:
                     host.kill()
 
     @contextlib.contextmanager
-    def private(self) -> Iterator[Host]:
+    def private(self) -> Iterator[FunctionHost]:
         """A host for one call, out of reach of any other function's crash."""
-        with self._private_places:
+        with self._private_slots:
             host = self._start()
             try:
                 host.wait_until_ready()

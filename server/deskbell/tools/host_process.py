@@ -69,11 +69,11 @@ def main(channel_descriptor: int, lifeline: int) -> NoReturn:
     channel = socket.socket(fileno=channel_descriptor)
     channel.setblocking(True)
     channel.set_inheritable(False)
-    turn_to_send = threading.Lock()
+    send_lock = threading.Lock()
 
     def reply_to(request: Json) -> None:
         line = answer(request).encode() + b"\n"
-        with turn_to_send:
+        with send_lock:
             channel.sendall(line)
 
     try:

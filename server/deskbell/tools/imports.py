@@ -19,49 +19,49 @@ _CHANGES_ENVIRONMENT = re.compile(rb"dotenv|putenv|environ(\.(setdefault|update)
 
 
 @dataclass(frozen=True)
-class Need:
+class Requirement:
     kind: Literal["module", "helper", "member", "setting"]  # a member of a package may or may not be a file
     name: str  # for a helper or member, its path within functions/, without ".py"
     line: int
 
 
 @dataclass(frozen=True)
-class Needs:
-    needs: tuple[Need, ...] = ()
+class Requirements:
+    items: tuple[Requirement, ...] = ()
     changes_imports: bool = False
     changes_environment: bool = False
 
 
-def read_needs(tree: ast.Module, source: bytes, path: str) -> Needs:
+def read_requirements(tree: ast.Module, source: bytes, path: str) -> Requirements:
     """Find what the file at `path` within functions/ cannot load without. What is under `if` or `try` is optional."""
-    needs = [need for statement in tree.body for need in _needs_of(statement, path.split("/")[:-1])]
-    return Needs(tuple(needs), bool(_CHANGES_IMPORTS.search(source)), bool(_CHANGES_ENVIRONMENT.search(source)))
+    needs = [need for statement in tree.body for need in _requirements_of(statement, path.split("/")[:-1])]
+    return Requirements(tuple(needs), bool(_CHANGES_IMPORTS.search(source)), bool(_CHANGES_ENVIRONMENT.search(source)))
 
 
-def _needs_of(statement: ast.stmt, package: list[str]) -> Iterator[Need]:
+def _requirements_of(statement: ast.stmt, package: list[str]) -> Iterator[Requirement]:
     line = statement.lineno
     match statement:
         case ast.Import(names=names):
-            yield from (Need("module", alias.name.partition(".")[0], line) for alias in names)
+            yield from (Requirement("module", alias.name.partition(".")[0], line) for alias in names)
         case ast.ImportFrom(module=str(module), level=0):
-            yield Need("module", module.partition(".")[0], line)
+            yield Requirement("module", module.partition(".")[0], line)
         case ast.ImportFrom(module=module, names=names, level=level) if level <= len(package) + 1:
             parts = [*package[: len(package) + 1 - level], *(module.split(".") if module else ())]
             if module:
-                yield Need("helper", "/".join(parts), line)
+                yield Requirement("helper", "/".join(parts), line)
             for alias in (alias for alias in names if alias.name != "*"):
-                yield Need("member" if parts else "helper", "/".join([*parts, alias.name]), line)
+                yield Requirement("member" if parts else "helper", "/".join([*parts, alias.name]), line)
         case ast.Assign(value=value) | ast.AnnAssign(value=ast.expr() as value) | ast.Expr(value=value):
             yield from _settings_read(value)
 
 
-def _settings_read(expression: ast.AST) -> Iterator[Need]:
+def _settings_read(expression: ast.AST) -> Iterator[Requirement]:
     pending = [expression]
     for node in pending:
         match node:
             case ast.Subscript(value=holder, slice=ast.Constant(value=str(name))):
                 if ast.unparse(holder) in ("os.environ", "environ"):
-                    yield Need("setting", name, node.lineno)
+                    yield Requirement("setting", name, node.lineno)
             case ast.BoolOp(values=[first, *_]) | ast.IfExp(test=first):  # the rest may never be evaluated
                 pending.append(first)
             case ast.Lambda() | ast.GeneratorExp() | ast.ListComp() | ast.SetComp() | ast.DictComp():
@@ -70,7 +70,7 @@ def _settings_read(expression: ast.AST) -> Iterator[Need]:
                 pending += ast.iter_child_nodes(node)
 
 
-class Surroundings:
+class HostEnvironment:
     """The modules and settings that the function host will have."""
 
     def __init__(self, site_dir: Path, environment: Mapping[str, str]) -> None:
@@ -80,7 +80,7 @@ class Surroundings:
         self._paths = [str(base / path) for path in paths for base in (site_dir, Path.cwd())]
         self._found: set[str] = set()  # a missing one is sought again, since it may have been installed
 
-    def fault(self, need: Need, file: str) -> Fault | None:
+    def fault(self, need: Requirement, file: str) -> Fault | None:
         """Say why a need of this file is not met."""
         name, place = need.name, f"line {need.line}"
         if need.kind == "setting" and name not in self._environment:

@@ -14,7 +14,7 @@ from deskbell.records.findings import Finding
 from deskbell.records.theme import McpServer, Tool
 from deskbell.settings import Settings
 from deskbell.tools.finder import Function, Functions
-from deskbell.tools.host import Hosts, NoAnswer
+from deskbell.tools.host import HostPool, NoAnswer
 from deskbell.tools.mcp_servers import Listing, McpServers
 from deskbell.tools.user_code import LOAD_FAILED
 
@@ -77,7 +77,7 @@ class Inspector:
     def __init__(self, site_dir: Path, settings: Settings, functions: Functions) -> None:
         self.servers = McpServers(site_dir, settings)
         self._functions = functions
-        self._hosts = Hosts(site_dir, settings.environment)
+        self._hosts = HostPool(site_dir, settings.environment)
         self._listings: dict[McpServer, _Probe[Listing]] = {}
         self._files: dict[Hashable, _Probe[dict[str, Finding]]] = {}
         self._code_version = ""

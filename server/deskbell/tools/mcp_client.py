@@ -34,7 +34,7 @@ class Unreachable(Exception):
     """The arguments are the problem and its fix."""
 
 
-class Connection:
+class McpConnection:
     """One session with a server. The SDK wants a session opened and closed by the same task."""
 
     def __init__(self, server: Json, printed: collections.deque[str]) -> None:
@@ -174,7 +174,7 @@ async def _list_tools(request: Json) -> Json:
     while True:
         is_new = key not in _connections or not _connections[key].is_usable
         if is_new:
-            _connections[key] = Connection(request["server"], _printed[key])
+            _connections[key] = McpConnection(request["server"], _printed[key])
         connection = _connections[key]
         try:
             client = await connection.client()
@@ -247,7 +247,7 @@ async def _close(request: Json) -> Json:
     return {}
 
 
-_connections: dict[str, Connection] = {}
+_connections: dict[str, McpConnection] = {}
 _open_sessions: set[asyncio.Task[None]] = set()  # also those that are closing
 _printed = collections.defaultdict[str, collections.deque[str]](lambda: collections.deque(maxlen=KEPT_LINES))
 _loop = asyncio.new_event_loop()

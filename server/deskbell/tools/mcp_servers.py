@@ -12,7 +12,7 @@ from deskbell.masking import masked
 from deskbell.records import Json
 from deskbell.records.theme import McpServer
 from deskbell.settings import Settings
-from deskbell.tools.host import Hosts, NoAnswer
+from deskbell.tools.host import HostPool, NoAnswer
 
 log = logging.getLogger(__name__)
 LIST_SECONDS = 10
@@ -33,7 +33,7 @@ class Listing:
 class McpServers:
     def __init__(self, site_dir: Path, settings: Settings) -> None:
         self._settings = settings
-        self._hosts = Hosts(site_dir, settings.environment)
+        self._hosts = HostPool(site_dir, settings.environment)
         self._listings: dict[McpServer, Listing] = {}
         self._is_closed = False
 

@@ -55,7 +55,7 @@ def perform(request: Json) -> Any:
         return None
     if "hook" in request:
         hook = getattr(_parser(request["parser"]), request["hook"])
-        value = _finished(hook(*request["arguments"], **request["keywords"]))
+        value = _awaited(hook(*request["arguments"], **request["keywords"]))
         # status_update may return anything, such as the row it wrote.
         return json.loads(json.dumps(value, default=_as_json)) if request["hook"] == "parse_response" else None
     if request["parser"] and (output := _parser_output(request)) is not None:
@@ -66,10 +66,10 @@ def perform(request: Json) -> Any:
     if request.get("is_typed"):
         from deskbell.tools import typed
 
-        result = _finished(typed.call(function, request["arguments"], lambda: _context(request["context"])))
+        result = _awaited(typed.call(function, request["arguments"], lambda: _context(request["context"])))
         return as_output(typed.as_json(result))
     extra = [_context(request["context"])] if request["takes_context"] else []
-    return as_output(_finished(function(request["arguments"], *extra)))
+    return as_output(_awaited(function(request["arguments"], *extra)))
 
 
 def within_limit(text: str) -> str:
@@ -108,7 +108,7 @@ def _preview(request: Json) -> Json:
     left_out = (
         typed.defaults(_load(*request["typed_tool"]), arguments) if request["typed_tool"] else request["defaults"]
     )
-    text = _finished(typed.call_preview(function, arguments, left_out, lambda: _context(request["context"])))
+    text = _awaited(typed.call_preview(function, arguments, left_out, lambda: _context(request["context"])))
     if not isinstance(text, str) or not 0 < len(text.strip()) <= SUMMARY_CHARACTERS:
         # It is not cut, because its end may name the fee.
         raise TypeError(f"{request['preview']} must return text of 1 to {SUMMARY_CHARACTERS:,} characters.")
@@ -132,7 +132,7 @@ def _parser(packed: Json) -> Any:
 def _parser_output(request: Json) -> Any:
     """None if the parser leaves the call to the function directory."""
     call = ToolCall(**request["call"], arguments=copy.deepcopy(request["arguments"]))
-    output = _finished(_parser(request["parser"]).execute_functions(call.name, call.arguments, call))
+    output = _awaited(_parser(request["parser"]).execute_functions(call.name, call.arguments, call))
     if isinstance(output, dict) and "output" in output and output.keys() <= {"tool_call_id", "output"}:
         return "" if output["output"] is None else output["output"]
     return None if isinstance(output, str | list | tuple | dict) and not output else output
@@ -146,7 +146,7 @@ def _context(values: Json) -> Context:
     return Context(**values, now=now, data_dir=data_dir)
 
 
-def _finished(value: Any) -> Any:
+def _awaited(value: Any) -> Any:
     if not isinstance(value, Awaitable):
         return value
     import asyncio  # slow to import, and most functions are plain

@@ -30,7 +30,7 @@ UNKNOWN_TYPE = "Its type cannot be read. Save it as PDF, .docx, .xlsx, .pptx, Op
 
 
 @dataclass(frozen=True)
-class File:
+class SourceFile:
     format: Format
     data: bytes
     url: str = ""  # against which its links are made absolute

@@ -8,14 +8,14 @@ from typing import Any
 
 from deskbell.errors import DeskbellError
 from deskbell.knowledge.documents import Content
-from deskbell.knowledge.formats import File, tables
+from deskbell.knowledge.formats import SourceFile, tables
 from deskbell.knowledge.formats.text import decode
 
 _SEPARATORS = "\t;|,"  # the comma loses a tie, since it is also a decimal sign
 _SAMPLE = 100_000
 
 
-def read(file: File) -> Content:
+def read(file: SourceFile) -> Content:
     text = decode(file)
     csv.field_size_limit(len(text) + 1)
     if declared := re.match(r'"?sep=(.)"?\n', text):  # Excel's own convention

@@ -8,7 +8,7 @@ import turbohtml
 from turbohtml import Document, Element, Node, Text
 
 from deskbell.knowledge.documents import Content
-from deskbell.knowledge.formats import File, boilerplate, styles
+from deskbell.knowledge.formats import SourceFile, boilerplate, styles
 from deskbell.knowledge.formats.render import HEADINGS, NEVER_TEXT, absolute, end_of_section, render, retag
 from deskbell.knowledge.robots import AGENT, directives
 
@@ -23,7 +23,7 @@ _INLINE = ":is(span, a, time, small, button)"
 MOST_OPTIONS = 20
 
 
-def read(file: File) -> Content:
+def read(file: SourceFile) -> Content:
     page = turbohtml.parse(file.data, encoding=file.charset, detect_encoding=True, allow_declarative_shadow_roots=False)
     base = page.base_url(file.url)
     metas = page.select(f"meta:is([name=robots i], [name={AGENT} i])")

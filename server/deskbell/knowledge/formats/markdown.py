@@ -9,7 +9,7 @@ from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
 
 from deskbell.knowledge.documents import Content
-from deskbell.knowledge.formats import File
+from deskbell.knowledge.formats import SourceFile
 from deskbell.knowledge.formats.render import first_heading, render
 from deskbell.knowledge.formats.text import decode
 
@@ -44,7 +44,7 @@ _PARSER.core.ruler.push("keep_numbers", _keep_numbers)
 _PARSER.core.ruler.push("keep_placeholders", _keep_placeholders)
 
 
-def read(file: File) -> Content:
+def read(file: SourceFile) -> Content:
     text, fields = decode(file), {}
     if front := _FRONT_MATTER.match(text):
         fields = {name.lower(): value for name, _, value in _FIELD.findall(front[2])}

@@ -9,7 +9,7 @@ import turbohtml
 
 from deskbell.errors import DeskbellError
 from deskbell.knowledge.documents import Content
-from deskbell.knowledge.formats import File
+from deskbell.knowledge.formats import SourceFile
 from deskbell.knowledge.formats.office_repairs import has_uncalculated_cells, repaired
 from deskbell.knowledge.formats.render import first_heading, render
 
@@ -19,7 +19,7 @@ _UNCALCULATED = "Some of its formulas have no stored result. Open it in a spread
 _ZERO_SECONDS = re.compile(r"((?:\d{4}-\d\d-\d\d )?\d\d:\d\d):00")
 
 
-def read(file: File) -> Content:
+def read(file: SourceFile) -> Content:
     kind = anydoc.format_from_bytes(file.data)
     if file.data.startswith(_OLE) and kind != "xlsx":  # their hidden text could not be left out
         raise DeskbellError(

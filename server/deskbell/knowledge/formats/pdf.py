@@ -13,8 +13,8 @@ from liteparse import LiteParse, ParsedPage
 from deskbell.errors import DeskbellError
 from deskbell.knowledge import ocr
 from deskbell.knowledge.documents import Content
-from deskbell.knowledge.formats import File, pdf_tables, tables
-from deskbell.knowledge.formats.pdf_words import Box, Word, mender, rules_of, words_of
+from deskbell.knowledge.formats import SourceFile, pdf_tables, tables
+from deskbell.knowledge.formats.pdf_words import Box, PdfWord, mark_restorer, rules_of, words_of
 
 MAX_PAGES = 2000
 MAX_SCANNED_PAGES = 200
@@ -32,7 +32,7 @@ class _Block:
     is_in_margin: bool = False
 
 
-def read(file: File) -> Content:
+def read(file: SourceFile) -> Content:
     with _open(file.data) as document:
         if len(document) > MAX_PAGES:
             raise DeskbellError(f"It has more than {MAX_PAGES:,} pages. Split it.")
@@ -87,7 +87,7 @@ def _is_scan(page: ParsedPage) -> bool:
     return is_garbled or (is_pictured and facts.text_length < 100) or (not facts.text_length and bool(is_drawn))
 
 
-def _recognise(file: File, numbers: list[int]) -> dict[int, ParsedPage]:
+def _recognise(file: SourceFile, numbers: list[int]) -> dict[int, ParsedPage]:
     if not numbers or not (data := ocr.language_data(file.language)):
         return {}
     if seconds_left := signal.getitimer(signal.ITIMER_PROF)[0]:
@@ -116,7 +116,7 @@ def _advice(scans: int) -> str:
     return "No words were recognised. If there are any, type them into a text entry."
 
 
-def _add_page(blocks: list[_Block], page: ParsedPage, words: list[Word]) -> None:
+def _add_page(blocks: list[_Block], page: ParsedPage, words: list[PdfWord]) -> None:
     """Add the page's blocks. A table that begins it continues the one that ended the page before."""
     last = next((block for block in reversed(blocks) if not block.is_in_margin), None)
     found = [_block(each, words) for each in page.blocks or () if each.bbox and each.kind not in ("rule", "figure")]
@@ -136,7 +136,7 @@ def _is_in_margin(box: Box, page: ParsedPage) -> bool:
     return not MARGIN < box.y / page.height < 1 - MARGIN
 
 
-def _is_numbered_margin(line: list[Word], page: ParsedPage) -> bool:
+def _is_numbered_margin(line: list[PdfWord], page: ParsedPage) -> bool:
     return _is_in_margin(line[0].box, page) and bool(_PAGE_NUMBER.search(" ".join(word.text for word in line)))
 
 
@@ -145,19 +145,19 @@ def _continues(rows: list[list[str]], earlier: list[list[str]]) -> bool:
     return len(rows[0]) == len(earlier[0]) and not has_own_header
 
 
-def _block(block: Any, words: list[Word]) -> _Block:
+def _block(block: Any, words: list[PdfWord]) -> _Block:
     box = Box.of(block.bbox)
-    mend = mender(word for word in words if box.holds(word.box))
+    restore = mark_restorer(word for word in words if box.holds(word.box))
     if block.kind == "table":
         cells = [row for row in (block.header, *(block.rows or ())) if row and any(cell.text for cell in row)]
         width = max(map(len, cells), default=0)
-        rows = [[mend(_plain(cell.text)) for cell in row] + [""] * (width - len(row)) for row in cells]
+        rows = [[restore(_plain(cell.text)) for cell in row] + [""] * (width - len(row)) for row in cells]
         columns = [Box.of(cell.bbox) for cell in cells[0] if cell.bbox] if cells else []
         return _Block(box, rows=rows, columns=columns)
     if block.lines:
-        return _Block(box, "\n".join(["```", *map(mend, block.lines), "```"]))
+        return _Block(box, "\n".join(["```", *map(restore, block.lines), "```"]))
     start = {"heading": "#" * (block.level or 1) + " ", "list_item": f"{block.marker if block.ordered else '-'} "}
-    return _Block(box, start.get(block.kind, "") + mend(_plain(block.text or "")))
+    return _Block(box, start.get(block.kind, "") + restore(_plain(block.text or "")))
 
 
 def _plain(text: str) -> str:
@@ -165,7 +165,7 @@ def _plain(text: str) -> str:
     return " ".join(re.sub(r"\\([\\*_`\[\]|#<>])|\*+", r"\1", text).split())
 
 
-def _with_table(blocks: list[_Block], table: pdf_tables.Table, words: list[Word]) -> list[_Block]:
+def _with_table(blocks: list[_Block], table: pdf_tables.PdfTable, words: list[PdfWord]) -> list[_Block]:
     """Put the table in place of the blocks that hold its words, unless liteparse has made a table of them all."""
     own = [word for word in words if table.box.holds(word.box)]
     replaced = [block for block in blocks if any(block.box.holds(word.box) for word in own)]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from deskbell.knowledge.formats.pdf_words import Box, Word
+from deskbell.knowledge.formats.pdf_words import Box, PdfWord
 
 CELL_GAP = 0.6  # of a line's height; a space has about 0.25
 CELL_GAP_IN_LETTERS = 1.3  # in a typewriter's font, a space is as wide as a letter
@@ -19,14 +19,14 @@ class Cell(NamedTuple):
     words: int
 
 
-class Table(NamedTuple):
+class PdfTable(NamedTuple):
     box: Box
     columns: list[Box]
     rows: list[list[str]]
 
 
-def lines_of(words: list[Word]) -> list[list[Word]]:
-    lines: list[list[Word]] = []
+def lines_of(words: list[PdfWord]) -> list[list[PdfWord]]:
+    lines: list[list[PdfWord]] = []
     for word in sorted(_with_raised_digits_joined(words), key=lambda word: word.box.y):
         if lines and _share_a_line(lines[-1][0].box, word.box):
             lines[-1].append(word)
@@ -35,19 +35,19 @@ def lines_of(words: list[Word]) -> list[list[Word]]:
     return [sorted(line, key=lambda word: word.box.left) for line in lines]
 
 
-def _with_raised_digits_joined(words: list[Word]) -> list[Word]:
+def _with_raised_digits_joined(words: list[PdfWord]) -> list[PdfWord]:
     """Join raised digits that came as a word of their own to the one before, or they may go to the line above."""
-    numbers: dict[int, list[Word]] = {}  # by where they begin
+    numbers: dict[int, list[PdfWord]] = {}  # by where they begin
     for word in words:
         if word.printed.isdigit():
             numbers.setdefault(round(word.box.left), []).append(word)
-    joined, taken = list[Word](), set[Box]()
+    joined, taken = list[PdfWord](), set[Box]()
     for word in words:
         box = word.box
         touching = (each for left in (-1, 0, 1) for each in numbers.get(round(box.right) + left, ()))
         if raised := next((each for each in touching if box.y < each.box.bottom + 1 < box.bottom - 1), None):
             taken.add(raised.box)
-            word = Word(
+            word = PdfWord(
                 box._replace(right=raised.box.right), word.printed + raised.printed, f"{word.text}^{raised.text}^"
             )
         joined.append(word)
@@ -58,7 +58,7 @@ def _share_a_line(one: Box, other: Box) -> bool:
     return min(one.bottom, other.bottom) - max(one.top, other.top) > 0.35 * min(one.height, other.height)
 
 
-def find(lines: list[list[Word]], rules: list[Box], earlier_columns: list[Box]) -> Iterator[Table]:
+def find(lines: list[list[PdfWord]], rules: list[Box], earlier_columns: list[Box]) -> Iterator[PdfTable]:
     """Find runs of lines whose short cells line up. The first may have the columns of the page before."""
     upright = [rule for rule in rules if rule.right - rule.left < 1 < rule.height]
     level = [rule for rule in rules if rule.height < 1]
@@ -71,11 +71,11 @@ def find(lines: list[list[Word]], rules: list[Box], earlier_columns: list[Box]) 
         columns = earlier_columns if len(earlier_columns) > len(widest) and _fit(run, earlier_columns) else widest
         if len(columns) > 2 and (len(run) > 1 or columns is earlier_columns) and _fit(run, columns):
             box = Box.around(cell.box for line in run for cell in line)
-            yield Table(box, columns, _rows(run, columns, level))
+            yield PdfTable(box, columns, _rows(run, columns, level))
             earlier_columns = []
 
 
-def _tight_header(line: list[Word], run: list[list[Cell]]) -> list[Cell]:
+def _tight_header(line: list[PdfWord], run: list[list[Cell]]) -> list[Cell]:
     """Split a line into single words if all cells below begin where they do: labels may be only a space apart."""
     if len(line) < max(map(len, run)) or run[0][0].box.y - line[0].box.y > ROW_DISTANCE * line[0].box.height:
         return []
@@ -85,7 +85,7 @@ def _tight_header(line: list[Word], run: list[list[Cell]]) -> list[Cell]:
     return [Cell(word.box, word.text, 1) for word in line] if is_aligned and are_labels else []
 
 
-def _cells(line: list[Word], upright: list[Box]) -> list[Cell]:
+def _cells(line: list[PdfWord], upright: list[Box]) -> list[Cell]:
     borders = sorted(rule.x for rule in upright if rule.top <= line[0].box.y <= rule.bottom)
     groups = [[line[0]]]
     for before, word in pairwise(line):

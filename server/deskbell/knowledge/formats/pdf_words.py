@@ -48,7 +48,7 @@ class Box(NamedTuple):
 
 
 @dataclass
-class Word:
+class PdfWord:
     box: Box
     printed: str
     text: str  # with its marks
@@ -60,8 +60,8 @@ def rules_of(page: ParsedPage) -> list[Box]:
     return [Box(min(at.x1, at.x2), min(at.y1, at.y2), max(at.x1, at.x2), max(at.y1, at.y2)) for at in lines]
 
 
-def words_of(page: ParsedPage, document: pypdfium2.PdfDocument) -> list[Word]:
-    words = [Word(Box.of(each), each.text, each.text) for item in page.text_items for each in item.words or [item]]
+def words_of(page: ParsedPage, document: pypdfium2.PdfDocument) -> list[PdfWord]:
+    words = [PdfWord(Box.of(each), each.text, each.text) for item in page.text_items for each in item.words or [item]]
     words = [word for word in words if word.text.strip()]
     _mark_raised(words, page, document)
     _mark_struck(words, rules_of(page))
@@ -74,7 +74,7 @@ def words_of(page: ParsedPage, document: pypdfium2.PdfDocument) -> list[Word]:
     return words
 
 
-def mender(words: Iterable[Word]) -> Callable[[str], str]:
+def mark_restorer(words: Iterable[PdfWord]) -> Callable[[str], str]:
     """Make a function that puts these words' marks into the texts that liteparse made of them, taken in order."""
     marked: dict[str, deque[str]] = defaultdict(deque)
     for word in words:
@@ -82,16 +82,16 @@ def mender(words: Iterable[Word]) -> Callable[[str], str]:
     # At a line's end liteparse drops a hyphen, which in an address is never a mere break.
     broken = [word[:-1] for word in marked if word.endswith("-") and re.search(r"@|://|www\.", word)]
 
-    def mend(token: re.Match[str]) -> str:
+    def restore(token: re.Match[str]) -> str:
         if waiting := marked.get(token[0]):
             return waiting.popleft()
         start = next((each for each in broken if re.match(rf"{re.escape(each)}\w", token[0])), None)
         return f"{start}-{token[0].removeprefix(start)}" if start else token[0]
 
-    return lambda text: re.sub(r"\S+", mend, text)
+    return lambda text: re.sub(r"\S+", restore, text)
 
 
-def _mark_struck(words: list[Word], rules: list[Box]) -> None:
+def _mark_struck(words: list[PdfWord], rules: list[Box]) -> None:
     by_height: dict[int, list[Box]] = defaultdict(list)
     for rule in rules:
         if rule.height < 1:
@@ -105,7 +105,7 @@ def _mark_struck(words: list[Word], rules: list[Box]) -> None:
                 break
 
 
-def _mark_raised(words: list[Word], page: ParsedPage, document: pypdfium2.PdfDocument) -> None:
+def _mark_raised(words: list[PdfWord], page: ParsedPage, document: pypdfium2.PdfDocument) -> None:
     """liteparse joins a raised digit to its word. PDFium knows where each character stands."""
     usual = median(word.box.height for word in words) if words else 0
     suspects = [word for word in words if re.search(r"\S\d", word.printed)]

@@ -38,7 +38,7 @@ def render(page: Document, url: str) -> str:
         return ""
     _name_icons(body)
     body.remove(f"{NEVER_TEXT}, hr, title")
-    _mend_links(body, url)
+    _resolve_links(body, url)
     _mark_struck(body)
     _mark_raised(body)
     _letter_items(body)
@@ -88,7 +88,7 @@ def _letter_items(body: Element) -> None:
         retag(listed, "ul")
 
 
-def _mend_links(body: Element, url: str) -> None:
+def _resolve_links(body: Element, url: str) -> None:
     for image in body.select("img[alt]"):
         image.insert_before(Text(" "))
         image.insert_after(Text(" "))

@@ -6,10 +6,10 @@ import chardet
 
 from deskbell.errors import DeskbellError
 from deskbell.knowledge.documents import Content
-from deskbell.knowledge.formats import File
+from deskbell.knowledge.formats import SourceFile
 
 
-def decode(file: File) -> str:
+def decode(file: SourceFile) -> str:
     encoding = chardet.detect(
         file.data,
         encoding_era=chardet.EncodingEra.ALL if file.charset else chardet.EncodingEra.MODERN_WEB,
@@ -24,6 +24,6 @@ def decode(file: File) -> str:
     return re.sub(r"\r+\n|\r", "\n", file.data.decode(encoding, "replace")).lstrip("\ufeff")
 
 
-def read(file: File) -> Content:
+def read(file: SourceFile) -> Content:
     # What only looks like a heading or a fence must not change the outline.
     return Content(re.sub(r"(?m)^(?=#{1,6}(?: |$)|```)", " ", decode(file)))

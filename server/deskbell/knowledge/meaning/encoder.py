@@ -7,7 +7,7 @@ import numpy as np
 import tokenizers
 from numpy.typing import NDArray
 
-from deskbell.hosting.weights import tensors, widened
+from deskbell.hosting.weights import tensors, to_float32
 
 MOST_TOKENS = 512
 TOKEN_TABLE = "embeddings.tok_embeddings.weight"
@@ -26,7 +26,7 @@ class Encoder:
             if name == TOKEN_TABLE:
                 self._token_table = bits  # most of the file, and only the rows in use are ever read
             else:
-                self._weights[name.removesuffix(".weight")] = np.ascontiguousarray(widened(bits).T)
+                self._weights[name.removesuffix(".weight")] = np.ascontiguousarray(to_float32(bits).T)
         self._heads = config["num_attention_heads"]
         positions, size = np.arange(MOST_TOKENS), config["hidden_size"] // self._heads
         self._rotations = {}
@@ -39,7 +39,7 @@ class Encoder:
     def encode(self, text: str) -> Floats:
         """Return the state of the first token, at length 1. Text past 512 tokens is left out."""
         ids = self._tokenizer.encode(text.encode(errors="replace").decode(), encode_special_tokens=True).ids
-        states = self._normalised(widened(self._token_table[ids]), "embeddings.norm")
+        states = self._normalised(to_float32(self._token_table[ids]), "embeddings.norm")
         for number in range(self._config["num_hidden_layers"]):
             layer = f"layers.{number}"
             kind = "local" if number % self._config["global_attn_every_n_layers"] else "global"

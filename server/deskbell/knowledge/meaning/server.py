@@ -26,7 +26,10 @@ class EmbeddingServer(ThreadingHTTPServer):
         self.encoder = encoder
         self.api_key = secrets.token_urlsafe(32)
         # A thread each, so that a visitor's question never waits behind a site's passages.
-        self.workers = {"/now": ThreadPoolExecutor(1), "/background": ThreadPoolExecutor(1, initializer=_step_back)}
+        self.workers = {
+            "/now": ThreadPoolExecutor(1),
+            "/background": ThreadPoolExecutor(1, initializer=_lower_priority),
+        }
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -70,7 +73,7 @@ def start(choice: str) -> tuple[object, Address]:
     return server, Address(f"127.0.0.1:{server.server_port}", server.api_key, files.fingerprint(folder))
 
 
-def _step_back() -> None:
+def _lower_priority() -> None:
     if sys.platform == "linux":  # elsewhere, this would slow the whole process
         os.nice(BACKGROUND_NICENESS)
 

@@ -11,7 +11,7 @@ from deskbell.providers.step import Prompt, function_schema
 from deskbell.records.conversation import Message
 from deskbell.records.files import PDF, TEXT, File
 from deskbell.runs.cap.habits import Part
-from deskbell.tools.host import Hosts, NoAnswer
+from deskbell.tools.host import HostPool, NoAnswer
 
 # These cover what servers wrap around the text, and what is not text.
 REQUEST_TOKENS = 100
@@ -24,7 +24,7 @@ MEASURED_AT_ONCE = 2
 
 
 class Sizes:
-    def __init__(self, hosts: Hosts) -> None:
+    def __init__(self, hosts: HostPool) -> None:
         self._hosts = hosts
         self._measuring = threading.Semaphore(MEASURED_AT_ONCE)
         self._measured = functools.lru_cache(maxsize=1024)(lambda digest: list[int]())  # keeps no file in memory
