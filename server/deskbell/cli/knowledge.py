@@ -1,14 +1,13 @@
 import json
 import os
-import signal
 import sys
 import textwrap
-import threading
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 import click
 
+from deskbell.children import exit_with_parent
 from deskbell.cli import terminal
 from deskbell.cli.embedding import embed_passages
 from deskbell.errors import DeskbellError
@@ -31,7 +30,7 @@ def index(theme: str | None, for_consumer: bool) -> None:
     """Bring the search index up to date. Exits 1 if the folder, a site or a sitemap is out of reach."""
     if for_consumer:
         os.nice(10)
-        threading.Thread(target=_end_with_input, daemon=True).start()
+        exit_with_parent()
     from deskbell.knowledge.library import KINDS
 
     site = terminal.open_site()
@@ -110,12 +109,6 @@ def _update_with_bar(library: "Library", kinds: "Collection[Kind] | None") -> "I
         return library.update(
             kinds, lambda kind, done, total: bar.update(tasks[kind], completed=done, total=total, visible=True)
         )
-
-
-def _end_with_input() -> None:
-    """The consumer holds the other end, and has given this process a group of its own."""
-    os.read(0, 1)
-    os.killpg(os.getpid(), signal.SIGKILL)
 
 
 def _as_json(hits: list[Hit]) -> str:

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from deskbell.children import exit_with_parent, kill_child, start_child
 from deskbell.errors import DeskbellError
 from deskbell.hosting.state import POLL_SECONDS, Address, exclusive, live_address, published
 
@@ -37,22 +38,14 @@ class SharedServer:
         """Stop the server if this object started it."""
         child, self._child = self._child, None
         if child:
-            child.kill()  # it has nothing to save
-            child.wait()
+            kill_child(child)  # it has nothing to save
 
     def _start(self) -> Address:
         self.close()
-        # -P keeps files in the working directory from shadowing modules.
-        command = [sys.executable, "-P", "-m", self._module, str(os.getpid()), str(self.state_file), self._choice]
+        environment = {**self._environment, **os.environ}
         with self._log.open("wb") as log:
-            self._child = child = subprocess.Popen(
-                command,
-                env={**self._environment, **os.environ},
-                stdin=subprocess.DEVNULL,
-                stdout=2,  # download progress is for the operator, and our stdout may carry an answer
-                stderr=log,
-                start_new_session=True,  # Ctrl-C is for the parent, whose end is the child's too
-            )
+            child = start_child(self._module, str(self.state_file), self._choice, environment=environment, stderr=log)
+            self._child = child
         while child.poll() is None:
             if address := live_address(self.state_file):
                 return address
@@ -74,20 +67,12 @@ class ServerClosed(DeskbellError):
 
 def run_server(start: Callable[[str], tuple[object, Address]]) -> None:
     """Be the child: call `start` with the choice, and keep the server that it returns until the parent is gone."""
-    parent, state_file, choice = sys.argv[1:]
-    watcher = threading.Thread(target=_exit_with, args=(int(parent),), daemon=True)
-    watcher.start()
+    exit_with_parent()
+    state_file, choice = sys.argv[1:]
     try:
         _server, address = start(choice)
     except DeskbellError as error:
         os.write(2, os.fsencode(f"\n{CAUSE_MARK}{' '.join(str(error).split())}\n"))
         sys.exit(1)
     with published(Path(state_file), address):
-        watcher.join()
-
-
-def _exit_with(parent: int) -> None:
-    # Unlike a pipe that closes, this also works when the parent has forked.
-    while os.getppid() == parent:
-        time.sleep(POLL_SECONDS)
-    os._exit(0)
+        threading.Event().wait()

@@ -1,16 +1,14 @@
 """Keeps this machine's search indexes up to date. The work is done by `deskbell index`, in child processes."""
 
 import logging
-import os
-import signal
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from deskbell.blocking import run_blocking
+from deskbell.children import kill_child, start_child
 from deskbell.errors import DeskbellError
 from deskbell.knowledge.library import Library
 from deskbell.records.theme import Theme
@@ -55,9 +53,7 @@ class Indexers:
             self._is_closed = True
             while self._children:
                 _, child = self._children.popitem()
-                if child.poll() is None:
-                    os.killpg(child.pid, signal.SIGKILL)
-                child.communicate()
+                kill_child(child)
 
     def keep_up(self, theme: Theme) -> bool:
         """Start an indexer if one is due, and say whether indexing is under way."""
@@ -70,18 +66,13 @@ class Indexers:
             if not is_due or self._is_closed or time.monotonic() < self._not_before.get(theme.name, 0):
                 return False
             command = ["--site", str(self._site_dir), "index", f"--theme={theme.name}", "--for-consumer"]
-            self._children[theme.name] = subprocess.Popen(
-                [sys.executable, "-P", "-m", "deskbell", *command],
-                stdin=subprocess.PIPE,  # it ends when this closes, so also if the consumer is killed
-                stdout=2,
-                start_new_session=True,
-            )
+            self._children[theme.name] = start_child("deskbell", *command)
             return True
 
     def _collect(self, name: str) -> None:
         if name in self._children and self._children[name].poll() is not None:
             child = self._children.pop(name)
-            child.communicate()
+            kill_child(child)  # it has ended, so this only closes its pipe
             if child.returncode:
                 log.error('Indexing "%s" failed (%d), and will be tried again.', name, child.returncode)
                 self._not_before[name] = time.monotonic() + PAUSE_AFTER_FAILURE_SECONDS

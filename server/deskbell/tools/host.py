@@ -6,14 +6,12 @@ import itertools
 import json
 import os
 import queue
-import signal
 import socket
-import subprocess
-import sys
 import threading
 from collections.abc import Hashable, Iterator, Mapping
 from pathlib import Path
 
+from deskbell.children import kill_child, start_child
 from deskbell.records import Json
 
 PRIVATE_HOSTS = 16
@@ -37,17 +35,10 @@ class FunctionHost:
 
     def __init__(self, site_dir: Path, environment: Mapping[str, str]) -> None:
         self._socket, theirs = socket.socketpair()
-        their_lifeline, self._lifeline = os.pipe()
-        descriptors = (theirs.fileno(), their_lifeline)
-        with theirs, os.fdopen(their_lifeline):
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-u", "-m", "deskbell.tools.host_process", *map(str, descriptors)],
-                cwd=site_dir,
-                env=environment,
-                pass_fds=descriptors,
-                stdin=subprocess.DEVNULL,
-                stdout=2,  # a function's prints belong in the log, not in a command's output
-                start_new_session=True,  # Ctrl-C must not cut a booking in half
+        with theirs:
+            channel = theirs.fileno()
+            self._process = start_child(
+                "deskbell.tools.host_process", str(channel), environment=environment, cwd=site_dir, pass_fds=[channel]
             )
         self.users = 0
         self.is_retired = False
@@ -83,10 +74,7 @@ class FunctionHost:
         return reply
 
     def kill(self) -> None:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            if self._process.returncode is None:
-                os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.wait()
+        kill_child(self._process)
 
     def _read_replies(self) -> None:
         with contextlib.suppress(OSError, ValueError), self._socket, self._socket.makefile("rb") as lines:
@@ -96,7 +84,8 @@ class FunctionHost:
                 if waiting := self._waiting.get(reply["id"]):
                     waiting.put(reply)
         self._is_dead = self.is_retired = True
-        os.close(self._lifeline)
+        assert self._process.stdin
+        self._process.stdin.close()  # on Linux, this ends a host that has only closed its socket
         self._ready.set()
         for waiting in list(self._waiting.values()):
             waiting.put(None)

@@ -1,7 +1,6 @@
 """The function host itself: a plain Python process, free of gevent, with a thread per request."""
 
 import contextlib
-import fcntl
 import io
 import json
 import os
@@ -13,6 +12,7 @@ import traceback
 from pathlib import Path
 from typing import NoReturn
 
+from deskbell.children import exit_with_parent
 from deskbell.errors import DeskbellError, ToolError
 from deskbell.masking import masked
 from deskbell.records import Json
@@ -37,13 +37,6 @@ def _from_users_frame(error: BaseException) -> str:
     return "".join(traceback.format_exception(type(error), error, frames))
 
 
-def die_with_consumer(lifeline: int) -> None:
-    """When the consumer's end closes, the kernel sends SIGIO, which on Linux ends even a process stuck in C."""
-    signal.signal(signal.SIGIO, signal.SIG_DFL)
-    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
-    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
-
-
 class _MaskedOutput(io.TextIOWrapper):
     def write(self, text: str) -> int:
         super().write(masked(text))
@@ -60,9 +53,9 @@ def mask_output() -> None:
     )
 
 
-def main(channel_descriptor: int, lifeline: int) -> NoReturn:
+def main(channel_descriptor: int) -> NoReturn:
+    exit_with_parent()
     mask_output()
-    die_with_consumer(lifeline)
     # A service manager signals every process at once; the consumer lets running calls finish first.
     signal.signal(signal.SIGTERM, lambda *_: None)
     user_code.make_importable()
@@ -85,4 +78,4 @@ def main(channel_descriptor: int, lifeline: int) -> NoReturn:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), int(sys.argv[2]))
+    main(int(sys.argv[1]))
