@@ -1,7 +1,8 @@
 """Web addresses: which are the same page, and which belong to a crawl."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
@@ -29,6 +30,15 @@ def address(text: str, base: URL | None = None) -> URL:
     except (httpx2.InvalidURL, ValueError):
         pass
     raise Unreadable("It is not a web address. Write it in full, starting with https://.")
+
+
+def valid_addresses(texts: Iterable[str], base: URL | None = None) -> list[URL]:
+    """Parse these texts, and skip those that are not web addresses."""
+    found = []
+    for text in texts:
+        with suppress(Unreadable):
+            found.append(address(text.strip(), base))
+    return found
 
 
 def cleaned(url: URL) -> URL:

@@ -4,20 +4,22 @@ import time
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from httpx2 import URL
 
 from deskbell.knowledge import addresses, replies, sitemaps, traps
-from deskbell.knowledge.addresses import address, cleaned, identity, site_of
+from deskbell.knowledge.addresses import address, cleaned, identity, site_of, valid_addresses
 from deskbell.knowledge.documents import Content, Document, Failure, Known, ReadResult, Source, Unchanged
 from deskbell.knowledge.extract import Extractor, Unreadable
-from deskbell.knowledge.fetch import Fetcher, OtherHost, Reply, unpacked
+from deskbell.knowledge.fetch import Fetcher, OtherHost, OutOfScope, Reply, unpacked
 from deskbell.knowledge.files import check_text
 from deskbell.knowledge.formats import is_document
 from deskbell.knowledge.repetition import digest_of
 from deskbell.knowledge.replies import Stamp, UnknownType
 from deskbell.knowledge.robots import AGENT, directives
+from deskbell.knowledge.style_sheets import StyleSheets
 from deskbell.records import Json
 
 MAX_PAGES = 20_000
@@ -40,10 +42,6 @@ class Forbidden(Unreadable):
     """By robots.txt."""
 
 
-class OutOfScope(Exception):
-    """The theme does not want it read, so it is no failure."""
-
-
 class Crawl(Source):
     """One pass."""
 
@@ -52,6 +50,7 @@ class Crawl(Source):
         self._knowledge = knowledge
         self._extractor = extractor
         self._fetcher = Fetcher()
+        self._style_sheets = StyleSheets(self._fetcher, self._check)
         self._traps = traps.Traps()
         self._starts: list[URL] = []
         self._homes: dict[str, URL] = {}  # by site, the address that the theme names
@@ -85,7 +84,7 @@ class Crawl(Source):
             yield Failure(refused[0], traps.PROBLEM.format(len(refused)), is_temporary=False)
 
     def _begin(self, known: Known) -> Iterator[Failure]:
-        for home in _addresses([*self._knowledge.get("sites", ()), *self._knowledge.get("sitemaps", ())]):
+        for home in valid_addresses([*self._knowledge.get("sites", ()), *self._knowledge.get("sitemaps", ())]):
             self._homes.setdefault(site_of(home), home)
         for key in ("sites", "sitemaps"):
             for text in self._knowledge.get(key, ()):
@@ -119,7 +118,9 @@ class Crawl(Source):
         self._starts.append(start)
         self._enqueue(Visit(cleaned(start), is_listed=True, is_start=True))
         named = [
-            each for each in _addresses(self._fetcher.rules(start).sitemaps, start) if site_of(each) == site_of(start)
+            each
+            for each in valid_addresses(self._fetcher.rules(start).sitemaps, start)
+            if site_of(each) == site_of(start)
         ]
         if named:
             yield from self._read_sitemaps(named, start)
@@ -156,7 +157,7 @@ class Crawl(Source):
         reply.check_status()
         sitemap = sitemaps.parse(unpacked(reply.body))  # a .gz file may have been packed once more on its way
         if sitemap.is_index:
-            return _addresses(sitemap.entries, reply.url)[: MAX_SITEMAPS + 1]
+            return valid_addresses(sitemap.entries, reply.url)[: MAX_SITEMAPS + 1]
         for location in sitemap.entries:
             try:
                 page = cleaned(address(location, reply.url))
@@ -175,8 +176,8 @@ class Crawl(Source):
             self._waiting.append(visit)
 
     def _enqueue_known(self, known: Known) -> None:
-        named = {site_of(url) for url in _addresses(self._knowledge.get("sitemaps", ()))}
-        for url in _addresses(sorted(source for source in known.sources if known.stamp(source))):
+        named = {site_of(url) for url in valid_addresses(self._knowledge.get("sitemaps", ()))}
+        for url in valid_addresses(sorted(source for source in known.sources if known.stamp(source))):
             if site_of(url) in named or self._may_follow(url):
                 self._enqueue(Visit(url, is_listed=False))
 
@@ -184,7 +185,7 @@ class Crawl(Source):
         new = [link for link in links if link not in self._seen_links]
         if len(self._seen_links) < 5 * MAX_WAITING:
             self._seen_links.update(new)
-        for url in map(cleaned, _addresses(new)):
+        for url in map(cleaned, valid_addresses(new)):
             if self._may_follow(url) and not addresses.is_never_read(url):
                 self._enqueue(Visit(url, is_listed=False, trail=trail))
 
@@ -200,8 +201,7 @@ class Crawl(Source):
 
     def _check(self, url: URL, first: URL, is_page: bool = True) -> None:
         """Refuse an address that must not be asked for, whether it is the first or a redirect led to it."""
-        if site_of(url) != site_of(first):
-            raise OtherHost(url)
+        _check_host(url, first)
         if is_page and self._is_excluded(url):
             raise OutOfScope
         if is_page and not self._fetcher.rules(url).can_fetch(str(url), AGENT):
@@ -228,6 +228,8 @@ class Crawl(Source):
             return Failure(source, str(error), error.is_temporary)
 
     def _read(self, visit: Visit, known: Stamp) -> ReadResult:
+        if self._is_outdated(known):
+            known = replace(known, etag="", modified="", digest="")
         source, reply = str(visit.url), self._fetch(visit, known)
         rules = {rule for header in reply.headers.get_list("x-robots-tag") for rule in directives(header)}
         content, stamp = (None, known) if reply.status == 304 and known.digest else self._parse(reply, known)
@@ -243,15 +245,21 @@ class Crawl(Source):
         check_text(content)
         return Document(source, replies.title_of(reply, content), str(cleaned(reply.url)), str(stamp), content)
 
+    def _is_outdated(self, known: Stamp) -> bool:
+        """Tell whether the same bytes would now be read differently, with other OCR languages or style rules."""
+        if known.ocr is not None and known.ocr != self._extractor.abilities("pdf"):
+            return True
+        if not known.style_sheets:
+            return False
+        return known.style_digest != self._style_sheets.style_of(URL(known.url), known.style_sheets).digest
+
     def _fetch(self, visit: Visit, known: Stamp) -> Reply:
         def check(url: URL) -> None:
             self._check(url, visit.url)
             if url != visit.url and not visit.is_listed and not self._may_follow(url):
                 raise OutOfScope
 
-        is_outdated = known.ocr is not None and known.ocr != self._extractor.abilities("pdf")
-        conditions = {} if is_outdated else known.conditions()
-        reply = self._fetcher.get(visit.url, check, conditions, lambda head: bool(replies.format_served(head)))
+        reply = self._fetcher.get(visit.url, check, known.conditions(), _is_readable)
         if reply.url != visit.url and (final := identity(reply.url)) != identity(visit.url):
             if final in self._seen:  # it is read under its own address
                 raise OutOfScope
@@ -267,13 +275,18 @@ class Crawl(Source):
         digest = self._extractor.digest(file)
         if (digest, identity(reply.url)) == (known.digest, known.url and identity(URL(known.url))):
             return None, known.renewed(reply)
-        content = self._extractor.extract(file)
+        content, style = self._style_sheets.extract(self._extractor, file)
+        if style.is_temporary and known.has_whole_style:  # the last version knows what is struck through
+            raise Unreadable(style.problem, is_temporary=True)
         stamp = Stamp(
             digest=digest,
             ocr=self._extractor.abilities("pdf") if file.format == "pdf" else None,
             text_digest=digest_of(content.title, content.text, file.url) if content.text else "",
             has_new_words=self._traps.has_new_words(content.text) or known.has_new_words,
             links=[link for link in content.links if addresses.may_be_on(link, reply.url)],
+            style_sheets=list(content.style_sheets),
+            style_digest=style.digest,
+            has_whole_style=not style.problem,
         )
         return content, stamp.renewed(reply)
 
@@ -291,20 +304,18 @@ def read_address(text: str, extractor: Extractor) -> Document:
     """Read one address that an operator names, outside any crawl."""
     first = address(text)
 
-    def check(url: URL) -> None:
-        if site_of(url) != site_of(first):
-            raise OtherHost(url)
-
     with closing(Fetcher()) as fetcher:
-        reply = fetcher.get(first, check, wanted=lambda head: bool(replies.format_served(head)))
-    reply.check_status()
-    check_text(content := extractor.extract(replies.file_of(reply)))
+        reply = fetcher.get(first, lambda url: _check_host(url, first), wanted=_is_readable)
+        reply.check_status()
+        content, _ = StyleSheets(fetcher, _check_host).extract(extractor, replies.file_of(reply))
+    check_text(content)
     return Document(text, replies.title_of(reply, content), str(reply.url), "", content)
 
 
-def _addresses(texts: Iterable[str], base: URL | None = None) -> list[URL]:
-    found = []
-    for text in texts:
-        with suppress(Unreadable):
-            found.append(address(text.strip(), base))
-    return found
+def _check_host(url: URL, first: URL) -> None:
+    if site_of(url) != site_of(first):
+        raise OtherHost(url)
+
+
+def _is_readable(head: Reply) -> bool:
+    return replies.format_served(head) is not None

@@ -15,6 +15,7 @@ class Content:
     page_language: str | None = None  # None unless it is a web page
     links: tuple[str, ...] = ()  # that a crawler may follow
     is_noindex: bool = False
+    style_sheets: tuple[str, ...] = ()  # the addresses of those that a web page links to
 
 
 @dataclass(frozen=True)

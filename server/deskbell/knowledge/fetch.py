@@ -59,6 +59,10 @@ class OtherHost(Unreadable):
         super().__init__(f'It leads to another host, {url}. Name that one under "sites" to read it.')
 
 
+class OutOfScope(Exception):
+    """The theme does not want this address read, so skipping it is no failure."""
+
+
 class TooManyRedirects(Unreadable):
     pass
 

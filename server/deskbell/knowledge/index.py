@@ -19,7 +19,7 @@ from deskbell.records.knowledge import Hit, IndexStatus
 if TYPE_CHECKING:
     from sqlite_utils import Database
 
-FORMAT = 4  # an index of any other format is made again
+FORMAT = 5  # an index of any other format is made again
 LONGEST_QUERY = 1000
 MOST_HITS = 10
 HITS_PER_DOCUMENT = 2

@@ -37,6 +37,9 @@ class Stamp:
     text_digest: str = ""
     has_new_words: bool = False
     links: list[str] = field(default_factory=list)
+    style_sheets: list[str] = field(default_factory=list)
+    style_digest: str = ""  # of the rules that they had
+    has_whole_style: bool = False  # whether all of them could be fetched
 
     def __str__(self) -> str:
         return json.dumps(vars(self))

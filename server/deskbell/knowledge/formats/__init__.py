@@ -1,8 +1,11 @@
 """The types of file that can be read. Each has a module with `read(file) -> Content`, which the extractor runs."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Literal
+
+from deskbell.knowledge.formats.css import Rule
 
 Format = Literal["markdown", "text", "html", "pdf", "office", "csv"]
 
@@ -36,6 +39,7 @@ class SourceFile:
     url: str = ""  # against which its links are made absolute
     charset: str | None = None  # as its server declared it
     language: str = "en"  # in which scans are expected
+    style_rules: Mapping[str, Sequence[Rule]] = field(default_factory=dict)  # of fetched style sheets, by address
 
 
 def format_of(name: str) -> Format | None:

@@ -32,9 +32,11 @@ def read(file: SourceFile) -> Content:
     canonical = absolute(_attribute(page, "link[rel=canonical i]", "href"), base)
     language = _attribute(page, "html", "lang").lower().partition("-")[0][:8]
     has_scripts = bool(page.select_one("script"))
+    style_sheets = styles.linked_sheets(page, base)
+    styles.mark(page, base, file.style_rules)
     title, is_shell = _text(page.select_one("head > title")), False
     if body := page.select_one("body"):
-        _prepare(page, body, has_unclosed_nav=file.data.lower().count(b"<nav") > file.data.lower().count(b"</nav"))
+        _prepare(body, has_unclosed_nav=file.data.lower().count(b"<nav") > file.data.lower().count(b"</nav"))
         title = _text(body.select_one("main h1, article h1") or body.select_one("h1:not(header *:has(a))")) or title
         is_shell = has_scripts and _is_shell(body)
         _mark_regions(body)
@@ -43,7 +45,14 @@ def read(file: SourceFile) -> Content:
         text = ""
     is_drawn = is_shell or (has_scripts and not re.search(r"\w", text) and not links)
     return Content(
-        text, title, canonical or None, DRAWN_BY_SCRIPT if is_drawn else "", language, links, "noindex" in rules
+        text,
+        title,
+        url=canonical or None,
+        problem=DRAWN_BY_SCRIPT if is_drawn else "",
+        page_language=language,
+        links=links,
+        is_noindex="noindex" in rules,
+        style_sheets=style_sheets,
     )
 
 
@@ -64,8 +73,7 @@ def _links(page: Document, base: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, (absolute(target, base) for target in distinct))))
 
 
-def _prepare(page: Document, body: Element, has_unclosed_nav: bool) -> None:
-    styles.mark(page)
+def _prepare(body: Element, has_unclosed_nav: bool) -> None:
     _list_options(body)
     _decode_mail_addresses(body)
     for element in body.select("noscript"):  # a short one only asks for scripts

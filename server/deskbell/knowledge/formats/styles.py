@@ -1,47 +1,72 @@
-"""Applies the rules of a page's own style sheets that change what its text means: struck and raised."""
+"""Marks the elements of a page that its style sheets strike through or raise."""
 
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
 
 from turbohtml import Document, Element
 
-_DECORATION = re.compile(r"text-decoration(?:-line)?\s*:([^;]*)")
-_RAISED = re.compile(r"vertical-align\s*:\s*(?:super|(?:text-)?top)")
+from deskbell.knowledge.formats import css
+from deskbell.knowledge.formats.render import absolute
+
+_SHEETS = "style, link:is([rel~=stylesheet i], [as=style]):not([rel~=alternate i], [disabled])"
 
 
-def mark(page: Document) -> None:
-    """Give such elements the classes `line-through` and `superscript`."""
-    sheets = re.sub(r"(?s)/\*.*?\*/", "", "\n".join(sheet.text for sheet in page.select("style")))
-    strongest: dict[Element, tuple[tuple[int, int], bool]] = {}
-    has_strikes = "line-through" in sheets
-    for rule in sheets.split("}"):
-        selectors, _, declarations = rule.rpartition("{")
-        selectors = selectors.rpartition("{")[2]  # within @media
-        if has_strikes and (decoration := _DECORATION.search(declarations)):
-            for element, weight in _matches(page, selectors):
-                if element not in strongest or weight >= strongest[element][0]:
-                    strongest[element] = weight, "line-through" in decoration[1]
-        if _RAISED.search(declarations):
-            for element, _weight in _matches(page, selectors):
+def linked_sheets(page: Document, base: str) -> tuple[str, ...]:
+    """List the addresses of the style sheets that the page links to or imports."""
+    return tuple(dict.fromkeys(url for sheet in _sheets(page) for url in _addresses(sheet, base)))
+
+
+def mark(page: Document, base: str, fetched: Mapping[str, Sequence[css.Rule]]) -> None:
+    """Give such elements the classes `line-through` and `superscript`. `fetched` has the linked sheets' rules."""
+    rules: list[css.Rule] = []
+    for sheet in _sheets(page):
+        for url in _addresses(sheet, base):
+            rules += fetched.get(url, ())
+        rules += css.rules(sheet.text)
+    for element in _struck(page, rules):
+        element.add_class("line-through")
+    for rule in rules:
+        # A rule with neither a class nor an id, such as `span { vertical-align: top }`, only resets the layout.
+        if rule.effect == "raised" and any(rule.weight[1:]):
+            for element in _select(page, rule.selector):
                 _raise(element)
-    for element, (_weight, is_struck) in strongest.items():
-        if is_struck and not _DECORATION.search(element.attr("style") or ""):
-            element.add_class("line-through")
     for element in page.select("[style*=vertical-align]"):
-        if _RAISED.search(element.attr("style") or ""):
+        if css.RAISED.search(element.attr("style") or ""):
             _raise(element)
 
 
-def _matches(page: Document, selectors: str) -> Iterator[tuple[Element, tuple[int, int]]]:
-    """Yield each element with the specificity of the selector that matches it: its ids, and its classes."""
-    for selector in selectors.split(","):
-        with suppress(ValueError):  # one that no element can match
-            for element in page.select(selector):
-                yield element, (selector.count("#"), len(re.findall(r"[.\[:]", selector)))
+def _sheets(page: Document) -> Iterator[Element]:
+    for sheet in page.select(_SHEETS):
+        # Sites load a sheet late by declaring it for print and switching it on in `onload`.
+        if sheet.attr("onload") or not css.is_for_print(sheet.attr("media") or ""):
+            yield sheet
+
+
+def _addresses(sheet: Element, base: str) -> list[str]:
+    targets = css.imports(sheet.text) if sheet.tag == "style" else [sheet.attr("href") or ""]
+    return [url for target in targets if (url := absolute(target, base))]
+
+
+def _struck(page: Document, rules: Sequence[css.Rule]) -> list[Element]:
+    """Find the elements whose weightiest rule on text decoration is a strike. In a tie, the later rule applies."""
+    if not any(rule.effect == "struck" and _select(page, rule.selector) for rule in rules):
+        return []
+    effects: dict[Element, str] = {}
+    for rule in sorted(rules, key=lambda rule: rule.weight):
+        if rule.effect != "raised":
+            effects |= dict.fromkeys(_select(page, rule.selector), rule.effect)
+    struck = [element for element, effect in effects.items() if effect == "struck"]
+    return [element for element in struck if not css.DECORATION.search(element.attr("style") or "")]
+
+
+def _select(page: Document, selector: str) -> Sequence[Element]:
+    try:
+        return page.select(selector)
+    except ValueError:  # no element can match it, as with ::before
+        return ()
 
 
 def _raise(element: Element) -> None:
-    """Cells and boxes are aligned at the top too, so only a few digits within a line count."""
+    """Mark only a few digits within a line, since cells and boxes are aligned at the top too."""
     if element.tag in ("span", "small", "i", "b", "em", "font") and re.fullmatch(r"\d{1,3}", element.text):
         element.add_class("superscript")
