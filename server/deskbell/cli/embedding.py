@@ -1,6 +1,5 @@
-"""Embeds a theme's passages where people can watch."""
+"""Embeds a theme's passages, and shows the progress at the terminal."""
 
-import sys
 import time
 from typing import TYPE_CHECKING
 
@@ -14,25 +13,21 @@ LINE_SECONDS = 30  # between lines of progress in a log
 
 
 def embed_passages(site: "Site", theme: Theme, to_the_end: bool = True) -> None:
-    """End when every passage has its vector, or else after a few seconds. If the model fails, say why."""
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
+    """Embed every passage or, without `to_the_end`, as many as a few seconds allow. If the model fails, say why."""
     from deskbell.knowledge.meaning.embedder import NoEmbedding
     from deskbell.runs.retrieval.embedding import Embedding, coverage
 
     embedding, line_at = Embedding(site), time.monotonic() + LINE_SECONDS
-    columns, is_hidden = (*Progress.get_default_columns(), MofNCompleteColumn()), not sys.stderr.isatty()
     try:
-        # First without the bar, which a download's lines would break.
+        # The first turn runs without the bar, because it may print the lines of a download.
         if not (embedding.take_turn(theme) and to_the_end):
             return
-        with Progress(*columns, console=Console(stderr=True), transient=True, disable=is_hidden) as bar:
+        with terminal.progress_bar() as bar:
             task, has_more = bar.add_task("Meaning"), True
             while has_more:
                 state = coverage(site, theme)
                 bar.update(task, completed=state.embedded, total=state.passages)
-                if is_hidden and time.monotonic() > line_at:
+                if bar.disable and time.monotonic() > line_at:
                     line_at += LINE_SECONDS
                     terminal.note(f"Embedded {state.embedded} of {state.passages} passages.")
                 has_more = embedding.take_turn(theme)

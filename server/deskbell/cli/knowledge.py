@@ -77,6 +77,7 @@ def _search(site: "Site", theme: Theme, query: str) -> list[Hit]:
 
 
 def _catch_up(library: "Library") -> None:
+    """Index what a search needs first, unless another indexer is at work and there is already something to search."""
     if library.can_answer() and library.index.is_locked():
         return
     if kinds := library.worth_waiting_for():
@@ -100,11 +101,7 @@ def _update(library: "Library", kinds: "Collection[Kind] | None", has_bar: bool)
 
 
 def _update_with_bar(library: "Library", kinds: "Collection[Kind] | None") -> "IndexReport":
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+    with terminal.progress_bar() as bar:
         tasks = {kind: bar.add_task(label, visible=False) for kind, label in BARS.items()}
         return library.update(
             kinds, lambda kind, done, total: bar.update(tasks[kind], completed=done, total=total, visible=True)

@@ -11,6 +11,8 @@ from deskbell.records import Json
 from deskbell.records.theme import Theme
 
 if TYPE_CHECKING:
+    from rich.progress import Progress
+
     from deskbell.site import Site
 
 theme_option = click.option("--theme", help='The theme. Default: "default", or the only one.')
@@ -44,7 +46,7 @@ def choose_theme(site: "Site", name: str | None) -> Theme:
 
 
 def prepare_model(site: "Site", theme: Theme) -> None:
-    """Fetch and start the local model where people can watch, if it is the one."""
+    """Download and start the local model if the theme uses it, and show the progress."""
     from deskbell import local_model
 
     if site.uses_local_model(theme):
@@ -54,12 +56,21 @@ def prepare_model(site: "Site", theme: Theme) -> None:
         note(f"Using {name}, a small demo model on this machine. Set OPENAI_API_KEY in .env for good answers.")
 
 
+def progress_bar() -> "Progress":
+    """Make a bar that is drawn on standard error, and only if that is a terminal."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    return Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
+
+
 def note(text: str) -> None:
     click.secho(printable(text), err=True, dim=True)
 
 
 def printable(text: str) -> str:
-    """Text from models and tools must not steer the terminal."""
+    """Remove control characters, so that text from models and tools cannot steer the terminal."""
     return re.sub("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "", text)
 
 
