@@ -1,4 +1,4 @@
-"""Reading a site's .env file."""
+"""Reads a site's .env file."""
 
 import io
 import re
@@ -25,14 +25,14 @@ def _read_env(site_dir: Path) -> str:
 
 
 def _parse_env(text: str) -> dict[str, str]:
-    """Raises rather than skip a line, which may hold the key. No message repeats a value."""
+    """Parse the lines, and raise if one is broken, since it may hold the API key. No message repeats a value."""
     values: dict[str, str] = {}
     lines: dict[str, int] = {}
     faults = []
     for name, value, original, is_broken in parse_stream(io.StringIO(text)):
         if name is None and not is_broken:
             continue
-        # dotenv counts from the empty lines before an entry.
+        # dotenv's line number is that of the first empty line before the entry.
         line = original.line + original.string.removesuffix(original.string.lstrip()).count("\n")
         if name is None or value is None or not re.fullmatch(r"[\w.-]+", name) or "\0" in value:
             fix = "Write NAME=value, close any quote, or begin a comment with #."

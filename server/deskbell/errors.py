@@ -35,7 +35,7 @@ class Refused(DeskbellError):
 
 @dataclass(frozen=True)
 class Fault:
-    """Something wrong in a site's files, as `deskbell check` and the backend list it."""
+    """A mistake in a site's files, as `deskbell check` and the backend list it."""
 
     file: str  # relative to the site
     place: str  # a line or a JSON path; empty for the whole file

@@ -36,7 +36,7 @@ class JsonFormatter(logging.Formatter):
 
 
 def configure_logging(level: int = logging.INFO) -> None:
-    """Plain text, unless a server has chosen otherwise."""
+    """Set the level, and log as plain text unless a handler has been set up already."""
     logger = logging.getLogger("deskbell")
     if not logger.handlers:
         _add_handler(logger, TextFormatter(TEXT))
@@ -44,12 +44,12 @@ def configure_logging(level: int = logging.INFO) -> None:
 
 
 def configure_server_logging(log_format: str | None) -> None:
-    """For the web server and the consumer, and the warnings of their libraries."""
+    """Set up the log of the web server or the consumer, including their libraries' warnings."""
     is_json = log_format == "json" if log_format else not sys.stderr.isatty()
     formatter = JsonFormatter() if is_json else TextFormatter(TEXT)
     configure_logging()
     for logger in map(logging.getLogger, ("deskbell", "huey", "psycopg", GUNICORN)):
-        if not logger.hasHandlers():  # else a program around us has said where it goes, and how
+        if not logger.hasHandlers():  # otherwise the program that embeds deskbell has set up its own
             _add_handler(logger, formatter)
         for handler in logger.handlers:
             if handler.name == HANDLER or logger.name == GUNICORN:

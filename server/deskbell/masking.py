@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from urllib.parse import quote, quote_plus
 
-SHORTEST_SECRET = 6  # anything shorter is a stand-in such as "none"
+SHORTEST_SECRET = 6  # anything shorter is a placeholder such as "none"
 _names: dict[str, str] = {}  # by value, for all the sites that this process has opened
 
 

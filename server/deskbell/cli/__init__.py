@@ -1,5 +1,8 @@
-"""The `deskbell` command. Commands import what they need when they run: `--help` stays quick, and
-`consumer` can patch for gevent first."""
+"""The `deskbell` command.
+
+Each command imports what it needs only when it runs. That keeps `--help` quick, and lets `consumer` patch the standard
+library for gevent before anything else loads it.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -25,6 +28,8 @@ from deskbell.errors import DeskbellError
 
 
 class Commands(click.Group):
+    """Shows a `DeskbellError` as a message, without a traceback."""
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)

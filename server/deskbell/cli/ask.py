@@ -42,7 +42,7 @@ def _show(event: Event) -> None:
         case "tool", {"label": label, "state": state}:
             terminal.note(f"[{label or 'Unknown tool'}: {state}]")
         case "done", {"status": status, "text": text}:
-            # A pipe cannot take text back, so it gets the answer once, when it stands.
+            # A pipe cannot take text back, so it gets only the final answer.
             click.echo("" if is_live else terminal.printable(text))
             if status != "completed":
                 raise click.ClickException(f"The answer is {status}.")

@@ -59,6 +59,7 @@ def restore(file: Path, replace: bool) -> None:
 
 
 def _clean_up_when_stopped() -> None:
+    """Treat SIGTERM and SIGHUP like Ctrl-C, so that half-written files are removed."""
     for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+        if signal.getsignal(number) != signal.SIG_IGN:  # nohup ignores SIGHUP, and that must stay so
             signal.signal(number, signal.default_int_handler)

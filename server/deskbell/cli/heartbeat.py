@@ -9,19 +9,19 @@ STARTING_SECONDS = 300
 
 
 class Heartbeat:
-    """The child's end. It does nothing in a process that has no supervisor."""
+    """Sends the child's heartbeats. It does nothing in a process that has no supervisor."""
 
     def __init__(self, timeout: int) -> None:
         self._descriptor, self._timeout = os.environ.pop(VARIABLE, None), timeout
 
     def beat(self) -> None:
         if self._descriptor:
-            with contextlib.suppress(OSError):  # the supervisor is behind, or gone
+            with contextlib.suppress(OSError):  # the pipe is full, or the supervisor is gone
                 os.write(int(self._descriptor), b"%d " % self._timeout)
 
 
 class Watchdog:
-    """The supervisor's end. Each beat says how long to wait for the next."""
+    """Receives the heartbeats in the supervisor. Each one says how many seconds to wait for the next."""
 
     def __init__(self) -> None:
         self._beats, self.descriptor = os.pipe()

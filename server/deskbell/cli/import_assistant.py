@@ -31,9 +31,9 @@ def import_assistant(file: BinaryIO, theme: str | None) -> None:
     site = terminal.open_site()
     default, names, failures = site.themes.default_name(), [], []
     for assistant in assistants:
-        names.append(theme or _name_for(assistant))
-        count = names.count(names[-1])
-        name = names[-1] if count == 1 else f"{names[-1]}-{count}"
+        wanted = theme or _name_for(assistant)
+        names.append(wanted)
+        name = wanted if names.count(wanted) == 1 else f"{wanted}-{names.count(wanted)}"
         try:
             click.echo(terminal.printable("\n".join(_import(site, name, assistant))))
         except DeskbellError as error:

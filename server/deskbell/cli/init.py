@@ -54,13 +54,13 @@ def init(directory: Path, blank: bool) -> None:
 
 
 def _blank_files() -> dict[Path, bytes]:
-    # An empty file, since git keeps no empty folder.
+    # .gitkeep is there because git keeps no empty folder.
     return {Path("themes/default/conf.json"): BLANK_THEME.encode(), Path("functions/.gitkeep"): b""}
 
 
 def _starter_files() -> dict[Path, bytes]:
     package = Path(deskbell.__file__).parent
-    # A wheel carries the starter inside the package; a checkout is the starter.
+    # A wheel carries the starter inside the package; in a checkout, it is the top folder.
     starter = package / "starter" if (package / "starter").is_dir() else package.parents[1]
     return {
         source.relative_to(starter): source.read_bytes()

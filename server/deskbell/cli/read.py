@@ -1,4 +1,4 @@
-"""`deskbell read`: what the bot sees of a file or address."""
+"""`deskbell read` prints a file or a web page as the bot would read it."""
 
 import json
 import re

@@ -21,6 +21,8 @@ PR_SET_PDEATHSIG = 1
 
 
 class Child:
+    """A process that is started again whenever it ends or, if it `beats`, stops sending heartbeats."""
+
     def __init__(self, name: str, command: Sequence[str], descriptors: Sequence[int] = (), beats: bool = False) -> None:
         self._name = name
         self._command = command
@@ -34,9 +36,9 @@ class Child:
             click.echo(f"The {self._name} process has stopped responding.", err=True)
             self.kill()
         if self._process and not self.is_running():
-            # One that keeps dying young is given longer and longer pauses.
-            died_young = time.monotonic() - self._start_at < HEALTHY_SECONDS
-            self._pause = min(self._pause * 2 + 0.25, LONGEST_PAUSE_SECONDS) if died_young else 0
+            # A child that keeps crashing soon after its start waits longer each time.
+            crashed_early = time.monotonic() - self._start_at < HEALTHY_SECONDS
+            self._pause = min(self._pause * 2 + 0.25, LONGEST_PAUSE_SECONDS) if crashed_early else 0
             click.echo(f"The {self._name} process ended ({self._process.returncode}); restarting it.", err=True)
             self.kill()
             self._process, self._start_at = None, time.monotonic() + self._pause
@@ -62,7 +64,7 @@ class Child:
             self._process.terminate()
 
     def kill(self) -> None:
-        """The child and whatever it started."""
+        """Kill the child and the processes that it started."""
         if self._process:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
@@ -70,7 +72,7 @@ class Child:
 
 
 def supervise(children: Sequence[Child], environment: Mapping[str, str]) -> None:
-    """Until a signal. The children then get the time they need; a second Ctrl-C ends them at once."""
+    """Keep the children running until a signal comes. Then let them finish, unless a second Ctrl-C comes."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError, OSError):  # each chat holds a socket, and the usual limit is 1,024
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, OPEN_FILES)), hard))
@@ -92,4 +94,8 @@ def supervise(children: Sequence[Child], environment: Mapping[str, str]) -> None
 
 
 def _end_with_parent() -> None:
+    """Have Linux send SIGTERM if the supervisor dies.
+
+    Unlike `exit_with_parent`, this lets the child finish its work.
+    """
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)

@@ -60,7 +60,7 @@ def reset(name: str) -> None:
     from deskbell.store.audit import COMMAND
 
     site, name = terminal.open_site(), accounts.normal_name(name)
-    if site.settings.admin_password:  # now, or the next start would put it over the new one
+    if site.settings.admin_password:  # apply it first, or the next start would overwrite the new password
         accounts.ensure_first_admin(site)
     if site.store.accounts.get(name) is None:
         raise DeskbellError("There is no such account. `deskbell user list` shows them, and `user add` makes one.")

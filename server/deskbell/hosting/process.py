@@ -13,14 +13,14 @@ from deskbell.children import exit_with_parent, kill_child, start_child
 from deskbell.errors import DeskbellError
 from deskbell.hosting.state import POLL_SECONDS, Address, exclusive, live_address, published
 
-CAUSE_MARK = "Cause: "  # of our line in the log; a library may log from a thread, so it may not be the last
+CAUSE_MARK = "Cause: "  # marks our line in the log, since a library's thread may log after it
 
 
 class SharedServer:
     def __init__(self, var_dir: Path, title: str, module: str, choice: str, environment: Mapping[str, str]) -> None:
-        """`module` calls `run_server`, which hands it `choice`."""
+        """Describe the server. `module` is run as the child and must call `run_server`; `choice` names the model."""
         self._title, self._module, self._choice, self._environment = title, module, choice, environment
-        # Named after the choice, so that nobody is answered by a model other than the one asked for.
+        # The file is named after the choice, so that a process never finds the server of another model.
         digest = hashlib.sha256(os.fsencode(choice)).hexdigest()[:8]
         self.state_file = var_dir / f"{title.replace(' ', '-')}-{digest}.json"
         self._log = self.state_file.with_suffix(".log")
@@ -66,7 +66,7 @@ class ServerClosed(DeskbellError):
 
 
 def run_server(start: Callable[[str], tuple[object, Address]]) -> None:
-    """Be the child: call `start` with the choice, and keep the server that it returns until the parent is gone."""
+    """In the child, call `start` with the choice of model, and publish the server's address until the process ends."""
     exit_with_parent()
     state_file, choice = sys.argv[1:]
     try:

@@ -1,4 +1,4 @@
-"""How processes share one server. The kernel drops a dead process's locks, so nothing goes stale."""
+"""Lets processes find one shared server, through locked files. A dead process loses its locks, so none goes stale."""
 
 import fcntl
 import json
@@ -22,9 +22,9 @@ class Address:
 
 @contextmanager
 def exclusive(path: Path) -> Iterator[None]:
-    """Keep other processes, threads and greenlets out."""
+    """Hold a lock on this file against other processes, threads and greenlets."""
     with path.open("a") as file:
-        # Polled, because a blocking flock would stall every greenlet, the holder included.
+        # The lock is polled, because a blocking flock would stall every greenlet, the holder included.
         while not _try_lock(file, fcntl.LOCK_EX):
             time.sleep(POLL_SECONDS)
         yield
@@ -32,7 +32,7 @@ def exclusive(path: Path) -> Iterator[None]:
 
 @contextmanager
 def published(path: Path, address: Address) -> Iterator[None]:
-    """Announce a server, to the file's owner only, for as long as this block and this process last."""
+    """Write the address to a private file, and keep that locked to show that the server is alive."""
     with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         json.dump(asdict(address), file)
@@ -42,6 +42,7 @@ def published(path: Path, address: Address) -> Iterator[None]:
 
 
 def live_address(path: Path) -> Address | None:
+    """Read the published address. Return None if no living process holds the file's lock."""
     try:
         with path.open(encoding="utf-8") as file:
             return None if _try_lock(file, fcntl.LOCK_SH) else Address(**json.load(file))

@@ -14,7 +14,7 @@ Bits = NDArray[np.uint16]
 
 
 def tensors(files: Iterable[Path]) -> Iterator[tuple[str, Bits]]:
-    """Map each tensor into memory by itself, so that only those in use take any."""
+    """Map each tensor into memory separately, so that only those in use take up memory."""
     for path in files:
         with path.open("rb") as file:
             header = json.loads(file.read(min(int.from_bytes(file.read(8), "little"), path.stat().st_size)))
@@ -28,5 +28,5 @@ def tensors(files: Iterable[Path]) -> Iterator[tuple[str, Bits]]:
 
 
 def to_float32(bits: Bits) -> NDArray[np.float32]:
-    """Convert to float32, of which a bfloat16 is the upper half."""
+    """Convert from bfloat16, whose bits are the upper half of a float32."""
     return (bits.astype(np.uint32) << 16).view(np.float32)

@@ -13,7 +13,7 @@ from deskbell.knowledge.extract import Unreadable
 
 _TRACKING = r"utm_\w+|[gfd]b?clid|[gw]braid|msclkid|ttclid|yclid|igshid|mc_[ce]id|_ga|_gl|gad_\w+|(?:pk|mtm)_\w+|_hs\w+"
 _SESSION = r"\w*sess(?:ion)?_?id\w*|cfid|cftoken|oscsid|zenid|replytocom"
-# "sid" and its like also number articles, so only a long value is taken for a session's.
+# Sites also number articles with "sid" and the like, so only a long value counts as a session id.
 _NEEDLESS = re.compile(rf"(?i)(?:{_TRACKING}|{_SESSION})(?:=.*)?|(?:s|sid|sess|session|token)=(?=.*\d)[\w-]{{16,}}")
 _SESSION_IN_PATH = re.compile(r"(?i);(?:jsessionid|phpsessid|sid)=[^/?]*|/\((?:[a-z]\(\w+\))+\)(?=/)")
 _NEVER_READ = re.compile(
@@ -23,6 +23,7 @@ _NEVER_READ = re.compile(
 
 
 def address(text: str, base: URL | None = None) -> URL:
+    """Parse an http or https address, without its fragment and login. Raise `Unreadable` for anything else."""
     try:
         url = base.join(text) if base else URL(text)
         if url.scheme in ("http", "https") and url.host and (url.port or 0) < 65536:
@@ -50,17 +51,18 @@ def cleaned(url: URL) -> URL:
 
 
 def site_of(url: URL) -> str:
-    """Name the host and port, without `www`. The usual ports of http and https count as one."""
+    """Return the host and port, without `www`. The default ports of http and https are left out."""
     return url.netloc.decode().removeprefix("www.")
 
 
 def identity(url: URL) -> str:
-    """Make a text that the spellings of one page's address share."""
+    """Make a key that is the same for all spellings of one page's address."""
     path, _, query = cleaned(url).raw_path.decode().partition("?")
     return f"{site_of(url)}{unquote(path)}?{'&'.join(sorted(query.split('&')))}"
 
 
 def is_below(url: URL, start: URL) -> bool:
+    """Tell whether the address is on the same site as `start`, and in or below its folder."""
     return site_of(url) == site_of(start) and url.path.startswith(start.path.rpartition("/")[0] + "/")
 
 
@@ -71,6 +73,7 @@ def may_be_on(link: str, page: URL) -> bool:
 
 
 def is_never_read(url: URL) -> bool:
+    """Tell whether the address names a picture, script, archive or other file that holds no readable text."""
     return bool(_NEVER_READ.search(url.path))
 
 

@@ -39,7 +39,7 @@ class Word(NamedTuple):
 
 
 def signature(language: str) -> str:
-    """Texts can be compared only if they were analysed under the same one."""
+    """Identify how texts in this language are analysed. Only texts with the same signature can be compared."""
     return f"{code_of(language)} {VERSION} {Stemmer.version()}"
 
 
@@ -48,7 +48,7 @@ def words(text: str, language: str) -> list[Word]:
 
 
 def key_words(text: str, language: str) -> list[Word]:
-    """Each word that carries meaning, once; every word if none does."""
+    """List each word once, without function words such as "the". If that would leave none, keep them."""
     every = words(text, language)
     if function_words := _function_words(code_of(language)):
         kept = [word for word in every if word.letters not in function_words]
@@ -58,13 +58,13 @@ def key_words(text: str, language: str) -> list[Word]:
 
 
 def asks_for(text: str, language: str) -> set[str]:
-    """Its kinds of question word, such as those for a time or for a place."""
+    """Find the kinds of question word in the text, such as those that ask for a time or for a place."""
     kinds = texts(language, "search").get("question_words", ())
     return {kind for kind in kinds if regex.search(rf"(?i)\b(?:{kind})\b", text)}
 
 
 def _is_short(word: Word) -> bool:
-    """The best guess at a function word, where there is no list of them."""
+    """Guess whether this is a function word, for languages that have no list of them."""
     letters = word.letters.strip("_")
     return not word.is_pair and letters.isalpha() and len(letters) <= SHORT_WORD_LETTERS
 
@@ -88,6 +88,7 @@ def _word(text: str, code: str) -> Word:
 
 
 def _plain(text: str) -> str:
+    """Remove accents and strokes from the letters."""
     if text.isascii():
         return text
     return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", text))).translate(_STROKES)

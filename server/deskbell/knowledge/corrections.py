@@ -9,13 +9,13 @@ from deskbell.knowledge.analysis import Word
 from deskbell.knowledge.ranking import GOOD_SHARE, Analysed
 from deskbell.records.knowledge import Correction, Hit, question_key
 
-MOST = 2
-# Cosines. A correction is worth the model's look if it is related, and hardly further off than the best page.
+MOST_CORRECTIONS = 2
+# These four are cosines. The model gets a correction that is related, and hardly further off than the best page.
 RELATED = 0.78
 HARDLY_FURTHER = 0.04
-NEAR_ENOUGH = 0.84  # however near the best page is
-MUCH_NEARER = 0.07
-MOST_WORDS = 0.6  # the share of the query's words that does, even if the best page has more
+NEAR_ENOUGH = 0.84  # a correction this near is given however near the best page is
+MUCH_NEARER = 0.07  # by this much, it must beat the best page to come before it
+MOST_WORDS = 0.6  # a correction with this share of the query's words is given even if the best page has more
 
 
 class Match(NamedTuple):
@@ -32,10 +32,11 @@ def with_corrections(
     language: str,
     cosines: Mapping[str, float],
 ) -> list[Hit]:
-    """Put one to the very question first. Others that are near follow the best page, unless they fit much better.
+    """Insert the corrections that match the query into the hits.
 
-    No cosine tells "open on Sundays?" from "open on Mondays?", so only words can say that a question is the same.
-    `cosines` are by id, for the corrections that have a vector.
+    A correction of the same question comes first. Related ones follow the best page, unless they fit much better. Only
+    words can show that a question is the same, since "open on Sundays?" and "open on Mondays?" have almost the same
+    vector. `cosines` are by id, for the corrections that have a vector.
     """
     best_page = pages[0] if pages and pages[0].is_good else None
     page_score = best_page.score if best_page and cosines else 0
@@ -43,30 +44,31 @@ def with_corrections(
     queries = [(analysis.key_words(text, language), analysis.asks_for(text, language)) for text in wordings]
     page = Analysed.of(analysis.words(f"{best_page.place}\n{best_page.text}" if best_page else "", language))
     page_share, matches = page.share_of(queries[0][0]), []
-    # Of two to one question, which an earlier version could store, the newer holds.
+    # If two corrections have the same question, the newer one applies.
     for correction in {question_key(each.question): each for each in reversed(corrections)}.values():
         question, kinds, whole = _analysed(correction, language)
         is_same = any(_is_same(question, kinds, *query) for query in queries)
         share = max(whole.share_of(words) for words, _ in queries)
         repeated = max(Analysed.of(words).share_of(question) for words, _ in queries)
         if (score := cosines.get(correction.id)) is None:
-            score, is_nearer = share * repeated / 2, share == 1 > page_share
+            score, is_nearer = share * repeated / 2, share == 1 and page_share < 1
         else:
             is_nearer = score > page_score + MUCH_NEARER and page_share < MOST_WORDS
         if is_same or score >= least or (repeated and share >= max(GOOD_SHARE, min(page_share, MOST_WORDS))):
             matches.append(Match(is_same, is_same or is_nearer or best_page is None, score, correction))
     ahead, behind = list[Hit](), list[Hit]()
-    for _, is_ahead, score, correction in sorted(matches, key=lambda match: match[:3], reverse=True)[:MOST]:
-        hit = Hit(correction.id, correction.question, "", correction.answer, None, True, True, score)
+    matches.sort(key=lambda match: (match.is_same_question, match.is_ahead, match.score), reverse=True)
+    for _, is_ahead, score, found in matches[:MOST_CORRECTIONS]:
+        hit = Hit(found.id, found.question, "", found.answer, url=None, is_good=True, is_correction=True, score=score)
         (ahead if is_ahead else behind).append(hit)
     return [*ahead, *pages[:1], *behind, *pages[1:]]
 
 
 def _is_same(question: Sequence[Word], kinds: set[str], query: Sequence[Word], asked_for: set[str]) -> bool:
-    """Tell whether each has all the other's key words, and both ask for a time, say, rather than a place."""
+    """Tell whether each has all the other's key words, and their question words (when, where) agree."""
     if kinds and asked_for and not kinds & asked_for:
         return False
-    return Analysed.of(query).share_of(question) == 1 == Analysed.of(question).share_of(query)
+    return Analysed.of(query).share_of(question) == 1 and Analysed.of(question).share_of(query) == 1
 
 
 @lru_cache(maxsize=4096)

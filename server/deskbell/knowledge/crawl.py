@@ -26,7 +26,7 @@ MAX_PAGES = 20_000
 MAX_SITEMAPS = 500
 MAX_WAITING = 200_000
 COPIES_FOLLOWED = 3
-HOME_CHECK_SECONDS = 10  # so that a run of private pages does not fetch the home page for each
+HOME_CHECK_SECONDS = 10  # so that a series of private pages does not fetch the home page once for each
 _OLD_DOCUMENTS = (".doc", ".ppt", ".rtf")  # an editor should hear that these are not read
 _NOINDEX = 'It is marked noindex. Remove the mark to have it read, or name it under "exclude".'
 
@@ -39,11 +39,11 @@ class Visit(NamedTuple):
 
 
 class Forbidden(Unreadable):
-    """By robots.txt."""
+    """robots.txt forbids this address."""
 
 
 class Crawl(Source):
-    """One pass."""
+    """One pass over a theme's websites and sitemaps."""
 
     def __init__(self, knowledge: Json, extractor: Extractor) -> None:
         super().__init__()
@@ -62,7 +62,7 @@ class Crawl(Source):
         self._unusable: list[Failure] = []  # entries of the sitemap just read
         self._texts = Counter[str]()
         self._refused: dict[str, list[str]] = {}  # addresses, by their series
-        self._has_all_sitemaps = True  # until a list of pages could not be read
+        self._has_all_sitemaps = True  # false once a sitemap could not be read
 
     def findings(self, known: Known) -> Iterator[ReadResult]:
         with closing(self._fetcher):
@@ -84,6 +84,7 @@ class Crawl(Source):
             yield Failure(refused[0], traps.PROBLEM.format(len(refused)), is_temporary=False)
 
     def _begin(self, known: Known) -> Iterator[Failure]:
+        """Queue the start pages, and the pages that the sitemaps list."""
         for home in valid_addresses([*self._knowledge.get("sites", ()), *self._knowledge.get("sitemaps", ())]):
             self._homes.setdefault(site_of(home), home)
         for key in ("sites", "sitemaps"):
@@ -96,7 +97,7 @@ class Crawl(Source):
                     self._give_up(f"The {key[:-1]} {text} cannot be used. {error}", url, known)
 
     def _give_up(self, problem: str, url: URL | None, known: Known) -> None:
-        """Keep what the index has of a site that is down."""
+        """Note that a site is out of reach, and keep the pages that the index has of it."""
         self.problems.append(problem)
         self.is_down = True
         for source in known.sources:
@@ -125,7 +126,7 @@ class Crawl(Source):
         if named:
             yield from self._read_sitemaps(named, start)
         else:
-            with suppress(Unreadable):  # it is only a guess
+            with suppress(Unreadable):  # this address is only a guess
                 yield from self._read_sitemaps(self._read_sitemap(start.join("/sitemap.xml"), start), start)
 
     def _begin_sitemap(self, url: URL) -> Iterator[Failure]:
@@ -145,7 +146,7 @@ class Crawl(Source):
             yield self._unusable.pop(0)
 
     def _read_sitemap(self, url: URL, start: URL | None) -> list[URL]:
-        """Queue its pages, or those below `start`, and give the sitemaps that it lists."""
+        """Queue the sitemap's pages, or only those below `start`. Return the sitemaps that it lists."""
         if (url, start) in self._seen_sitemaps:
             return []
         self._seen_sitemaps.add((url, start))
@@ -269,7 +270,7 @@ class Crawl(Source):
         return reply
 
     def _parse(self, reply: Reply, known: Stamp) -> tuple[Content | None, Stamp]:
-        """Read the reply, unless its bytes are the known ones."""
+        """Extract the reply's content and make its stamp. The content is None if the bytes have not changed."""
         reply.check_status()
         file = replies.file_of(reply)
         digest = self._extractor.digest(file)
@@ -291,7 +292,7 @@ class Crawl(Source):
         return content, stamp.renewed(reply)
 
     def _is_home_served(self, url: URL) -> bool:
-        """Tell whether the named address is still served, which a firewall that has shut us out would not do."""
+        """Tell whether the site's start address still answers. If not, a 403 comes from a firewall and may pass."""
         home = self._homes[site := site_of(url)]
         if time.monotonic() > self._home_served_until.get(site, 0):
             with suppress(Unreadable):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Content:
-    """What a reader makes of a file or page."""
+    """What was extracted from a file or page."""
 
     text: str  # Markdown, in which a heading without words ends the sections of its level and below
     title: str = ""
@@ -46,7 +46,7 @@ ReadResult = Document | Unchanged | Failure
 
 @dataclass(frozen=True)
 class Known:
-    """What the index already has of one kind of source."""
+    """What the index already has from one source: the names of its documents, and the stamp of each."""
 
     sources: frozenset[str] = frozenset()
     stamp: Callable[[str], str | None] = lambda _: None
@@ -54,11 +54,11 @@ class Known:
 
 @dataclass
 class Source:
-    """A folder, the uploads or the crawl. The index drops whatever a pass neither finds nor `keeps`."""
+    """The folder, the uploads or the crawl. The index drops the documents that a pass neither finds nor `keeps`."""
 
     total: int = 0  # how many findings there will be, as far as is known yet
-    problems: list[str] = field(default_factory=list)  # why the findings may not be all
-    is_down: bool = False  # so that it is worth another try soon
+    problems: list[str] = field(default_factory=list)  # why documents may be missing from the findings
+    is_down: bool = False  # if so, it is tried again soon
     keeps: set[str] = field(default_factory=set)
 
     def findings(self, known: Known) -> Iterator[ReadResult]:

@@ -1,4 +1,4 @@
-"""Reads files in a child process: a file that crashes or stalls a parser costs only itself."""
+"""Reads files in a child process, so that a file that crashes or stalls a parser does not stop the others."""
 
 import hashlib
 import importlib
@@ -29,29 +29,31 @@ _GARBLED = re.compile("\ufffd|Ã[\x80-\xbfŸœ–„]|â[€‚]|Â[£§°\xa0]"
 
 
 class Unreadable(DeskbellError):
+    """A file or address cannot be read. After a temporary failure, the index keeps its last version."""
+
     def __init__(self, problem: str, is_temporary: bool = False) -> None:
         super().__init__(problem)
         self.is_temporary = is_temporary
 
 
 class TooSlow(Unreadable):
-    """Unlike a crash, it would happen again with the same bytes."""
+    """Reading ran out of time. Unlike a crash, this would happen again with the same bytes."""
 
 
 class Extractor:
-    """Its process starts with the first file, and again after one that killed it."""
+    """Sends files to the child process, which starts with the first file and again after a crash."""
 
     def __init__(self, language: str = "en") -> None:
         self._language = language
         self._process: subprocess.Popen[bytes] | None = None
 
     def abilities(self, kind: Format) -> str:
-        """Name what else than its bytes decides how a file is read."""
+        """Name the OCR languages that this type of file is read with, since they change the result."""
         data = ocr.language_data(self._language) if kind == "pdf" else None
         return "+".join(data.languages) if data else ""
 
     def digest(self, file: SourceFile) -> str:
-        """Hash all that the file's content depends on."""
+        """Hash the file's bytes together with the settings that it is read with."""
         return hashlib.sha256(
             f"{file.format} {file.charset} {self.abilities(file.format)} ".encode() + file.data
         ).hexdigest()
@@ -119,7 +121,7 @@ def _answer(file: SourceFile) -> Content | Unreadable:
         return Unreadable(str(error))
     except (MemoryError, RecursionError):
         return Unreadable("It is too large or too deeply nested to read. Split or simplify it.")
-    except Exception:  # each library has its own for a broken file
+    except Exception:  # each library raises its own exceptions for a broken file
         return Unreadable("It is broken, or not what its name says. Save it again.")
 
 

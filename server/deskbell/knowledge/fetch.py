@@ -39,7 +39,7 @@ class Reply:
 
     @property
     def is_temporary_fault(self) -> bool:
-        """Tell whether the status is a fault that says nothing about the page."""
+        """Tell whether the status is a passing fault of the server, which says nothing about the page."""
         return self.status >= 500 or self.status in (408, 429)
 
     def check_status(self) -> None:
@@ -89,7 +89,7 @@ def is_public(url: URL) -> bool:
 
 
 class Fetcher:
-    """The hosts that one crawl asks, each with its rules and its pace."""
+    """Makes the requests of one crawl, and keeps each host's robots.txt and pace."""
 
     def __init__(self) -> None:
         self._hosts: dict[str, WebHost] = {}
@@ -147,13 +147,13 @@ class Fetcher:
 
 
 class WebHost:
-    """One server, with or without `www`."""
+    """One server, with or without `www`. It spaces requests out, and stops them if the server keeps failing."""
 
     def __init__(self, is_local: bool) -> None:
         self._is_local = is_local
         self._pause = 0.0 if is_local else PAUSE
         self._next_request = 0.0
-        self._faults = Counter[bytes]()  # by name, since one of the two may not exist
+        self._faults = Counter[bytes]()  # by host name, since the one with or without www may not exist
         self._open: tuple[httpx2.Client, ThreadPoolExecutor] | None = None
 
     def slow_down_to(self, seconds: float) -> None:
@@ -183,7 +183,10 @@ class WebHost:
         return reply
 
     def _request_in_time(self, url: URL, headers: dict[str, str], wanted: Wanted) -> Reply:
-        """Ask on a thread, because the client's own time-outs are for each read, and a trickle never meets them."""
+        """Request on a thread, to limit the total time.
+
+        The client's time-outs apply to each read, so a trickle passes.
+        """
         if not self._open:
             common = {"User-Agent": AGENT, "Accept-Encoding": "gzip"}
             client = httpx2.Client(headers=common, timeout=MAX_SECONDS / 3, trust_env=not self._is_local)

@@ -17,7 +17,7 @@ def read_file(extractor: Extractor, source: str, file: SourceFile, known_stamp: 
 
 
 def as_before(source: str, digest: str, known_stamp: str | None) -> Unchanged | Failure | None:
-    """Repeat the last finding if the file is the same. The stamp of one that would fail again holds the failure."""
+    """Repeat the last result if the file is unchanged. A failure that would recur is stored in the stamp."""
     known_digest, _, failure = (known_stamp or "").partition(" ")
     if digest != known_digest:
         return None

@@ -63,7 +63,7 @@ def load(path: Path) -> SourceFile:
 
 
 def fingerprint(folder: Path) -> str:
-    """Hash the files' sizes and times, in the same way in every process. Without files, it is empty."""
+    """Hash the files' names, sizes and times, in the same way in every process. Return "" if there are no files."""
     marks = []
     with suppress(OSError):
         for path in _files(folder):

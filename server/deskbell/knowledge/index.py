@@ -1,4 +1,4 @@
-"""A theme's search index, as its readers see it: one SQLite file, which can always be made again."""
+"""Reads a theme's search index, which is one SQLite file that can always be built again."""
 
 import fcntl
 import json
@@ -56,7 +56,7 @@ class NotIndexed(DeskbellError):
 
 class Index:
     def __init__(self, directory: Path, is_withdrawn: Callable[[str], bool] = lambda _: False) -> None:
-        """`is_withdrawn` names the sources that editors have removed, which the indexer may not have noticed yet."""
+        """Open nothing yet. `is_withdrawn` tells which sources editors have removed, so that they vanish at once."""
         self._is_withdrawn = is_withdrawn
         self.file = directory / "index.db"
         self._lock_file = directory / "lock"
@@ -105,7 +105,7 @@ class Index:
             return [Passage(*row[:-2]) for row in self._current(db.execute(sql, [_json(list(digests))]))]
 
     def facts(self) -> Json:
-        """What the indexer has noted. Empty if there is no usable index."""
+        """Read the indexer's notes, such as the language and the totals. They are empty if there is no usable index."""
         with suppress(NotIndexed), self._reading() as db:
             return read_facts(db)
         return {}
@@ -172,7 +172,10 @@ class Index:
 
     @contextmanager
     def connected(self, mode: str) -> Iterator["Database"]:
-        """Whoever meets damage leaves a note, since it may lie where the indexer would never look."""
+        """Open the file.
+
+        If it is damaged, leave a marker, since the indexer might never read the damaged part itself.
+        """
         from sqlite_utils import Database  # slow to import, and most commands never search
 
         try:
@@ -205,6 +208,7 @@ def _json(value: object) -> str:
 
 
 def _candidates(db: "Database", weights: Mapping[str, float], counts: Mapping[str, int]) -> list[int]:
+    """Pick the passages that are worth scoring in full, by the query's rarest and weightiest terms."""
     chosen, postings = dict[str, float](), 0
     for term in sorted(weights, key=lambda term: (-weights[term] / counts[term] ** 0.5, term)):
         if not chosen or postings + counts[term] <= POSTINGS_READ:

@@ -29,7 +29,7 @@ class Indexers:
         self._lock = threading.Lock()
 
     def watch(self, themes: Iterable[Theme]) -> None:
-        """To be called every few seconds."""
+        """Start an indexer for each theme that needs one, and rest. Call this every few seconds."""
         self._is_watching, start = True, time.monotonic()
         for theme in themes:
             try:
@@ -39,7 +39,7 @@ class Indexers:
         time.sleep(min((time.monotonic() - start) * REST_FACTOR, LONGEST_REST_SECONDS))
 
     def wait_for(self, theme: Theme, seconds: float) -> None:
-        """Until there is something to search or, if nobody has been watching the sources, until all is up to date."""
+        """Wait until there is something to search. If `watch` is not in use, wait until changed files are read too."""
         library, deadline = self._library_of(theme), time.monotonic() + seconds
 
         def is_ready() -> bool:
@@ -70,6 +70,7 @@ class Indexers:
             return True
 
     def _collect(self, name: str) -> None:
+        """Forget the theme's indexer if it has ended, and delay the next one if it failed."""
         if name in self._children and self._children[name].poll() is not None:
             child = self._children.pop(name)
             kill_child(child)  # it has ended, so this only closes its pipe

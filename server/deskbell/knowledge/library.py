@@ -1,4 +1,4 @@
-"""A theme's sources and its index: what is out of date, and bringing it up to date."""
+"""Tells which of a theme's sources have changed, and brings its index up to date."""
 
 import hashlib
 import json
@@ -23,7 +23,7 @@ from deskbell.records.uploads import SOURCE_PREFIX
 
 Kind = Literal["folder", "uploads", "crawl"]
 KINDS: tuple[Kind, ...] = ("folder", "uploads", "crawl")
-Progress = Callable[[Kind, int, int], None]  # done, of how many
+Progress = Callable[[Kind, int, int], None]  # called with how many are done, and the total
 COMMIT_SECONDS = 2
 WORK_PER_COMMIT = 10  # commits slow down as the index grows, and must stay a small part of the time
 RETRY_SECONDS = 900
@@ -48,7 +48,7 @@ class IndexReport:
 
 class Library:
     def __init__(self, theme: Theme, folder: Path, index_dir: Path, request: int, store: UploadStore) -> None:
-        """`request` numbers the latest request to read everything again."""
+        """Load the editors' changes. `request` is the number of the latest request to read everything again."""
         self.edits = edits = store.edits(theme.name)
         current = {upload.source for upload in edits.uploads}
         self.index = Index(
@@ -61,6 +61,7 @@ class Library:
         self._request = request
 
     def due(self) -> set[Kind]:
+        """Name the sources that have changed since they were read, or that failed and should be tried again."""
         facts = self.index.facts()
         if not facts:
             return set(KINDS) if has_sources(self._theme) or self.edits.uploads else set()
@@ -72,7 +73,7 @@ class Library:
         return due if facts["analysis"] == analysis.signature(self._theme.language) else due | {"folder"}
 
     def worth_waiting_for(self) -> set[Kind]:
-        """Name what a lone search reads first: changed files, and a crawl only if there has never been one."""
+        """Name the due sources that a search should wait for. The website counts only if it was never crawled."""
         return self.due() - ({"crawl"} if self.index.facts().get("crawl") else set())
 
     def can_answer(self) -> bool:
@@ -81,7 +82,7 @@ class Library:
         return bool(facts.get("passages") or facts.get("crawl"))
 
     def update(self, kinds: Collection[Kind] | None, progress: Progress = lambda *_: None) -> IndexReport:
-        """Read what has changed in these sources; with None, in those that are due. Waits for another indexer."""
+        """Read the changes in these sources, or with None in those that are due. Wait if another indexer is at work."""
         with self.index.locked():
             self.edits = self._store.edits(self._theme.name)
             try:
@@ -100,6 +101,7 @@ class Library:
         return report
 
     def _pass(self, writer: Writer, kind: Kind, report: IndexReport, progress: Progress) -> None:
+        """Read one source into the index, and remove the documents that it no longer has."""
         state, known = self._state(kind), writer.known(kind)  # the state first, so that no edit is missed
         found, outages, read, settle_at = set[str](), 0, 0, max(FIRST_SETTLING, len(known.sources))
         commit_at = time.monotonic() + COMMIT_SECONDS
@@ -150,6 +152,7 @@ class Library:
         return Crawl(self._theme.knowledge, extractor)
 
     def _state(self, kind: Kind) -> str:
+        """Hash all that decides whether this source must be read again."""
         basis: object = self._theme.knowledge
         if kind == "folder":
             basis = fingerprint(self._folder)

@@ -1,4 +1,4 @@
-"""The one splitter: it cuts Markdown into blocks, and packs those into passages that a model can be given whole."""
+"""Cuts Markdown into blocks, and packs those into passages that a model can be given whole."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -29,7 +29,7 @@ class Block(NamedTuple):
     heading: str
     text: str
     region: int  # rises where a page's main part, sidebar or footer begins or ends
-    is_followed: bool = False  # by such a boundary
+    is_followed: bool = False  # whether such a boundary comes right after it
 
 
 def without_link_targets(markdown: str) -> str:
@@ -56,7 +56,8 @@ def blocks(markdown: str) -> list[Block]:
             path = [above for above in path if above[0] < level] + ([(level, text)] if text else [])
             if level == 1 and not text:
                 region += 1
-                found[-1:] = [block._replace(is_followed=True) for block in found[-1:]]
+                if found:
+                    found[-1] = found[-1]._replace(is_followed=True)
         is_bare = bool(level and text)
     return found
 
@@ -67,7 +68,10 @@ def _parts(markdown: str, as_written: bool = False) -> Iterator[tuple[int, str]]
     for line in markdown.split("\n"):
         heading = None if fence or len(line) > LONGEST_OWN_HEADING else _HEADING.fullmatch(line)
         if marks := re.match(r"(`{3,})[^`]*$", line):
-            fence = ("" if line.startswith(fence) else fence) if fence else marks[1]
+            if not fence:
+                fence = marks[1]
+            elif line.startswith(fence):
+                fence = ""
         if heading or not (fence or line.strip()):
             if lines:
                 yield 0, "\n".join(lines)
@@ -104,7 +108,7 @@ def _packed(texts: Iterable[str]) -> Iterator[str]:
 
 
 def _pieces(text: str) -> Iterator[str]:
-    """Cut a long block. Each piece repeats what its beginning needs: the table's top, the row's labels, a strike."""
+    """Cut a long block into pieces. Each repeats the table's header, row labels or strike mark that it begins in."""
     most, start, is_struck = LONGEST - LONGEST_LABEL - 2, 0, False
     top = found[0] if (found := _TABLE_TOP.match(text)) else ""
     if len(top) > 2 * LONGEST_REPEAT:  # a very wide table
@@ -115,7 +119,8 @@ def _pieces(text: str) -> Iterator[str]:
         if end - start > room:  # no piece is left too short to make sense
             end = _last_break(text, start + room // 3, min(start + room, len(text) - room // 3))
         piece, start = text[start:end], end
-        is_struck ^= piece.count("~~") % 2 == 1 and not text.startswith("```")
+        if piece.count("~~") % 2 and not text.startswith("```"):
+            is_struck = not is_struck
         is_struck = is_struck and "~~" in text[end : end + 50 * LONGEST]
         if piece.strip():
             yield before + piece.strip() + ("~~" if is_struck else "")
@@ -134,6 +139,7 @@ def _row_so_far(text: str, position: int) -> str:
 
 
 def _last_break(text: str, earliest: int, latest: int) -> int:
+    """Find the best place to cut between these positions."""
     for pattern in _BREAKS:
         if ends := [match.end() for match in pattern.finditer(text, earliest, latest)]:
             return ends[-1]

@@ -1,4 +1,4 @@
-"""How well a passage answers a query: BM25 over stems and grams, and the share of the query that it holds."""
+"""Scores a passage for a query: by BM25 over stems and grams, and by the share of the query's words that it has."""
 
 import math
 from collections import Counter
@@ -18,7 +18,7 @@ GRAM, PROMINENT = "#", "!"  # marks that keep these terms apart from stems
 class Analysed(NamedTuple):
     """A text in a form in which terms can be counted without analysing it again."""
 
-    stems: str  # each between spaces of its own
+    stems: str  # each with a space before and after it
     letters: str
 
     @classmethod
@@ -29,7 +29,7 @@ class Analysed(NamedTuple):
         return self.letters.count(term[1:]) if term[0] == GRAM else self.stems.count(f" {term} ")
 
     def has(self, word: Word) -> bool:
-        """In any form, as part of a compound, or in parts."""
+        """Tell whether the text has the word in any form, as part of a compound, or split into parts."""
         if f" {word.stem} " in self.stems:
             return True
         if word.is_pair:
@@ -40,6 +40,7 @@ class Analysed(NamedTuple):
         return word.stem in self.letters or found >= GRAMS_FOR_A_MATCH * len(word.grams)
 
     def share_of(self, words: Sequence[Word]) -> float:
+        """Return the share of these words that the text has."""
         found = [self.has(word) for word in words]
         # Half of all pairs straddle two words, and their absence means nothing.
         missed = sum(0.5 if word.is_pair else 1 for word, is_found in zip(words, found, strict=True) if not is_found)
@@ -47,7 +48,11 @@ class Analysed(NamedTuple):
 
 
 def passage_terms(heading: Sequence[Word], body: Sequence[Word]) -> set[str]:
-    """What a passage is filed under. Those that are about a word can be told from those that mention it."""
+    """List the terms that a passage is indexed under.
+
+    A stem that is in the heading or is often repeated is also listed as prominent. That tells a passage that is about a
+    word from one that only mentions it.
+    """
     repeats = Counter(word.stem for word in body)
     prominent = {word.stem for word in heading} | {s for s, n in repeats.items() if n >= REPEATS_FOR_PROMINENCE}
     distinct = {*heading, *body}
@@ -56,12 +61,13 @@ def passage_terms(heading: Sequence[Word], body: Sequence[Word]) -> set[str]:
 
 
 def query_terms(words: Sequence[Word]) -> dict[str, float]:
-    """With their weights."""
+    """List the terms to search for, each with its weight."""
     terms = {GRAM + gram: GRAMS_WEIGHT / len(word.grams) for word in words for gram in word.grams}
     return terms | {word.stem: 1 for word in words}
 
 
 def rarity(passages_with_term: int, passages: int) -> float:
+    """Compute BM25's inverse document frequency."""
     return math.log(1 + (passages - passages_with_term + 0.5) / (passages_with_term + 0.5))
 
 

@@ -18,7 +18,7 @@ _HOME_PAGE = re.compile(r"(?:https?://[^/]+)?(?:/\w\w)?/?(?:index\.\w+)?")
 
 
 class DocumentProfile(NamedTuple):
-    """A document, as far as it is compared with others."""
+    """What is compared of a document in order to find copies and repeated blocks."""
 
     source: str
     digest: str
@@ -56,7 +56,7 @@ def common_keys(pages: Iterable[DocumentProfile]) -> set[str]:
 
 
 class Originals:
-    """Tells copies from originals. Of two documents, the one that it is shown first is the original."""
+    """Tells copies from originals. Of two equal documents, the one that is passed in first is the original."""
 
     def __init__(self) -> None:
         self._by_digest: dict[str, str] = {}
@@ -64,6 +64,7 @@ class Originals:
         self._sites: dict[str, set[str]] = defaultdict(set)
 
     def original_of(self, page: DocumentProfile, common: Collection[str]) -> str | None:
+        """Return the source that this page is a copy of, or None if it is an original."""
         if (same := self._by_digest.setdefault(page.digest, page.source)) != page.source:
             return same
         # Some sites name their home page as the canonical address of every page.

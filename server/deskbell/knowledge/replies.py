@@ -1,4 +1,4 @@
-"""What a server's reply holds: which type of file, and what is remembered of it."""
+"""Tells which type of file a server's reply holds, and what to remember of it."""
 
 import json
 from dataclasses import dataclass, field, replace
@@ -27,7 +27,7 @@ _OFFICE_TYPES = ("application/vnd.openxmlformats-officedocument.", "application/
 
 @dataclass(frozen=True)
 class Stamp:
-    """What a crawl must remember of a page in order to pass it without reading it again."""
+    """What a crawl remembers of a page, so that the next can follow its links without parsing it again."""
 
     url: str = ""  # after redirects
     etag: str = ""
@@ -63,7 +63,7 @@ class UnknownType(Unreadable):
 
 
 def format_served(reply: Reply) -> Format | None:
-    """Go by the name where there is a known one, since servers call CSV and Markdown plain text, or Excel."""
+    """Choose the format by the file name if possible, since servers label CSV and Markdown as plain text or Excel."""
     media_type = _headers(reply).get_content_type() if "content-type" in reply.headers else ""
     declared = "office" if media_type.startswith(_OFFICE_TYPES) else _MEDIA_TYPES.get(media_type)
     return declared if declared == "html" else format_of(_name(reply)) or declared
@@ -81,7 +81,7 @@ def title_of(reply: Reply, content: Content) -> str:
 
 
 def _charset(reply: Reply) -> str | None:
-    """Give the declared charset, unless it is one that browsers ignore, such as "none"."""
+    """Return the declared charset, unless it is one that browsers ignore, such as "none"."""
     label = _headers(reply).get_content_charset()
     try:
         return turbohtml.parse(b"", encoding=label).encoding if label else None

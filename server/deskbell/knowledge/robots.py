@@ -1,4 +1,4 @@
-"""What a site tells crawlers, outside its robots.txt."""
+"""Reads what a page tells crawlers in its meta tags and headers."""
 
 import re
 

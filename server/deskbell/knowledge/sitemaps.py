@@ -40,7 +40,7 @@ def _check_count(count: int) -> None:
 
 
 class _SitemapReader:
-    """Keeps the entries alone, so that no tree grows in memory."""
+    """Receives the XML parser's events and keeps only the entries, so that no tree grows in memory."""
 
     def __init__(self) -> None:
         self.is_index = False
@@ -50,7 +50,7 @@ class _SitemapReader:
         self._location: list[str] = []
 
     def doctype(self, name: str, *_: object) -> None:
-        """Only a DOCTYPE can declare entities."""
+        """Refuse any DOCTYPE, since it can declare entities that expand without limit."""
         raise Unreadable(_NOT_A_SITEMAP if name.lower() == "html" else "It has a DOCTYPE. Remove that.")
 
     def start(self, tag: str, _: object) -> None:

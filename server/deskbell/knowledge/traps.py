@@ -13,7 +13,7 @@ PROBLEM = (
 )
 CALENDAR_STEPS = 24  # from one dated page to the next
 STALE_STEPS = 100  # from one page with no new word to the next of its series
-SPARE_PAGES = 20  # that a series may spend on nothing new, beside three for each page with something new
+SPARE_PAGES = 20  # a series may have this many useless pages, and three more for each useful one
 MOST_SEGMENT_REPEATS = 3
 _DATED = re.compile(
     r"(?i)(?:(?<!\d)(?:19|2\d)\d\d[-/_.]?[01]?\d(?:[-/_.]?[0-3]?\d)?|[0-3]?\d[-.][01]?\d[-.](?:19|2\d)\d\d)(?:/|\.\w+)?(?:$|&|\?)"
@@ -33,6 +33,8 @@ class Trail(NamedTuple):
 
 
 class Traps:
+    """Counts, for each series of similar addresses, how many pages brought new words and how many did not."""
+
     def __init__(self) -> None:
         self._words: set[str] = set()
         self._useful, self._wasted = Counter[str](), Counter[str]()
@@ -54,7 +56,7 @@ class Traps:
         return self._wasted[series] <= SPARE_PAGES + 3 * self._useful[series]
 
     def record(self, url: URL, trail: Trail, is_new: bool, is_copy: bool) -> Trail:
-        """Note what a page brought, and give the trail of the pages that it links to."""
+        """Note what a page brought, and return the trail for the pages that it links to."""
         series, is_dated = series_of(url), _is_dated(url)
         is_filtered = b"&" in url.query
         if is_new:

@@ -1,4 +1,4 @@
-"""Changes an index. Readers see each document either as it was or as it is, whenever the writer is stopped."""
+"""Changes an index. Whenever the writer is stopped, readers see each document whole, either old or new."""
 
 import json
 import secrets
@@ -27,7 +27,7 @@ _COMPARED = "source, digest, site, canonical, keys"
 
 @contextmanager
 def writing(index: Index, language: str) -> Iterator["Writer"]:
-    """Open the index, or make it, for the holder of its lock. What is not committed is lost."""
+    """Open or create the index for writing. The caller must hold its lock. Uncommitted changes are lost."""
     facts = index.facts()
     if not facts:
         index.discard()
@@ -48,7 +48,7 @@ def writing(index: Index, language: str) -> Iterator["Writer"]:
 def _create_tables(db: "Database") -> None:
     db.table("facts").create({"name": str, "value": str}, pk="name")
     texts = ("kind", "source", "title", "url", "problem", "unread", "copy_of", "digest", "site", "canonical")
-    # `keys` has one for each block, and `omitted` those whose blocks another page keeps; NULL stands for all.
+    # `keys` has a hash of each block. `omitted` has those that another page keeps, or NULL if all are left out.
     columns = {"id": int, "indexed_at": float} | dict.fromkeys((*texts, "omitted", "keys", "stamp", "text"), str)
     documents = db.table("documents").create(columns, pk="id", defaults={"title": "", "problem": "", "unread": ""})
     documents.create_index(["source"], unique=True).create_index(["site", "digest"])
@@ -73,7 +73,7 @@ class Writer:
         self._keepers: dict[str, dict[str, str]] = facts.get("keepers", {})  # by host and block, the page that has it
 
     def check(self) -> None:
-        """Read the whole file, so that damage shows."""
+        """Read the whole file, and raise if it is damaged."""
         if (verdict := self._db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
             raise sqlite3.DatabaseError(verdict)
 
@@ -89,6 +89,7 @@ class Writer:
         return read_facts(self._db).get(name)
 
     def note(self, **facts: object) -> None:
+        """Store these values among the index's facts."""
         rows = ({"name": name, "value": json.dumps(value)} for name, value in facts.items())
         self._db.table("facts").upsert_all(rows, pk="name")
 
@@ -112,14 +113,17 @@ class Writer:
             self._is_settled = self._is_settled and not document["digest"]
 
     def settle(self, left_out: Collection[str]) -> None:
-        """Give each copied document and each repeated block one keeper, and none to what editors have left out."""
+        """Keep each copied document and each repeated block searchable in only one place.
+
+        Documents that editors have left out get no passages, and neither do their copies.
+        """
         if self._is_settled and self.fact("left_out") == sorted(left_out):
             return
         common: dict[str, set[str]] = {}  # by host, what is common in any of its languages
         for (site,) in self._db.execute("SELECT DISTINCT site FROM documents WHERE site <> ''").fetchall():
             common.setdefault(site.partition(" ")[0], set()).update(repetition.common_keys(self._sample(site)))
         originals, self._keepers, changes = repetition.Originals(), {host: {} for host in common}, []
-        # The left out come first, so that their copies go with them; then the home page, or the nearest to it.
+        # Left-out documents come first, so that their copies go with them. Then the shortest address wins.
         order = "source NOT IN (SELECT value FROM json_each(?)), canonical <> coalesce(url, ''), length(source), source"
         for (number,) in self._db.execute(
             f"SELECT id FROM documents WHERE digest <> '' ORDER BY {order}", [json.dumps(list(left_out))]
@@ -182,6 +186,7 @@ class Writer:
         return map(_page, rows)
 
     def _omitted(self, page: repetition.DocumentProfile) -> str:
+        """List the keys of this page's blocks that another page keeps."""
         keepers = self._keepers.get(page.host, {})
         return " ".join(sorted({key for key in page.keys if keepers.get(key, page.source) != page.source}))
 

@@ -21,13 +21,13 @@ FOLDER = Path(__file__).parent
 
 
 def code_of(language: str) -> str:
-    """Without the region."""
+    """Remove the region from a language tag: "de-AT" becomes "de"."""
     return language.partition("-")[0].lower()
 
 
 @functools.cache
 def having(part: str) -> list[str]:
-    """English first."""
+    """List the languages that have this file, English first."""
     return sorted((path.parent.name for path in FOLDER.glob(f"*/{part}.json")), key=lambda code: (code != "en", code))
 
 
@@ -37,7 +37,7 @@ def own_or_english(language: str, part: str) -> str:
 
 @functools.lru_cache
 def texts(language: str, part: str) -> Json:
-    """Empty if the language lacks this part."""
+    """Load one of a language's files or folders. The result is empty if the language lacks it."""
     folder = FOLDER / code_of(language)
     files = [*folder.glob(f"{part}.json"), *sorted(folder.glob(f"{part}/*.json"))]
     return {key: text for file in files for key, text in json.loads(file.read_bytes()).items()}

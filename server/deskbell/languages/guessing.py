@@ -9,7 +9,7 @@ LONGEST_SAMPLE = 2000
 
 
 def guess_language(text: str, default: str) -> str:
-    """Name the language with the most signs in the text. In a tie, `default` comes first."""
+    """Name the language whose function words and letters occur most in the text. `default` wins a tie."""
     words = re.findall(r"[\u4e00-\u9fff]|[¿¡]|[^\W\d]+", text[:LONGEST_SAMPLE].lower())
 
     def signs(code: str) -> int:

@@ -24,7 +24,7 @@ PRE_TOKENIZERS = {"llama": (["Digits", "ByteLevel"], "smollm"), "granite": (["By
 
 
 def check_supported(folder: Path) -> None:
-    """Refuse other families: they would convert without an error and then talk nonsense."""
+    """Refuse other model families, which would convert without an error and then talk nonsense."""
     config, tokenizer, _ = _settings(folder)
     splitter = tokenizer.get("pre_tokenizer") or {}
     steps = [step.get("type") for step in splitter.get("pretokenizers", [splitter])]
@@ -108,7 +108,7 @@ def _write_tensors(writer: gguf.GGUFWriter, shards: list[Path], config: Json) ->
 
 
 def _interleave_halves(rows: NDArray[Any], heads: int) -> NDArray[Any]:
-    """RoPE pairs a head's row i with row i + half in transformers, and with its neighbour in llama.cpp."""
+    """Reorder rows for RoPE, which pairs row i with row i + half in transformers, but with row i + 1 in llama.cpp."""
     return rows.reshape(heads, 2, -1, rows.shape[1]).swapaxes(1, 2).reshape(rows.shape)
 
 

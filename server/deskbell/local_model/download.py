@@ -19,7 +19,7 @@ def is_installed() -> bool:
 
 
 def prepare(choice: str | None, report: Callable[[str], None]) -> Path:
-    """The GGUF file for a path, a Hugging Face repository or the default. Offline once it is cached."""
+    """Return the GGUF file for a path, a Hugging Face repository or the default. Download it if it is not cached."""
     if not is_installed():
         raise DeskbellError('The local model needs the `local` extra. In a clone: pip install ".[local]"')
     repo = choice or DEFAULT_MODEL
@@ -35,7 +35,7 @@ def prepare(choice: str | None, report: Callable[[str], None]) -> Path:
 
 
 def former_default_note(choice: str | None) -> str:
-    """Tell a site that has only the former default how to keep it."""
+    """Explain how to keep the former default model, if it is the only one in the cache. Otherwise return ""."""
     if choice or _cached(DEFAULT_MODEL).exists() or not _cached(FORMER_DEFAULT).exists():
         return ""
     return (

@@ -21,7 +21,7 @@ def publishers_gguf(repo: str, report: Callable[[str], None]) -> Path | None:
             if names:
                 return download(source, {names[0]: sizes[names[0]]}, report) / names[0]
         except HUB_ERRORS:
-            continue  # converting is the way out, and it reports a hub that is out of reach
+            continue  # the caller then downloads the weights, which reports an unreachable hub
     return None
 
 
@@ -30,9 +30,13 @@ def weights(repo: str, report: Callable[[str], None]) -> Path:
     try:
         sizes = file_sizes(repo)
         shards = {name: size for name, size in sizes.items() if Path(name).match(convert.WEIGHTS)}
-        if missing := [name for name in convert.SETTINGS if name not in sizes] + [convert.WEIGHTS] * (not shards):
+        missing = [name for name in convert.SETTINGS if name not in sizes]
+        if not shards:
+            missing.append(convert.WEIGHTS)
+        if missing:
             raise DeskbellError(f"{repo} has neither a Q8_0 or Q4_K_M GGUF file nor {missing[0]}. {convert.USE_GGUF}")
-        folder = [Path(hf_hub_download(repo, name)) for name in convert.SETTINGS][-1].parent
+        for name in convert.SETTINGS:
+            folder = Path(hf_hub_download(repo, name)).parent
         convert.check_supported(folder)  # before gigabytes are spent on it
         return download(repo, shards, report)
     except HUB_ERRORS as error:

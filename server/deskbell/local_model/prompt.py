@@ -15,10 +15,10 @@ METADATA_BYTES = 32 * 2**20  # several times what the largest vocabularies take
 
 
 def request_params(examples: Sequence[Json], question: str = "", language: str = "en") -> Json:
-    """Give the top-level fields for every Responses or Chat request to the local server.
+    """Return the top-level fields for every Responses or Chat request to the local server.
 
-    After a tool's result, a small model falls into the result's language. So it is told the question's, in that
-    language; `language` stands in where the question does not show it.
+    After a tool's result, a small model tends to answer in the result's language. So it is reminded of the question's
+    language, or of `language` if the question does not show one.
     """
     reminder = languages.texts(guess_language(question, language), "answers").get("demo_prompt", "")
     return {
@@ -29,13 +29,13 @@ def request_params(examples: Sequence[Json], question: str = "", language: str =
 
 
 def chat_template(model: Path) -> str:
-    """Choose one of our templates, or none if the model's own can present tools."""
-    # Looked up directly: gguf's reader would spend seconds on the vocabulary at every start.
+    """Return one of our templates, or "" if the model's own can present tools."""
+    # This searches the bytes, because gguf's reader would spend seconds on the vocabulary at every start.
     with model.open("rb") as file:
         head = file.read(METADATA_BYTES)
     own = _text_field(head, b"tokenizer.chat_template")
     if _text_field(head, b"general.architecture") == b"granite" and b"tool_calls" not in own:
-        name = "granite"  # Granite 3's own lists the tools, but never gets a call
+        name = "granite"  # with its own template, Granite 3 sees the tools but never calls one
     elif b"tools" not in own:
         name = "chatml"
     else:

@@ -14,7 +14,7 @@ LOG_ERRORS_ONLY = 1
 
 
 def start(choice: str) -> tuple[object, Address]:
-    # Prepared here, so that converting cannot stall the parent's event loop.
+    # The model is prepared in the child, so that converting cannot stall the parent's event loop.
     model = prepare(choice, lambda line: print(line, flush=True))
     api_key = secrets.token_urlsafe(32)
     server = _serve(model, api_key)

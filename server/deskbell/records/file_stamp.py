@@ -11,5 +11,5 @@ def file_stamp(stat: os.stat_result) -> FileStamp:
 
 
 def has_settled(stamp: FileStamp, now_ns: int) -> bool:
-    """File times are coarse: a fresher file can change again and keep its stamp, so its bytes must be compared."""
+    """Tell whether the stamp can be trusted. File times are coarse, so a fresh file can change and keep its stamp."""
     return now_ns - stamp[0] > _SETTLE_NS

@@ -10,7 +10,7 @@ FILE_BYTES = 20 << 20
 TEXT_BYTES = 1 << 20
 TEXT = "text/plain"
 PDF = "application/pdf"
-# Told by content, since a name can say anything.
+# The type is told from the content, since a name can say anything.
 SIGNATURES = {
     PDF: rb"%PDF-",
     "image/png": rb"\x89PNG\r\n",

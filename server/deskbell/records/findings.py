@@ -10,10 +10,10 @@ from deskbell.records import Json
 
 @dataclass(frozen=True)
 class Finding:
-    """A description is `{description, parameters}`."""
+    """A tool's `{description, parameters}` as last found and as accepted, or the fault that hid them."""
 
     found: Json | None = None  # None if there is a fault
-    fault: Fault | None = None  # with no file if it belongs to conf.json, and with no place if to the tool's entry
+    fault: Fault | None = None  # an empty file means conf.json, and an empty place the tool's entry
     accepted: Json | None = None  # the description that the model may be given
     asked_at: float = field(default=0, compare=False)
 

@@ -39,7 +39,7 @@ class Correction:
 
     @property
     def embedded_texts(self) -> dict[str, str]:
-        """By digest: its question alone, and then with its answer, as a hit has it."""
+        """Return the two texts that get a vector, by digest: the question alone, and the question with its answer."""
         return {
             passage_digest(self.question, "", ""): self.question,
             passage_digest(self.question, "", self.answer): f"{self.question}\n{self.answer}",
@@ -61,7 +61,7 @@ class Unanswered:
 
 @dataclass(frozen=True)
 class IndexStatus:
-    """Of this machine's index."""
+    """The state of a theme's search index on this machine."""
 
     documents: int
     failures: int
@@ -71,7 +71,7 @@ class IndexStatus:
 
 
 def titled(title: str, heading: str) -> str:
-    """A passage's path of headings, from its document's title on."""
+    """Put the document's title in front of a passage's path of headings, unless that begins with it."""
     return heading if heading.startswith(title) else " › ".join(filter(None, (title, heading)))
 
 

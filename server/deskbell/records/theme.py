@@ -118,7 +118,7 @@ class Theme:
         return next(iter(exact + related), None)
 
     def in_language(self, wanted: str) -> "Theme":
-        """Give the theme with its texts in that language or, if it does not serve it, in the default one."""
+        """Return the theme with its texts in that language or, if it does not serve it, in the default one."""
         if not self.translations:
             return self
         language = self.find_language(wanted) or self.language
@@ -126,6 +126,7 @@ class Theme:
         return replace(theme, tools=self.switched(theme.tools))
 
     def switched(self, tools: dict[str, Tool]) -> dict[str, Tool]:
+        """Return the tools with the editors' on and off switches applied."""
         return {
             name: replace(tool, enabled=self.switches[name]) if name in self.switches else tool
             for name, tool in tools.items()

@@ -20,7 +20,7 @@ class Upload:
 
     @property
     def source(self) -> str:
-        """Name it in the index. With other bytes it is another source, so that the old text is withdrawn at once."""
+        """Return its name in the index. That changes with its bytes, so a replaced text is withdrawn at once."""
         return f"{SOURCE_PREFIX}{self.id}-{self.digest[:8]}/{self.name or 'text.txt'}"
 
 

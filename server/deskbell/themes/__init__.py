@@ -1,4 +1,4 @@
-"""Themes: from a conf.json to a `Theme`, or to the faults that stand in the way."""
+"""Turns a conf.json into a `Theme`, or into the list of its faults."""
 
 from deskbell.themes.catalog import THEME_NAME, Themes
 from deskbell.themes.parse import parse_theme, parse_tools

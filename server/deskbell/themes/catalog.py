@@ -1,4 +1,4 @@
-"""A site's themes: found on disk, read again when edited, and kept serving through a broken edit."""
+"""Finds a site's themes, reads them again when edited, and keeps the last good version through a broken edit."""
 
 import copy
 import json
@@ -45,7 +45,7 @@ class _Reading:
 
 @dataclass(frozen=True)
 class _Serving:
-    """What answers while the file stays as it was read."""
+    """The version of a theme that serves until its file changes: the file's own, or the last good one."""
 
     report: Report  # identifies the reading
     chatbot: Json
@@ -72,7 +72,7 @@ class Themes:
         return names[0] if len(names) == 1 else None
 
     def from_file(self, name: str, overrides: Json | None = None) -> Theme:
-        """The theme to serve: the file's, or the last good one while the file is broken."""
+        """Return the theme as its file has it, or its last good version while the file is broken."""
         serving = self._serve(name)
         theme = self._variant(name, serving, overrides) if overrides and serving.theme else serving.theme
         if theme is None:
@@ -80,16 +80,16 @@ class Themes:
         return theme
 
     def conf(self, name: str) -> Json:
-        """The `chatbot` object behind `from_file(name)`."""
+        """Return a copy of the `chatbot` object that `from_file(name)` was built from."""
         self.from_file(name)
         return copy.deepcopy(self._serving[name].chatbot)
 
     def declared_tools(self, name: str) -> dict[str, Tool]:
-        """The tools in the file as it is now, however faulty. For showing, never for calling."""
+        """Return the tools in the file as it is now, however faulty. They are for showing, and never for calling."""
         return self._read(name).draft.tools
 
     def declaration(self, name: str, tool: str) -> tuple[str, str]:
-        """The file and the place in it that give one of `declared_tools` its name."""
+        """Return the file and the JSON path where one of `declared_tools` is named."""
         reading = self._read(name)
         return reading.report.file, json_path(place_of_name(reading.chatbot, tool))
 

@@ -1,4 +1,4 @@
-"""From the bytes of a conf.json to its `chatbot` object."""
+"""Parses the bytes of a conf.json into its `chatbot` object."""
 
 import json
 import math
@@ -26,7 +26,7 @@ def read_chatbot(content: bytes, report: Report) -> Json | None:
 
 
 def read_json(content: bytes, report: Report, *, if_empty: str) -> object:
-    """The document, or None and an error in `report`. `if_empty` is the advice for an empty file."""
+    """Parse the JSON, or report an error and return None. `if_empty` is the advice for an empty file."""
     if len(content) > MAX_BYTES:
         report.error("", "The file is larger than 2 MB.", "Shorten it; long texts belong in knowledge/.")
         return None
@@ -45,7 +45,7 @@ def read_json(content: bytes, report: Report, *, if_empty: str) -> object:
 
 
 def check_values(value: object, place: Place, report: Report) -> bool:
-    """Whether `value` is plain JSON that can be walked, stored and sent."""
+    """Tell whether `value` is plain JSON that can be walked, stored and sent. If not, report why."""
     if len(place) > MAX_DEPTH:
         report.error(place[:6], f"This is nested more than {MAX_DEPTH} levels deep.", "Flatten it.")
         return False

@@ -28,7 +28,7 @@ _MISPLACED_KEYS = {
 
 
 def model_name(entry: Json) -> str | None:
-    """Give the name under which the model calls an entry's tool. MCP allows names that model APIs refuse."""
+    """Return the name under which the model calls an entry's tool. MCP allows names that model APIs refuse."""
     name = entry.get("alias", entry.get("name"))
     if not isinstance(name, str):
         return None
@@ -39,7 +39,7 @@ def model_name(entry: Json) -> str | None:
 
 
 def read_described(raw: Json, place: Place, report: Report, servers: Mapping[str, McpServer]) -> tuple[Json, Json]:
-    """Check an entry. Returns its sound keys, and the fields of `Tool` that say what implements it."""
+    """Check an entry. Return its valid keys, and the fields of `Tool` that say what implements it."""
     for key in [key for key in _MISPLACED_KEYS if key in raw]:
         report.error((*place, key), f"An entry of the type {quote(raw['type'])} has no such key.", _MISPLACED_KEYS[key])
     entry = {key: value for key, value in raw.items() if key not in _MISPLACED_KEYS}

@@ -6,6 +6,7 @@ from deskbell.records.theme import Theme
 
 
 def theme_file(theme: Theme, name: str) -> Path | None:
+    """Find a file in the theme's folder. Return None if it is missing, or if the name leads out of the folder."""
     if theme.folder is None:
         return None
     path = (theme.folder / name).resolve()

@@ -1,4 +1,4 @@
-"""From a saved object of the Assistants API to a `chatbot` object on Responses, and what was left behind."""
+"""Converts a saved assistant into a `chatbot` object for the Responses API, and notes what could not be kept."""
 
 import json
 import re
@@ -21,7 +21,7 @@ _INSTEAD = {
 
 
 def read_assistants(content: bytes, file: str) -> list[Json]:
-    """The assistants in a file: one object, a list of them, or the API's list reply."""
+    """Read the assistants in a file, which may hold one object, a list of them, or the API's list reply."""
     report = Report(file)
     document = read_json(content, report, if_empty="save it again")
     check_values(document, (), report)
@@ -34,7 +34,7 @@ def read_assistants(content: bytes, file: str) -> list[Json]:
 
 
 def convert(assistant: Json) -> tuple[Json, list[str]]:
-    """A faultless `chatbot` object, and a note on each thing that it does not carry over as it was."""
+    """Return a valid `chatbot` object, and a note on each thing that was changed or left out."""
     notes: list[str] = []
     model = assistant["model"]
     is_retired = bool(_RETIRED.match(model))
@@ -67,7 +67,7 @@ def _is_assistant(value: object) -> bool:
 
 
 def _without_nulls(value: Json) -> Json:
-    """One level only: in a schema, a null has a meaning."""
+    """Drop the null values of the top level only, since a null inside a schema has a meaning."""
     return {key: item for key, item in value.items() if item is not None}
 
 

@@ -21,7 +21,7 @@ _ANNOTATIONS = ("example", "examples", "definitions", "minContains", "maxContain
 
 
 def check_parameters(schema: Json, place: Place, report: Report) -> bool:
-    """Report what is wrong with the schema. Returns whether it is free of errors."""
+    """Report what is wrong with the schema, and return whether it is free of errors."""
     own = Report(report.file, report.tool)
     _check_against_metaschema(schema, place, own)
     if not own.errors:

@@ -30,14 +30,14 @@ _UNSET_IF_EMPTY = ("model", "base_url", "api_key_env", "assistant_id", "queue")
 
 
 def parse_theme(name: str, chatbot: Json, file: str, folder: Path | None = None) -> tuple[Theme | None, list[Fault]]:
-    """The theme, or None if any of the faults is an error."""
+    """Return the theme and its faults. The theme is None if any fault is an error."""
     report = Report(file)
     theme = draft_theme(name, chatbot, report, folder)
     return None if report.errors else theme, report.faults
 
 
 def parse_tools(entries: Sequence[Json], origin: str) -> dict[str, Tool]:
-    """Tools from entries in either list's form. `origin` says in errors where they came from."""
+    """Build tools from entries in the form of either list. Errors name `origin` as their file."""
     report, tools = Report(origin), {}
     if check_values(list(entries), ("tools",), report):
         tools = merge_lists(read_list(entries, ("tools",), report, nested=None, servers={}), {}, report)
@@ -47,7 +47,7 @@ def parse_tools(entries: Sequence[Json], origin: str) -> dict[str, Tool]:
 
 
 def draft_theme(name: str, chatbot: Json, report: Report, folder: Path | None) -> Theme:
-    """As much of the theme as can be read. It is fit to serve only if the report has no errors."""
+    """Build as much of the theme as can be read. It is fit to serve only if the report has no errors."""
     if not check_values(chatbot, ("chatbot",), report):
         return Theme(name, folder)
     chatbot = group_strings_by_key(chatbot)

@@ -1,4 +1,4 @@
-"""Collects the faults of one file and words their places."""
+"""Collects the faults of one file, and writes their places as JSON paths."""
 
 import difflib
 import json
@@ -17,7 +17,7 @@ class Report:
     faults: list[Fault] = field(default_factory=list)
 
     def about(self, tool: str | None) -> "Report":
-        """The same report, with what is added through it filed under `tool`."""
+        """Return a view of this report that attributes the faults added through it to `tool`."""
         return replace(self, tool=tool and printable(tool))
 
     def error(self, place: Place | str, problem: str, fix: str) -> None:

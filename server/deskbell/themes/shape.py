@@ -1,4 +1,4 @@
-"""Checks values against the published schema of conf.json, and words what it finds."""
+"""Checks values against the published schema of conf.json, and explains each violation."""
 
 import json
 import re
@@ -49,7 +49,7 @@ def _validator(part: str) -> Draft202012Validator:
 
 
 def check_shape(part: str, value: object, place: Place, report: Report) -> list[Place]:
-    """Check `value` as "chatbot", or as one of the schema's definitions. Returns where in it the errors are."""
+    """Check `value` as "chatbot" or as one of the schema's definitions. Return the places of the errors in it."""
     wrong = []
     for error in _validator(part).iter_errors(value):
         at = (*place, *error.absolute_path)
@@ -81,7 +81,7 @@ def _report_unknown_keys(error: ValidationError, place: Place, report: Report, *
 
 
 def check_beside_chatbot(document: Json, report: Report) -> None:
-    """Report our keys that have slipped out of "chatbot". Any other key there is some other program's."""
+    """Report deskbell's keys that stand outside "chatbot". Other keys there may belong to another program."""
     for key in document.keys() - {"chatbot", *document["chatbot"]}:
         if near := nearest(key, _keys_of("chatbot"), cutoff=TYPO_LIKENESS):
             report.error(

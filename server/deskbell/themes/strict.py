@@ -27,7 +27,7 @@ _OR_RELAX = ', or set "strict": false.'
 
 
 def check_strict(schema: Json, place: Place, report: Report) -> None:
-    """`schema` has passed `check_parameters`."""
+    """Report what strict mode would refuse. The schema must have passed `check_parameters`."""
     if "anyOf" in schema:
         report.error(place, 'Strict mode refuses "anyOf" at the top.', "Move it into a property" + _OR_RELAX)
     parts = list(subschemas(schema, place))

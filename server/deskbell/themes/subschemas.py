@@ -15,7 +15,7 @@ _BY_NAME = ("properties", "patternProperties", "dependentSchemas", "dependencies
 
 
 def slots(schema: Json) -> Iterator[tuple[Place, object]]:
-    """Whatever stands where a schema may, `true` and `false` included."""
+    """Yield each value that stands where a subschema may, including `true` and `false`."""
     for keyword, value in schema.items():
         if keyword not in SAME_VALUE and keyword not in _OTHER_VALUE:
             continue

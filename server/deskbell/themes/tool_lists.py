@@ -13,7 +13,7 @@ from deskbell.themes.shape import check_shape, illegal_name
 from deskbell.themes.strict import check_strict
 
 MAX_TOOLS = 128
-# Where an entry has its words for people, by whether it is nested.
+# The keys that hold an entry's labels, by whether the entry is nested.
 _LABEL_KEYS = {True: {"name": "name", "description": "description"}, False: {"name": "label"}}
 # For each of our own keys, how the safer of two values is picked.
 _SAFER = {
@@ -42,7 +42,7 @@ class ToolEntry:
 def read_list(
     entries: Sequence[Any], place: Place, report: Report, nested: bool | None, servers: Mapping[str, McpServer]
 ) -> dict[str, ToolEntry]:
-    """`nested` is the form that entries must have; None takes either."""
+    """Read one list of tools. `nested` says whether entries must have a "function" object; None allows both forms."""
     if len(entries) > 4 * MAX_TOOLS:
         report.error(place, f"The list has {len(entries)} entries.", f"Keep to {MAX_TOOLS} tools.")
         return {}
@@ -64,7 +64,7 @@ def read_list(
 
 
 def merge_lists(own: dict[str, ToolEntry], other: dict[str, ToolEntry], report: Report) -> dict[str, Tool]:
-    """`own` is the list of the theme's API, and wins."""
+    """Merge the two lists into tools. `own` is the list of the theme's API, and wins where they differ."""
     tools = {
         name: _merge([entries[name] for entries in (own, other) if name in entries], report.about(name))
         for name in {**own, **other}

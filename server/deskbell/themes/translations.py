@@ -110,11 +110,13 @@ def _spellings(language: str) -> tuple[str, ...]:
 
 
 def _own_text(texts: Json, language: str) -> Any:
+    """Return the text that is given for this language, or None."""
     by_code = {normalise_language(code): text for code, text in texts.items()}
     return next((by_code[code] for code in _spellings(language) if code in by_code), None)
 
 
 def _text(texts: Json, language: str, default: str) -> Any:
+    """Return the text in this language, else in the default one, else in any."""
     choices = (_own_text(texts, language), _own_text(texts, default), *texts.values())
     return next((text for text in choices if text is not None), None)
 

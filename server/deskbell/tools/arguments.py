@@ -103,7 +103,7 @@ def _violations(schema: str, arguments: Json) -> list[ValidationError]:
 
 @lru_cache(maxsize=1024)
 def _validators(schema_text: str) -> tuple[Validator, Validator]:
-    """The schema's validator, and one to which no float is an integer."""
+    """Build two validators for the schema: the usual one, and one that accepts no float as an integer."""
     schema = json.loads(schema_text)
     dialect = validators.validator_for(schema, default=Draft202012Validator)
     schema.pop("$schema", None)  # or a `$ref` to the root would switch back to the stock validator

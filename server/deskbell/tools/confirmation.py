@@ -16,7 +16,7 @@ _BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\uf
 
 
 def describe_arguments(tool: Tool, arguments: Json, timezone: str = "UTC") -> list[Json]:
-    """Give a `{label, value}` for every argument, so that a visitor approves exactly what will run.
+    """Return a `{label, value}` for every argument, so that a visitor approves exactly what will run.
 
     Where the value has a date, a time or a number, `parts` has it in pieces for the widget to format.
     """

@@ -55,7 +55,7 @@ _Check = Callable[[_Definition], Fault | None]
 
 
 def python_name(tool_name: str) -> str:
-    """`get-events` is served by `get_events`, `import` by `import_` and `3d_view` by `_3d_view`."""
+    """Name the function for a tool: `get_events` for `get-events`, `import_` for `import`, `_3d` for `3d`."""
     name = tool_name.replace("-", "_")
     if name[:1].isdigit():
         return f"_{name}"
@@ -76,12 +76,12 @@ class FunctionIndex:
                 self._definitions.setdefault(definition.function.name, []).append(definition)
 
     def find(self, name: str) -> Function | None:
-        """The one sound function for a tool's name. If there is none, `faults` says why."""
+        """Return the function that serves this tool name. If there is no single valid one, `faults` says why."""
         found = self._definitions.get(python_name(name), [])
         return found[0].function if len(found) == 1 and not found[0].fault else None
 
     def locate(self, name: str) -> Function | None:
-        """Give the one function of this name, whatever its signature."""
+        """Return the only function of this name, whatever its signature."""
         found = self._definitions.get(python_name(name), [])
         return found[0].function if len(found) == 1 else None
 
@@ -132,6 +132,7 @@ class FunctionIndex:
         return file.fault
 
     def _may_be_met_by_code(self, kind: str) -> bool:
+        """Tell whether some file changes the environment or the import path, which parsing cannot follow."""
         every = (file.requirements for file in self._files.values())
         return any(each.changes_environment if kind == "setting" else each.changes_imports for each in every)
 
@@ -143,6 +144,8 @@ class FunctionIndex:
 
 
 class Functions:
+    """Scans functions/, and parses a file again only when it has changed."""
+
     def __init__(self, site_dir: Path, environment: Mapping[str, str] = os.environ) -> None:
         self._environment = HostEnvironment(site_dir, environment)
         self._directory = site_dir / "functions"
@@ -216,7 +219,7 @@ def _parse(source: bytes, file: str, digest: bytes) -> _File:
         else:
             requirements = read_requirements(tree, source, file.removeprefix(DIRECTORY))
             return _File(digest, tuple(_definitions(tree, module, file)), requirements=requirements)
-    # What a broken file seems to define, so that its tools show this fault and not "missing".
+    # Guess what the broken file defines, so that its tools show this fault and not "missing".
     names = dict.fromkeys(re.findall(rb"(?m)^(?:\xef\xbb\xbf)?(?:async +)?def +(\w+)", source))
     return _File(digest, tuple(_Definition(Function(n.decode(), module, file, 1, False), fault) for n in names), fault)
 
@@ -241,7 +244,7 @@ def _definitions(scope: ast.AST, module: str, file: str) -> Iterator[_Definition
             )
             function = Function(node.name, module, file, node.lineno, takes_context)
             problem = _signature_problem(node)
-            filled = positional[: 1 + takes_context]
+            filled = positional[: 2 if takes_context else 1]
             receivers = tuple(p.arg for p in filled if p.arg != "arguments" and not _is_context(p))
             fault = _signature_fault(function, problem) if problem else None
             names = tuple(parameter.arg for parameter in (*positional, *node.args.kwonlyargs))
@@ -268,7 +271,7 @@ def _yield_fault(definition: _Definition) -> Fault | None:
 
 def _preview_fault(definition: _Definition, tool: Tool) -> Fault | None:
     function, known = definition.function, [*_properties(tool), "arguments", "context"]
-    # An optional one may be for another tool with the same preview, unless it is nearly the name of one of this tool's.
+    # An unknown optional parameter may serve another tool with this preview. It is a fault only if misspelt.
     unused = [name for name in _properties(tool) if name not in definition.parameters]
     misspelt = [name for name in definition.parameters if difflib.get_close_matches(name, unused, cutoff=0.8)]
     unknown = [name for name in (*definition.required, *misspelt) if name not in known]
@@ -284,6 +287,7 @@ def _signature_fault(function: Function, problem: str) -> Fault:
 
 
 def _spread_fault(definition: _Definition, properties: Collection[str]) -> Fault | None:
+    """Report a function that expects the schema's properties as separate parameters, and not in one dict."""
     for name in definition.receivers:
         if name in properties:
             problem = f"{name} is named after a property of the schema, but all arguments come in one dict"

@@ -1,4 +1,4 @@
-"""The function host, seen from the consumer: child processes that run all user code."""
+"""The consumer's side of the function hosts, which are the child processes that run all user code."""
 
 import contextlib
 import functools
@@ -19,7 +19,7 @@ START_SECONDS = 60
 
 
 class NoAnswer(Exception):
-    """The code may or may not have done its work."""
+    """A request got no reply, so the code may or may not have done its work."""
 
 
 class TimedOut(NoAnswer):
@@ -92,11 +92,14 @@ class FunctionHost:
 
 
 class HostPool:
-    """Lends hosts. After an edit, a time-out or a crash, new calls get a fresh one and the old one is killed
-    as soon as its other calls have ended."""
+    """Lends out function hosts.
+
+    After an edit, a time-out or a crash, new calls get a fresh host. The old one is killed as soon as its other calls
+    have ended.
+    """
 
     def __init__(self, site_dir: Path, environment: Mapping[str, str]) -> None:
-        if paths := os.environ.get("PYTHONPATH"):  # meant from here, and a host starts in the site
+        if paths := os.environ.get("PYTHONPATH"):  # it is relative to our directory, but a host starts in the site
             absolute = os.pathsep.join(map(os.path.abspath, paths.split(os.pathsep)))
             environment = {**environment, "PYTHONPATH": absolute}
         self._start = functools.partial(FunctionHost, site_dir, environment)
@@ -108,6 +111,7 @@ class HostPool:
 
     @contextlib.contextmanager
     def shared(self, code_version: Hashable, parser: Json | None = None) -> Iterator[FunctionHost]:
+        """Lend the host that calls share. Replace it first if the functions or the parser's module have been edited."""
         with self._lock:
             if parser and parser["edited_at"] > self._parser_edits.setdefault(parser["class"], parser["edited_at"]):
                 self._parser_edits[parser["class"]] = parser["edited_at"]
@@ -128,7 +132,7 @@ class HostPool:
 
     @contextlib.contextmanager
     def private(self) -> Iterator[FunctionHost]:
-        """A host for one call, out of reach of any other function's crash."""
+        """Lend a new host for one call, so that no other function's crash can affect it."""
         with self._private_slots:
             host = self._start()
             try:

@@ -21,7 +21,7 @@ from deskbell.tools import user_code
 
 
 def answer(request: Json) -> str:
-    """One line of JSON, whatever the user's code does."""
+    """Carry out a request and return the reply as one line of JSON, whatever the user's code raises."""
     try:
         return json.dumps({"id": request["id"], "value": user_code.perform(request)}, allow_nan=False)
     except ToolError as error:
@@ -44,9 +44,9 @@ class _MaskedOutput(io.TextIOWrapper):
 
 
 def mask_output() -> None:
-    """A function may print or log a traceback by itself, and its output goes straight to the log."""
+    """Mask secrets in what functions print, since their output goes straight to the log."""
     with contextlib.suppress(DeskbellError):  # .env may be in mid-edit
-        Settings.load(Path.cwd())  # which tells the mask what is secret
+        Settings.load(Path.cwd())  # loading registers the secrets to mask
     sys.stdout, sys.stderr = (
         _MaskedOutput(stream.buffer, stream.encoding, stream.errors, write_through=True)
         for stream in (sys.stdout, sys.stderr)

@@ -61,6 +61,7 @@ class _Probe(Generic[T]):
         self._idle.wait()
 
     def take(self, answer: T) -> None:
+        """Store an answer and schedule the next question. After a failure that is soon, with a growing pause."""
         self.answer = answer
         pause = self._fresh_for if self.is_sound else self._retry_seconds
         self._retry_seconds = FIRST_RETRY_SECONDS if self.is_sound else min(2 * pause, LAST_RETRY_SECONDS)
@@ -86,9 +87,10 @@ class Inspector:
     def find(
         self, tools: Collection[Tool], wait: Wait, called: Callable[[], Collection[str]] = tuple
     ) -> dict[str, Finding]:
-        """Give, by name, the findings that are ready.
+        """Return the findings that are ready, by tool name.
 
-        `wait` is for what has not answered yet. A tool that has been `called` and failed before is asked again now.
+        `wait` says how long to wait for those that have no answer yet. If a tool failed before and is among those that
+        the model has `called`, it is asked again now.
         """
         probes = self._probes(tools)
         for probe in probes.values():
@@ -98,7 +100,10 @@ class Inspector:
             for probe in urgent:
                 probe.refresh(now=True)
             for probe in unsound.values():
-                probe.wait_until_idle() if probe in urgent else probe.wait_for_first_answer(wait)
+                if probe in urgent:
+                    probe.wait_until_idle()
+                else:
+                    probe.wait_for_first_answer(wait)
         answers = {tool.name: (tool, probes[tool.name].answer) for tool in tools if tool.name in probes}
         return {
             name: _in_listing(tool, answer) if isinstance(answer, Listing) else answer[name]
@@ -188,6 +193,7 @@ def _in_listing(tool: Tool, listing: Listing) -> Finding:
 
 
 def _absence(tool: Tool, listing: Listing) -> Fault:
+    """Explain why a server's listing lacks this tool."""
     assert tool.server
     server = tool.server.name
     if listing.problem:

@@ -31,7 +31,7 @@ _REJECTIONS = (types.METHOD_NOT_FOUND, types.HEADER_MISMATCH)
 
 
 class Unreachable(Exception):
-    """The arguments are the problem and its fix."""
+    """The server cannot be used. The exception's two arguments are the problem and its fix."""
 
 
 class McpConnection:
@@ -169,7 +169,7 @@ def perform(request: Json) -> Json:
 
 
 async def _list_tools(request: Json) -> Json:
-    """Give `{tools}`, `{problem, fix}`, or `{busy}` if the server is too occupied with calls to answer."""
+    """Return `{tools}`, `{problem, fix}`, or `{busy}` if the server is too occupied with calls to answer."""
     key = request["key"]
     while True:
         is_new = key not in _connections or not _connections[key].is_usable
@@ -201,14 +201,14 @@ async def _pages_of_tools(client: Client) -> AsyncIterator[Json]:
 
 
 async def _call_tool(request: Json) -> Json:
-    """Send a call once. Gives `{text, is_error}`, `{not_run}` or `{lost}`."""
+    """Send a call once. Return `{text, is_error}`, `{not_run}` or `{lost}`."""
     connection = _connections.get(request["key"])
     if connection is None or not connection.is_usable:
         return {"not_run": "The connection to the server was lost before the call was sent.", "try_again": True}
     try:
         with anyio.fail_after(request["seconds"]):
             async with connection.calling() as client:
-                # The session's method, since the client's sends a call again in some cases.
+                # This uses the session's method, because the client's sends a call again in some cases.
                 result = await client.session.call_tool(request["name"], request["arguments"], meta=request["meta"])
     except TimeoutError:
         return {"lost": f"It did not finish within {request['seconds']:g} seconds.", "timed_out": True}

@@ -67,7 +67,7 @@ class McpServers:
         return listing
 
     def call(self, server: McpServer, name: str, arguments: Json, meta: Json, seconds: float) -> Json:
-        """Send a call once, after `list_tools`. Gives `{text, is_error}`, `{not_run}` or `{lost}`."""
+        """Send a call once, after `list_tools`. Return `{text, is_error}`, `{not_run}` or `{lost}`."""
         request = {"mcp": "call", "key": _key(server), "name": name, "arguments": arguments, "meta": meta}
         try:
             return self._request(server, request | {"seconds": seconds})

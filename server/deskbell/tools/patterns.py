@@ -17,7 +17,7 @@ def start_clock() -> None:
 
 
 def matches(pattern: str, text: str) -> bool:
-    """Raises ValueError once the time is used up."""
+    """Tell whether the pattern matches. Raise ValueError once this call's time for matching is used up."""
     # Python's `$` also matches before a final line break; JSON Schema's does not.
     exact = re.sub(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\$", lambda m: r"\Z" if m[0] == "$" else m[0], pattern)
     compiled, started = regex.compile(exact), time.thread_time()

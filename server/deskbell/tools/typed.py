@@ -23,7 +23,7 @@ _ANYTHING = pydantic.TypeAdapter[Any](Any)
 
 
 class BadSignature(Exception):
-    """The arguments are the problem and its fix."""
+    """The function cannot be a typed tool. The exception's two arguments are the problem and its fix."""
 
 
 class _Schemas(GenerateJsonSchema):
@@ -60,7 +60,7 @@ class _Schemas(GenerateJsonSchema):
 
 
 def describe(function: Callable[..., Any]) -> Json:
-    """Give the `{description, parameters}` that the model is sent."""
+    """Return the `{description, parameters}` that the model is sent."""
     for parameter, kind in _parameters(function):
         if parameter.annotation is parameter.empty and kind is not Context:
             problem = f"The parameter {parameter.name} has no type."
@@ -89,18 +89,18 @@ def call(function: Callable[..., Any], arguments: Json, context: Callable[[], Co
 
 
 def defaults(function: Callable[..., Any], arguments: Json) -> Json:
-    """Give the values that the function will have for the arguments that are left out, as JSON."""
+    """Return the values that the function will have for the arguments that are left out, as JSON."""
     values = _validated(function, arguments)
     return values.model_dump(mode="json", by_alias=True, exclude=values.model_fields_set, warnings=False)
 
 
 def as_json(result: Any) -> Any:
-    """Let a dict or list hold whatever a parameter may be, such as a timedelta, or a date as a key."""
+    """Convert the values in a dict or list that only pydantic can write as JSON, such as a timedelta or a date key."""
     return _ANYTHING.dump_python(result, mode="json") if isinstance(result, dict | list | tuple | set) else result
 
 
 def call_preview(function: Callable[..., Any], arguments: Json, left_out: Json, context: Callable[[], Context]) -> Any:
-    """Give a preview those of the tool's arguments that it names, or all of them as `arguments`."""
+    """Call a preview with those of the tool's arguments that it names, or with all of them as `arguments`."""
     available, own = {"arguments": arguments} | left_out | arguments, {}
     for parameter, kind in _parameters(function):
         if kind is not Context and (parameter.name in available or parameter.default is parameter.empty):
@@ -142,7 +142,7 @@ def _parameters(function: Callable[..., Any]) -> Iterator[tuple[inspect.Paramete
 def _type_of(parameter: inspect.Parameter, namespace: Json) -> Any:
     if parameter.annotation is parameter.empty:
         return Context if parameter.name in ("context", "ctx") else Any
-    # One at a time: the return type may name something that is imported only for a type checker.
+    # Resolve this annotation alone, because the return type may name something that only a type checker imports.
     holder = types.SimpleNamespace(__annotations__={"kind": parameter.annotation})
     try:
         kind = typing.get_type_hints(holder, namespace, include_extras=True)["kind"]
@@ -155,7 +155,7 @@ def _type_of(parameter: inspect.Parameter, namespace: Json) -> Any:
 
 
 def _unwrapped(kind: Any) -> tuple[Any, list[str]]:
-    """Take `Annotated` and `| None` off a type. Also gives the strings that it was annotated with."""
+    """Take `Annotated` and `| None` off a type. Return it with the strings that it was annotated with."""
     origin, parts = typing.get_origin(kind), [part for part in typing.get_args(kind) if part is not types.NoneType]
     if origin is Annotated or (origin in (typing.Union, types.UnionType) and len(parts) == 1):
         bare, notes = _unwrapped(parts[0])

@@ -1,4 +1,4 @@
-"""Calling the site's own code. Runs only inside the function host."""
+"""Calls the site's own code. Runs only inside the function host."""
 
 import copy
 import dataclasses
@@ -38,6 +38,7 @@ def make_importable() -> None:
 
 
 def perform(request: Json) -> Any:
+    """Carry out one request of the consumer's. Its keys say which kind it is."""
     if "pdf" in request:
         from deskbell.tools import pdf
 
@@ -83,7 +84,7 @@ def _load(module: str, name: str) -> Any:
 
 
 def _describe(module: str, name: str) -> Json:
-    """Give a typed function's description, or `{problem, fix}` with the `file` and `line` if they are known."""
+    """Return a typed function's description, or `{problem, fix}` with the `file` and `line` if they are known."""
     from deskbell.tools import typed
 
     try:
@@ -116,6 +117,7 @@ def _preview(request: Json) -> Json:
 
 
 def _parser(packed: Json) -> Any:
+    """Rebuild a parser from its class name and attributes, without calling its `__init__`."""
     if (site_dir := str(Path.cwd())) not in sys.path:
         sys.path.append(site_dir)
     importlib.invalidate_caches()
@@ -130,7 +132,7 @@ def _parser(packed: Json) -> Any:
 
 
 def _parser_output(request: Json) -> Any:
-    """None if the parser leaves the call to the function directory."""
+    """Offer the call to the parser. Return None if the parser leaves it to the function in functions/."""
     call = ToolCall(**request["call"], arguments=copy.deepcopy(request["arguments"]))
     output = _awaited(_parser(request["parser"]).execute_functions(call.name, call.arguments, call))
     if isinstance(output, dict) and "output" in output and output.keys() <= {"tool_call_id", "output"}:
@@ -187,7 +189,7 @@ def _as_json(value: Any) -> Any:
 
 
 def _shown(items: Iterable[Json], keys: tuple[str, ...]) -> list[Json]:
-    """Only known keys reach the visitor, as text, and only links that are safe to follow."""
+    """Keep only what a visitor may get: the known keys as text, and links that are safe to follow."""
     kept = [{key: str(item[key])[:SHOWN_CHARACTERS] for key in keys if item.get(key)} for item in items]
     for item in kept:
         if not item.get("url", "").lower().startswith(("https://", "http://", "mailto:", "tel:", "/")):

@@ -11,7 +11,7 @@ from deskbell.records import Json
 
 @dataclass(frozen=True)
 class Calendar:
-    """Where a call's times are shown, and the day that a time without a date is taken to be on."""
+    """The time zone in which a call's times are shown, and the day that is assumed for a time without a date."""
 
     zone: ZoneInfo
     day: date
@@ -26,7 +26,7 @@ class Calendar:
 
 
 def typed_value(value: object, schemas: list[Json], calendar: Calendar) -> Json | None:
-    """Give a value as {kind, value} for the widget to format, or None if it is shown as it stands."""
+    """Return a value as {kind, value} for the widget to format, or None if it is shown as it stands."""
     if isinstance(value, bool):
         return {"kind": "boolean", "value": value}
     if isinstance(value, int | float):
@@ -41,6 +41,7 @@ def typed_value(value: object, schemas: list[Json], calendar: Calendar) -> Json 
 
 
 def _wall_clock(text: str, kind: object, calendar: Calendar) -> datetime | None:
+    """Parse a date or time, and convert it to the theme's zone. Return None if it should be shown as written."""
     if kind == "date":
         return datetime.strptime(text, "%Y-%m-%d")
     if kind == "date-time":

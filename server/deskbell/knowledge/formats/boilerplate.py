@@ -1,4 +1,4 @@
-"""Removes a page's navigation and cookie notice. In doubt, text stays: what a site repeats is later kept only once."""
+"""Removes a page's navigation and cookie notice. Doubtful text stays, since the index keeps repeats only once."""
 
 import re
 
@@ -85,6 +85,7 @@ def _unlinked(element: Element) -> str:
 
 
 def _holds_facts(navigation: Element) -> bool:
+    """Tell whether a navigation element also holds content, contact details or much unlinked text."""
     if navigation.select_one(f"{_CONTENT}, {_CONTACT}") or any(map(_unlinked, navigation.select("p, td, dd, address"))):
         return True
     unlinked = _unlinked(navigation)

@@ -74,9 +74,10 @@ def _links(page: Document, base: str) -> tuple[str, ...]:
 
 
 def _prepare(body: Element, has_unclosed_nav: bool) -> None:
+    """Remove what is not content, and keep apart the pieces of text that only the layout separates."""
     _list_options(body)
     _decode_mail_addresses(body)
-    for element in body.select("noscript"):  # a short one only asks for scripts
+    for element in body.select("noscript"):  # a short one only asks the visitor to turn scripts on
         if len(element.text.strip()) < LONGEST_SCRIPT_NOTICE:
             element.extract()
     body.remove(f":is({NEVER_TEXT}):not(td svg, td svg *)")
@@ -100,7 +101,7 @@ def _are_apart(before: Node, element: Element) -> bool:
         return left.isdigit() and right.isdigit()
     is_other = before.attr("class") != element.attr("class") or before.tag == "a"
     return before.matches(_INLINE) and (
-        is_other or left.isdigit() or right.isdigit() or left.islower() > right.islower()
+        is_other or left.isdigit() or right.isdigit() or (left.islower() and not right.islower())
     )
 
 
@@ -162,6 +163,7 @@ def _label_panels(body: Element) -> None:
 
 
 def _panel_by_place(tab: Element) -> Element | None:
+    """Find the panel that has the same position among the panels as this tab has among the tabs."""
     for above in list(tab.ancestors)[:4]:
         if isinstance(above, Element) and (panels := above.select(_PANELS)):
             tabs = above.select(_TABS)

@@ -30,7 +30,7 @@ def _keep_numbers(state: StateCore) -> None:
 
 
 def _keep_placeholders(state: StateCore) -> None:
-    """Take `<your name>` for text, since it is no tag of HTML's."""
+    """Treat `<your name>` as text, since HTML has no such tag."""
     for token in (each for block in state.tokens for each in block.children or ()):
         if (
             token.type == "html_inline"
@@ -49,6 +49,6 @@ def read(file: SourceFile) -> Content:
     if front := _FRONT_MATTER.match(text):
         fields = {name.lower(): value for name, _, value in _FIELD.findall(front[2])}
         text = text[front.end() :]
-    # By way of HTML, which resolves reference links and gives tables and inline HTML the same repairs as a page's.
+    # Going through HTML resolves reference links, and gives tables and inline HTML the same repairs as a web page.
     text = render(turbohtml.parse(_PARSER.render(text)), file.url or fields.get("url", ""))
     return Content(text, fields.get("title") or first_heading(text), fields.get("url"))

@@ -33,7 +33,7 @@ def read(file: SourceFile) -> Content:
         raise DeskbellError("It is encrypted. Save a copy without a password.") from None
     except anydoc.ResourceLimitError:
         raise MemoryError from None
-    # anydoc's own Markdown leaves merged cells empty, so its document takes the way of a web page.
+    # anydoc's own Markdown leaves merged cells empty, so its document is converted to HTML and read like a page.
     writer = _Html({note.id: number for number, note in enumerate(document.notes, 1)}, kind in ("xlsx", "ods"))
     notes = (f"<p>Note {number}:</p>{writer.blocks(note.blocks)}" for number, note in enumerate(document.notes, 1))
     text = render(turbohtml.parse(writer.blocks(document.blocks) + "".join(notes)), file.url)
@@ -41,6 +41,8 @@ def read(file: SourceFile) -> Content:
 
 
 class _Html:
+    """Writes anydoc's document as HTML."""
+
     def __init__(self, note_numbers: dict[str, int], is_spreadsheet: bool) -> None:
         self._note_numbers = note_numbers
         self._is_spreadsheet = is_spreadsheet
@@ -54,13 +56,9 @@ class _Html:
             role = "presentation" if table.kind == "layout" else "table"
             return f"<table role={role}><tr>{'<tr>'.join(rows)}</table>"
         if listed := block.list:
-            tag, items = (
-                "ul" if listed.marker == "bullet" else "ol",
-                (self.blocks(each.blocks) for each in listed.items),
-            )
-            return (
-                f"<{tag} start={listed.start} type={_LIST_TYPES.get(listed.marker, 1)}><li>{'<li>'.join(items)}</{tag}>"
-            )
+            tag, numbering = "ul" if listed.marker == "bullet" else "ol", _LIST_TYPES.get(listed.marker, 1)
+            items = "<li>".join(self.blocks(each.blocks) for each in listed.items)
+            return f"<{tag} start={listed.start} type={numbering}><li>{items}</{tag}>"
         tag = {"heading": f"h{block.level}", "code_block": "pre", "block_quote": "blockquote"}.get(block.kind, "p")
         return f"<{tag}>{self._inlines(block.content)}{self.blocks(block.blocks)}{escape(block.text or '')}</{tag}>"
 

@@ -1,4 +1,4 @@
-"""Edits an office file's XML before anydoc reads it, which would show what is hidden and join raised digits."""
+"""Edits an office file's XML before anydoc reads it, because anydoc shows hidden text and loses raised digits."""
 
 import io
 import re
@@ -37,7 +37,7 @@ def has_uncalculated_cells(data: bytes) -> bool:
 
 
 class _Package:
-    """The parts that others refer to."""
+    """Loads the parts of an office file that other parts refer to: styles, shared strings and link targets."""
 
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive = archive

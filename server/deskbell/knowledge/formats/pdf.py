@@ -65,7 +65,7 @@ def _parse(data: bytes, **options: Any) -> dict[int, ParsedPage]:
         max_pages=MAX_PAGES,
         num_workers=1,
         continue_on_page_error=True,
-        keep_headers_footers=True,  # a footer is where the address is
+        keep_headers_footers=True,  # a footer often holds the postal address
         extract_links=False,
         extract_annotations=True,
         extract_blocks=True,
@@ -127,7 +127,8 @@ def _add_page(blocks: list[_Block], page: ParsedPage, words: list[PdfWord]) -> N
         block.is_in_margin = not block.rows and _is_in_margin(block.box, page)
     first = next((block for block in found if not block.is_in_margin), None)
     if last and first and last.rows and first.rows and _continues(first.rows, last.rows):
-        last.rows += first.rows[first.rows[0] == last.rows[0] :]
+        repeats_header = first.rows[0] == last.rows[0]
+        last.rows += first.rows[1:] if repeats_header else first.rows
         found.remove(first)
     blocks += found
 

@@ -1,4 +1,4 @@
-"""Finds the tables that liteparse takes for prose: narrow, sparse or continued ones. In prose, a gap is lost."""
+"""Finds the narrow, sparse or continued tables that liteparse takes for prose, where empty cells would be lost."""
 
 from bisect import bisect
 from collections.abc import Iterator
@@ -36,7 +36,7 @@ def lines_of(words: list[PdfWord]) -> list[list[PdfWord]]:
 
 
 def _with_raised_digits_joined(words: list[PdfWord]) -> list[PdfWord]:
-    """Join raised digits that came as a word of their own to the one before, or they may go to the line above."""
+    """Join raised digits to the word before them. As words of their own, they might be put in the line above."""
     numbers: dict[int, list[PdfWord]] = {}  # by where they begin
     for word in words:
         if word.printed.isdigit():
@@ -59,8 +59,8 @@ def _share_a_line(one: Box, other: Box) -> bool:
 
 
 def find(lines: list[list[PdfWord]], rules: list[Box], earlier_columns: list[Box]) -> Iterator[PdfTable]:
-    """Find runs of lines whose short cells line up. The first may have the columns of the page before."""
-    upright = [rule for rule in rules if rule.right - rule.left < 1 < rule.height]
+    """Find runs of lines whose short cells line up. The first table may continue with the previous page's columns."""
+    upright = [rule for rule in rules if rule.right - rule.left < 1 and rule.height > 1]
     level = [rule for rule in rules if rule.height < 1]
     split = [_cells(line, upright) for line in lines]
     above = {cells[0]: line for line, cells in zip(lines, split[1:], strict=False)}
@@ -99,7 +99,10 @@ def _cells(line: list[PdfWord], upright: list[Box]) -> list[Cell]:
 
 
 def _runs(lines: list[list[Cell]]) -> Iterator[list[list[Cell]]]:
-    """Group lines with gaps. One without is taken along if it is narrow: a wrapped cell, or a nearly empty row."""
+    """Group consecutive lines that have several cells.
+
+    A line with one cell joins the group if it is narrow, since it is then a wrapped cell or a nearly empty row.
+    """
     run: list[list[Cell]] = []
     for line in [*lines, []]:
         is_short = bool(line) and all(cell.words <= MOST_WORDS_IN_A_CELL for cell in line)
@@ -121,7 +124,7 @@ def _continues(run: list[list[Cell]], line: list[Cell]) -> bool:
 
 
 def _overlap(one: Box, other: Box) -> float:
-    """Measure it horizontally. Below zero, it is their distance."""
+    """Measure how far two boxes overlap horizontally. A negative result is the gap between them."""
     return min(one.right, other.right) - max(one.left, other.left)
 
 
@@ -130,7 +133,7 @@ def _column(cell: Cell, columns: list[Box]) -> int:
 
 
 def _fit(run: list[list[Cell]], columns: list[Box]) -> bool:
-    """Tell whether no two cells of a line share a column, and nearly all begin, end or are centred as theirs."""
+    """Tell whether no two cells of a line share a column, and nearly all cells are aligned with their column."""
     if any(len({_column(cell, columns) for cell in line}) < len(line) for line in run):
         return False
     pairs = [(cell.box, columns[_column(cell, columns)]) for line in run for cell in line]
@@ -139,7 +142,7 @@ def _fit(run: list[list[Cell]], columns: list[Box]) -> bool:
 
 
 def _rows(run: list[list[Cell]], columns: list[Box], level: list[Box]) -> list[list[str]]:
-    """Make a row of each band between rules, where a merged cell spans several. Without rules, go by lines."""
+    """Make a row of each band between ruled lines, repeating merged cells. Without such lines, go by lines of text."""
     cells = [cell for line in run for cell in line]
     level = [rule for rule in level if not any(_decorates(rule, cell.box) for cell in cells)]
     borders = [sorted(rule.y for rule in level if rule.left <= column.x <= rule.right) for column in columns]
@@ -168,10 +171,10 @@ def _rows(run: list[list[Cell]], columns: list[Box], level: list[Box]) -> list[l
 
 
 def _decorates(rule: Box, text: Box) -> bool:
-    """Tell a strike or an underline from a table's rule."""
+    """Tell whether a line strikes or underlines the text, and so is not part of the table's grid."""
     return text.top < rule.y < text.bottom + 1 and text.left - 1 < rule.left and rule.right < text.right + 1
 
 
 def _is_clear_of(borders: list[float], box: Box) -> bool:
-    """A label centred in a merged cell stands level with the rule between its rows."""
+    """Tell whether no ruled line runs level with the text, as one does beside the label of a merged cell."""
     return bisect(borders, box.y - box.height / 4) == bisect(borders, box.y + box.height / 4)

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import pypdfium2
 from liteparse import ParsedPage
 
-MOST_NUMBERS_CHECKED = 100  # on a page with more, only those of an unusual height are
+MOST_NUMBERS_CHECKED = 100  # on a page with more, only those of an unusual height are checked
 
 
 class Box(NamedTuple):
-    """In points from the page's top left corner."""
+    """A rectangle, in points from the page's top left corner."""
 
     left: float
     top: float
@@ -51,7 +51,7 @@ class Box(NamedTuple):
 class PdfWord:
     box: Box
     printed: str
-    text: str  # with its marks
+    text: str  # with marks for strikes, raised digits and links
 
 
 def rules_of(page: ParsedPage) -> list[Box]:
@@ -75,7 +75,7 @@ def words_of(page: ParsedPage, document: pypdfium2.PdfDocument) -> list[PdfWord]
 
 
 def mark_restorer(words: Iterable[PdfWord]) -> Callable[[str], str]:
-    """Make a function that puts these words' marks into the texts that liteparse made of them, taken in order."""
+    """Make a function that puts these words' marks back into liteparse's texts. Pass it the texts in order."""
     marked: dict[str, deque[str]] = defaultdict(deque)
     for word in words:
         marked[word.printed].append(word.text)
@@ -106,7 +106,7 @@ def _mark_struck(words: list[PdfWord], rules: list[Box]) -> None:
 
 
 def _mark_raised(words: list[PdfWord], page: ParsedPage, document: pypdfium2.PdfDocument) -> None:
-    """liteparse joins a raised digit to its word. PDFium knows where each character stands."""
+    """Mark raised digits, which liteparse joins to their word. PDFium knows where each character stands."""
     usual = median(word.box.height for word in words) if words else 0
     suspects = [word for word in words if re.search(r"\S\d", word.printed)]
     if len(suspects) > MOST_NUMBERS_CHECKED:

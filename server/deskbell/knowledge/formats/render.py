@@ -1,4 +1,4 @@
-"""Turns HTML into Markdown, after the repairs without which a fact would change. Most formats end here."""
+"""Turns HTML into Markdown, after repairing what would otherwise change a fact. Most formats pass through here."""
 
 import copy
 import re
@@ -61,11 +61,12 @@ def retag(element: Element, tag: str) -> Element:
 
 
 def end_of_section(level: int) -> Element:
+    """Make a heading without words, which ends the sections of its level and below."""
     return Element("p", children=[Text("#" * level)])
 
 
 def _name_icons(body: Element) -> None:
-    """In a comparison table, a tick or a cross is often all that a cell holds."""
+    """Write out the meaning of a cell that holds only an icon, such as a tick in a comparison table."""
     for cell in body.select(f":is(td, [role=cell]):has([aria-label], [title], svg, {_TICKS}, {_CROSSES})"):
         names = [each.attr("aria-label") or each.attr("title") for each in cell.select("[aria-label], [title]")]
         names += [each.text for each in cell.select("svg title")]
@@ -75,7 +76,7 @@ def _name_icons(body: Element) -> None:
 
 
 def _letter_items(body: Element) -> None:
-    """Markdown only counts in digits, while the text may refer to "clause b"."""
+    """Write out the letters of a lettered list. Markdown would number it, while the text may refer to "clause b"."""
     for listed in body.select("ol:is([type=a i], [type=i i])"):
         kind, start = listed.attr("type") or "a", listed.attr("start") or ""
         marks = ascii_lowercase if kind in "aA" else _ROMAN
@@ -112,7 +113,7 @@ def _resolve_links(body: Element, url: str) -> None:
 
 
 def absolute(target: str, url: str) -> str:
-    """Resolve a link's target. Give nothing for one that no visitor could use, such as a script."""
+    """Resolve a link's target. Return "" for one that no visitor could use, such as a script."""
     target = re.sub(r"[\t\r\n]", "", target.strip())
     if not target or target.startswith("#") or re.match(r"(?i)(javascript|vbscript|data|blob|file|about):", target):
         return ""
@@ -176,6 +177,7 @@ def _write_table(table: Element) -> None:
 
 
 def _is_layout(table: Element, cells: list[list[Element]]) -> bool:
+    """Tell whether a table only arranges the page, and holds no rows of data."""
     if table.attr("role") in ("presentation", "none") or max(map(len, cells), default=0) < 2:
         return True
     if any(cell.matches("th, [role=columnheader]") for row in cells for cell in row):
@@ -196,7 +198,7 @@ def _cell_text(cell: Element) -> str:
 
 
 def _is_header(cells: list[Element], is_first: bool) -> bool:
-    """A row of bold cells counts only at the top: further down, it is a total."""
+    """Tell whether a row is a header. Bold cells count only at the top, since further down they are a total."""
     filled = [cell for cell in cells if cell.text.strip()]
     if len(filled) == 1 and len(cells) > 1 and not is_first:
         return False

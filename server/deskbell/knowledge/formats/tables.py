@@ -37,7 +37,7 @@ def as_markdown(rows: Sequence[Row]) -> str:
 
 
 def _separate(rows: Sequence[Row]) -> Iterator[tuple[list[Row], bool]]:
-    """Split a sheet at the empty rows after which another table begins. Say of each whether its header is in doubt."""
+    """Split a sheet into tables at empty rows. Yield each with whether it is doubtful which row is its header."""
     table, is_in_doubt = list[Row](), False
     for number, row in enumerate(rows):
         if row.values:
@@ -77,7 +77,7 @@ def _blocks(rows: list[Row], is_in_doubt: bool) -> Iterator[str]:
     elif _looks_like_two_headers(rows):
         yield from _labelled([row._replace(is_header=number < 2) for number, row in enumerate(rows)])
     elif looks_like_header(rows):
-        yield from _labelled([row._replace(is_header=number < 1) for number, row in enumerate(rows)])
+        yield from _labelled([row._replace(is_header=number == 0) for number, row in enumerate(rows)])
     else:
         yield _unlabelled(rows)
 
@@ -137,6 +137,7 @@ def _looks_like_two_headers(rows: Sequence[Row]) -> bool:
 
 
 def _labelled(rows: list[Row]) -> Iterator[str]:
+    """Write each data row as `label: value` pairs, with the labels of the header above it."""
     header, labels, lines = list[Row](), list[str](), list[str]()
     group, has_groups = "", False
     for number, row in enumerate(rows):

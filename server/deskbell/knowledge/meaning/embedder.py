@@ -1,4 +1,4 @@
-"""The site's door to the embedding model, which runs in one process on each machine."""
+"""The client of the embedding model, which runs in one process on each machine."""
 
 import json
 import threading
@@ -16,7 +16,7 @@ from deskbell.knowledge.meaning import files
 OFF = "DESKBELL_EMBEDDING_MODEL is off."
 ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")
 LONGEST_TEXT = 8000  # more than the model reads
-LOAD_SECONDS = 10  # what a search grants a model that is starting; a download takes longer, and is not waited for
+LOAD_SECONDS = 10  # how long a search waits for the model to start; it does not wait out a download
 ANSWER_SECONDS = 3
 BACKGROUND_SECONDS = 600
 RETRY_SECONDS = 300
@@ -70,7 +70,10 @@ class Embedder:
         return address
 
     def running(self) -> Address:
-        """Find the model for someone who is waiting. If it is not running, start it and wait only a little."""
+        """Return the model's address for someone who is waiting.
+
+        If it is not running, start it and wait only briefly.
+        """
         if not self.is_off and not live_address(self._server.state_file):
             if not (self._starter and self._starter.is_alive()):
                 self._loaded_by = time.monotonic() + (0 if self._problem_file.exists() else LOAD_SECONDS)

@@ -37,7 +37,7 @@ class Encoder:
         self._local_mask = np.where(is_near, 0, -np.inf).astype(np.float32)
 
     def encode(self, text: str) -> Floats:
-        """Return the state of the first token, at length 1. Text past 512 tokens is left out."""
+        """Return the first token's final state, scaled to length 1. Text past 512 tokens is left out."""
         ids = self._tokenizer.encode(text.encode(errors="replace").decode(), encode_special_tokens=True).ids
         states = self._normalised(to_float32(self._token_table[ids]), "embeddings.norm")
         for number in range(self._config["num_hidden_layers"]):

@@ -39,7 +39,7 @@ def check_folder(folder: Path) -> None:
 
 
 def fingerprint(folder: Path) -> str:
-    """Name the weights by their end, so that vectors of two models are never compared."""
+    """Identify the model by hashing the end of its weights, so that vectors of two models are never compared."""
     weights = folder / "model.safetensors"
     with weights.open("rb") as file:
         file.seek(max(0, weights.stat().st_size - FINGERPRINT_BYTES))
@@ -51,7 +51,7 @@ def _missing(folder: Path) -> list[str]:
 
 
 def _check_family(folder: Path, name: str) -> None:
-    """Refuse other families: they would give vectors without an error, and rank at random."""
+    """Refuse other model families, which would give vectors without an error but rank passages at random."""
     try:
         config, pooling = (json.loads((folder / file).read_bytes()) for file in SETTINGS)
     except (OSError, ValueError) as error:

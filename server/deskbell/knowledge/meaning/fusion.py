@@ -20,9 +20,9 @@ FEW = 3  # a match stands out if no more passages than this have it
 
 
 def fused(query: str, by_words: Sequence[Hit], by_meaning: Sequence[Hit], cosines: Mapping[str, float]) -> list[Hit]:
-    """Score each by its cosine, with a bonus for a word match that stands out, and another for a name or number.
+    """Score each hit by its cosine, with one bonus for a word match that stands out and one for a name or number.
 
-    A good word match with no vector yet counts as being as near as the nearest.
+    A good word match that has no vector yet gets the best cosine of the others.
     """
     best = by_words[0].score if by_words else 0
     usual = by_words[FEW].score if len(by_words) > FEW else 0
@@ -43,11 +43,11 @@ def fused(query: str, by_words: Sequence[Hit], by_meaning: Sequence[Hit], cosine
 
 
 def _exact_shares(query: str, hits: Sequence[Hit]) -> dict[str, float]:
-    """Share out the query's names and numbers among the few passages that have each. Vectors blur those."""
+    """Credit each name and number of the query to the few passages that contain it. Vectors blur such terms."""
     words = regex.findall(r"\w+", query)
     terms = {word for word in words if len(word) > 2 and any(map(str.isdecimal, word))}
     terms |= {f"{one} {other}" for one, other in pairwise(words) if one.istitle() and other.istitle()}
-    if guess_language(query, "de") != "de":  # where every noun has a capital
+    if guess_language(query, "de") != "de":  # in German, every noun has a capital
         terms |= set(regex.findall(r"(?<=[\p{Ll},] )\p{Lu}\p{Ll}{2,}", query))
     texts = {hit.digest: " ".join(["", *regex.findall(r"\w+", f"{hit.place} {hit.text}"), ""]).lower() for hit in hits}
     shares: dict[str, float] = {}

@@ -10,7 +10,10 @@ MOST_GROUPED = 1000  # the work grows with the square of this
 
 
 def grouped(questions: Sequence[Unanswered]) -> list[list[Unanswered]]:
-    """Put each with the nearest question that is asked more often, if that is near. The most asked come first."""
+    """Group each question with the most similar one that is asked more often, if they are on the same topic.
+
+    The groups that were asked most come first.
+    """
     from deskbell.knowledge.meaning.similarity import Matrix  # numpy is slow to import
 
     model = next((each.model for each in questions if each.vector), "")
@@ -28,7 +31,7 @@ def grouped(questions: Sequence[Unanswered]) -> list[list[Unanswered]]:
 
 
 def nearest(questions: Sequence[Unanswered], model: str, vector: bytes) -> list[Unanswered]:
-    """List those that are similar to the vector's question, the nearest first."""
+    """List the questions that are similar to this vector, the most similar first."""
     from deskbell.knowledge.meaning.similarity import Matrix
 
     if not (comparable := [each for each in questions if each.model == model]):

@@ -25,7 +25,7 @@ class EmbeddingServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.encoder = encoder
         self.api_key = secrets.token_urlsafe(32)
-        # A thread each, so that a visitor's question never waits behind a site's passages.
+        # Each path has its own thread, so that a visitor's question never waits behind a site's passages.
         self.workers = {
             "/now": ThreadPoolExecutor(1),
             "/background": ThreadPoolExecutor(1, initializer=_lower_priority),
@@ -40,7 +40,7 @@ class Handler(BaseHTTPRequestHandler):
         if not secrets.compare_digest(self.headers.get("Authorization", "").encode(), self.server.api_key.encode()):
             return self.send_error(HTTPStatus.UNAUTHORIZED)
         texts = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        # Past its caller's patience, the rest is dropped. So a burst leaves no backlog.
+        # Texts that are still waiting at the caller's time-out are dropped, so that a burst leaves no backlog.
         vectors = self.server.workers[self.path].map(self._embed, texts, timeout=float(self.headers["Timeout"]))
         try:
             body = b"".join(vectors)

@@ -11,7 +11,7 @@ def packed(vector: NDArray[np.float32]) -> bytes:
 
 
 class Matrix:
-    """Vectors to compare others with. einsum keeps them small, and starts none of BLAS's threads."""
+    """Vectors to compare others with. einsum works on the bytes as they are, and starts no BLAS threads."""
 
     def __init__(self, vectors: Sequence[bytes]) -> None:
         self._rows = np.frombuffer(b"".join(vectors), np.int8).reshape(len(vectors), -1)

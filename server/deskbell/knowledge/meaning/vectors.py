@@ -26,7 +26,7 @@ _loaded: dict[Path, tuple[str, dict[str, int], "Matrix"]] = {}  # by file: revis
 
 
 class Vectors:
-    """`table` is `passages` or `corrections`. Vectors of another `model` than the one named count as absent."""
+    """Stores vectors in the tables `passages` and `corrections`. Those that another model made count as absent."""
 
     def __init__(self, directory: Path) -> None:
         self._file = directory / "vectors.db"
@@ -41,7 +41,7 @@ class Vectors:
             return dict(db.execute(sql, [json.dumps(list(digests))])) if _fact(db, "model") == model else {}
 
     def similarities(self, model: str, vector: bytes, most: int, also: Collection[str]) -> dict[str, float]:
-        """Give the cosine with the nearest passages, and with those in `also` that have a vector."""
+        """Return, by digest, the cosines with the nearest passages and with those in `also` that have a vector."""
         from deskbell.knowledge.meaning.similarity import Matrix  # numpy is slow to import
 
         with self._opened() as db:
@@ -59,7 +59,7 @@ class Vectors:
         return {digest: float(cosines[rows[digest]]) for digest in wanted if digest in rows}
 
     def use_model(self, model: str) -> None:
-        """Drop the vectors of any other."""
+        """Record which model makes the vectors, and delete those of any other."""
         with self._opened() as db:
             if _fact(db, "model") != model:
                 db.execute("DELETE FROM passages")
@@ -74,7 +74,7 @@ class Vectors:
                 db.execute("INSERT OR REPLACE INTO facts VALUES ('revision', ?)", [secrets.token_hex(8)])
 
     def stamp(self) -> str:
-        """Give a value that changes when the passages' vectors do, or the file is lost."""
+        """Return a value that changes when the passages' vectors do, or the file is lost."""
         with self._opened() as db:
             return f"{_fact(db, 'model')} {_fact(db, 'revision')}"
 
