@@ -3,6 +3,7 @@
 import datetime
 import io
 import zipfile
+from pathlib import Path
 
 import docx
 import openpyxl
@@ -102,3 +103,13 @@ def test_opendocument_text_gets_the_same_repairs(read):
             f"<office:body><office:text>{text}</text:p></office:text></office:body></office:document-content>",
         )
     assert text_of(read("a.odt", file.getvalue())) == "€12^50^!"
+
+
+def test_an_old_workbook_is_refused_if_a_strike_or_raised_digits_would_be_lost(read):
+    """The three files were written with xlwt, and differ in the font of their second cell."""
+    folder = Path(__file__).with_name("old_excel")
+    plain, struck, raised = (
+        read(f"{name}.xls", (folder / f"{name}.xls").read_bytes()) for name in ("plain", "struck", "raised")
+    )
+    assert plain.content.text == "Ticket | 48 EUR"
+    assert struck.problem == raised.problem and "Save it as .xlsx" in struck.problem

@@ -17,6 +17,9 @@ _OLE = b"\xd0\xcf\x11\xe0"  # the container of encrypted files, and of the forma
 _LIST_TYPES = {"lower_alpha": "a", "upper_alpha": "A", "lower_roman": "i", "upper_roman": "I"}
 _UNCALCULATED = "Some of its formulas have no stored result. Open it in a spreadsheet program, and save it again."
 _ZERO_SECONDS = re.compile(r"((?:\d{4}-\d\d-\d\d )?\d\d:\d\d):00")
+# A FONT record of the .xls format. The groups are its flags, and whether it is raised (1) or lowered (2).
+_XLS_FONT = re.compile(rb"(?s)\x31\x00[\x10-\x60]\x00..(.)\x00..(?:\x90\x01|\xbc\x02)([\x00-\x02])\x00")
+_XLS_STRUCK_FLAG = 0x08
 
 
 def read(file: SourceFile) -> Content:
@@ -25,6 +28,8 @@ def read(file: SourceFile) -> Content:
         raise DeskbellError(
             "It is encrypted, or in an old format. Save it as .docx, .xlsx or .pptx without a password."
         )
+    if file.data.startswith(_OLE) and _has_struck_or_raised_font(file.data):
+        raise DeskbellError("It has struck or raised text, which cannot be told apart in .xls. Save it as .xlsx.")
     if kind in (None, "pdf", "rtf", "epub"):
         raise DeskbellError("It is broken, or not what its name says. Save it again.")
     try:
@@ -38,6 +43,11 @@ def read(file: SourceFile) -> Content:
     notes = (f"<p>Note {number}:</p>{writer.blocks(note.blocks)}" for number, note in enumerate(document.notes, 1))
     text = render(turbohtml.parse(writer.blocks(document.blocks) + "".join(notes)), file.url)
     return Content(text, first_heading(text), problem=_UNCALCULATED if has_uncalculated_cells(file.data) else "")
+
+
+def _has_struck_or_raised_font(xls: bytes) -> bool:
+    """Look for fonts that anydoc ignores in .xls, where it would read an old price as valid and 12⁵⁰ as 1250."""
+    return any(flags[0] & _XLS_STRUCK_FLAG or position == b"\x01" for flags, position in _XLS_FONT.findall(xls))
 
 
 class _Html:
