@@ -51,7 +51,7 @@ def test_the_default_is_so_named_or_the_only_one(themes, save):
 @pytest.mark.parametrize("name", ["", ".", "..", "../themes/default", "default/", "a\0", "x" * 5000, "other"])
 def test_other_names_are_not_found(themes, save, name):
     save({})
-    assert refusal(themes.get, name).code == "not_found"
+    assert refusal(themes.from_file, name).code == "not_found"
 
 
 def test_every_edit_applies_however_quick_and_small(themes, save):
@@ -69,7 +69,7 @@ def test_a_broken_edit_leaves_the_last_good_theme_everywhere(themes, save, tmp_p
     themes.from_file("default")
     save(b"{")
     with ThreadPoolExecutor(8) as pool:
-        assert {theme.title for theme in pool.map(themes.get, ["default"] * 40)} == {"second"}
+        assert {theme.title for theme in pool.map(themes.from_file, ["default"] * 40)} == {"second"}
     assert len(caplog.records) == 1 and "line 1" in caplog.text
     assert other.from_file("default").title == "second"
     assert Themes(tmp_path, tmp_path / "var").conf("default") == {"title": "second"}
@@ -80,7 +80,7 @@ def test_a_broken_edit_leaves_the_last_good_theme_everywhere(themes, save, tmp_p
 
 def test_a_theme_that_was_never_good_tells_visitors_nothing(themes, save):
     save({"title": 1})
-    refused = refusal(themes.get, "default")
+    refused = refusal(themes.from_file, "default")
     assert refused.code == "theme_unavailable" and "conf.json" not in str(refused)
 
 
@@ -88,7 +88,7 @@ def test_a_deleted_theme_stops_serving(themes, save):
     path = save({})
     themes.from_file("default")
     path.unlink()
-    assert refusal(themes.get, "default").code == "not_found"
+    assert refusal(themes.from_file, "default").code == "not_found"
     assert "no conf.json" in themes.faults()[0].problem
 
 
@@ -97,7 +97,7 @@ def test_overrides_lie_over_the_file(themes, save):
     theme = themes.from_file("default", {"title": "over", "limits": {"daily_usd": 3}})
     assert (theme.title, theme.limits.daily_usd, theme.limits.daily_tokens) == ("over", 3, 2)
     assert themes.from_file("default").limits.daily_usd == 1
-    assert refusal(themes.get, "default", {"params": {"stream": False}}).code == "theme_unavailable"
+    assert refusal(themes.from_file, "default", {"params": {"stream": False}}).code == "theme_unavailable"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
