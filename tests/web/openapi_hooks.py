@@ -54,7 +54,7 @@ TARGETS = {
     "readEvents": long_conversation,
     "rateRun": long_conversation,
     "sendMessage": new_conversation,
-    "ask": new_conversation,
+    "ask": anonymous_conversation,  # since an identity in the body would be a credential here
     "eraseConversation": new_conversation,
     "cancelRun": waiting_call,
     "decideCall": waiting_call,
