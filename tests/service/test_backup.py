@@ -17,7 +17,7 @@ from deskbell.service.operations.backup import MANIFEST, back_up
 from deskbell.service.operations.restore import restore
 from deskbell.service.team import accounts, passwords
 from deskbell.site import Site
-from deskbell.store.spending import Account, Balance
+from deskbell.store.spending import Balance, SpendingAccount
 from tests.doubles.model import Call, Reply
 from tests.store.formats.write import HERE, contents
 from tests.support.desk import Desk
@@ -248,7 +248,7 @@ def test_a_database_that_was_never_used_is_not_backed_up(site, tmp_path):
 def test_replacing_keeps_the_accounts_the_audit_log_and_what_was_spent(site, tmp_path):
     site.set(DESKBELL_ADMIN_PASSWORD="")
     inside = site.inside
-    spending, account = inside.store.spending, Account("default", "", "2030-01-01")
+    spending, account = inside.store.spending, SpendingAccount("default", "", "2030-01-01")
     spending.add([account], Charge(1, 10, 0), Charge())
     accounts.ensure_first_admin(inside)
     site.run("user", "add", "leaver", "--role", "agent", typed=ADMIN_PASSWORD)

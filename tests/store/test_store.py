@@ -12,8 +12,8 @@ from deskbell.records.files import File
 from deskbell.records.run import Charge, RunOptions
 from deskbell.records.saved_test import Script
 from deskbell.store import Store
-from deskbell.store.migrations import FORMAT_VERSION
-from deskbell.store.spending import Account
+from deskbell.store.migrations import FORMAT_VERSION, statements_in
+from deskbell.store.spending import SpendingAccount
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.both_databases
@@ -72,7 +72,7 @@ def test_a_run_or_an_outbox_task_is_claimed_once(nodes, store):
 
 
 def test_limits_and_sums_lose_no_update(nodes, store):
-    account = Account("default", "", "2030-01-01")
+    account = SpendingAccount("default", "", "2030-01-01")
 
     def spend(node):
         with node.transaction():
@@ -166,3 +166,19 @@ def test_ids_page_in_pythons_order_and_no_ids_find_nothing(store):
     ids = sorted((new_conversation(store) for _ in range(30)), reverse=True)
     assert store.archive.newest("", "", 10) + store.archive.newest("", ids[9], 30) == ids
     assert (store.archive.headings([]), store.archive.lines([]), store.runs.epochs([])) == ([], {}, {})
+
+
+def test_quoted_text_and_comments_are_not_translated(store):
+    text = "Why? 100% clock() FOR UPDATE; it's -- so"
+    quoted = text.replace("'", "''")
+    script = f"CREATE TABLE odd (text TEXT); -- isn't it; odd?\nINSERT INTO odd VALUES ('{quoted}'); -- the end"
+    for statement in statements_in(script):
+        store.database.execute(statement)
+    assert store.database.value(f"SELECT text FROM odd WHERE text = '{quoted}' AND text = ?", text) == text
+
+
+def test_a_migration_is_split_around_a_trigger_and_loses_no_statement():
+    trigger = "CREATE TRIGGER t AFTER DELETE ON a BEGIN DELETE FROM b; DELETE FROM c; END;"
+    assert list(statements_in(f"{trigger}DROP TABLE d;")) == [trigger, "DROP TABLE d;"]
+    with pytest.raises(ValueError, match="semicolon"):
+        list(statements_in("DROP TABLE d; DROP TABLE e"))

@@ -1,7 +1,7 @@
 """What the tables need from a database.
 
-SQL is written once, with `?` for parameters, `clock()` for the database's time in seconds, and
-`FOR UPDATE` where a row must be held until the commit, and `SERIAL_KEY` for a rising id.
+SQL is written once: with `?` for parameters, `clock()` for the database's time in seconds, `FOR UPDATE` where a
+row must be held until the commit, and `SERIAL_KEY` for a rising id. `dialects.py` translates these.
 """
 
 import threading

@@ -1,6 +1,8 @@
 """The tables: a numbered SQL file for each format version. A released one never changes: add another."""
 
 import re
+import sqlite3
+from collections.abc import Iterator
 from pathlib import Path
 
 from deskbell.errors import DeskbellError
@@ -20,11 +22,18 @@ def migrate(database: Database) -> None:
                 f"The database has format {version}, but this deskbell knows only {FORMAT_VERSION}. Upgrade deskbell."
             )
         for number in range(version + 1, FORMAT_VERSION + 1):
-            for statement in _statements(number):
+            for statement in statements_in((SCHEMA / f"{number}.sql").read_text("utf-8")):
                 database.execute(statement)
             database.execute("INSERT INTO migrations VALUES (?)", number)
 
 
-def _statements(version: int) -> list[str]:
-    script = (SCHEMA / f"{version}.sql").read_text("utf-8")
-    return [statement for statement in re.sub("--.*", "", script).split(";") if statement.strip()]
+def statements_in(script: str) -> Iterator[str]:
+    """Split a script at each semicolon that ends a statement: not in quotes, a comment or a trigger's body."""
+    statement = ""
+    for piece in script.split(";")[:-1]:
+        statement += f"{piece};"
+        if sqlite3.complete_statement(statement):
+            yield statement
+            statement = ""
+    if re.sub("--.*", "", statement + script.rpartition(";")[2]).strip():
+        raise ValueError("The last statement of a migration lacks its semicolon.")

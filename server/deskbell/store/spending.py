@@ -12,7 +12,7 @@ _BALANCE = "usd, tokens, reserved_usd, reserved_tokens"
 _ADDED = ", ".join(f"{name} = spending.{name} + excluded.{name}" for name in _BALANCE.split(", "))
 
 
-class Account(NamedTuple):
+class SpendingAccount(NamedTuple):
     theme: str
     payer: str  # empty for the theme as a whole
     day: str
@@ -41,7 +41,7 @@ class Reservation(NamedTuple):
 
     id: str
     run_id: str
-    accounts: Sequence[Account]  # the theme's and, if there is one, the address's
+    accounts: Sequence[SpendingAccount]  # the theme's and, if there is one, the address's
     worst: Charge
 
 
@@ -50,7 +50,9 @@ class Spending:
         self._db = database
         self._runs = Runs(database)
 
-    def add(self, accounts: Sequence[Account], total: Charge, reserved: Charge) -> dict[Account, Balance]:
+    def add(
+        self, accounts: Sequence[SpendingAccount], total: Charge, reserved: Charge
+    ) -> dict[SpendingAccount, Balance]:
         """Add to each account, and return the new balances. They stay locked until the transaction ends."""
         amounts = (total.usd, total.tokens, reserved.usd, reserved.tokens)
         rows = self._db.execute_returning(
@@ -59,9 +61,9 @@ class Spending:
             f"ON CONFLICT (payer, theme, day) DO UPDATE SET {_ADDED} RETURNING theme, payer, day, {_BALANCE}",
             *(value for account in accounts for value in (*account, *amounts)),
         )
-        return {Account(row.pop("theme"), row.pop("payer"), row.pop("day")): Balance(**row) for row in rows}
+        return {SpendingAccount(row.pop("theme"), row.pop("payer"), row.pop("day")): Balance(**row) for row in rows}
 
-    def reserve(self, reservation: Reservation, epoch: int, consumer_id: str) -> dict[Account, Balance] | None:
+    def reserve(self, reservation: Reservation, epoch: int, consumer_id: str) -> dict[SpendingAccount, Balance] | None:
         """Book a worst case, and return the balances before it. Return None if the run has left this epoch."""
         worst, accounts = reservation.worst, reservation.accounts
         if not self._db.execute(
@@ -96,9 +98,9 @@ class Spending:
                         row["usd"], row["tokens"] - row["output_tokens"], row["output_tokens"], is_bound=True
                     )
                     self._runs.charge(row["run_id"], worst)
-                    self.add([Account(row["theme"], "", row["day"])], Charge(), -worst)
+                    self.add([SpendingAccount(row["theme"], "", row["day"])], Charge(), -worst)
                     if row["payer"]:
-                        self.add([Account(row["theme"], row["payer"], row["day"])], -worst, -worst)
+                        self.add([SpendingAccount(row["theme"], row["payer"], row["day"])], -worst, -worst)
 
     def by_day(self, theme: str, first_day: str) -> dict[str, Balance]:
         sql = f"SELECT day, {_BALANCE} FROM spending WHERE payer = '' AND theme = ? AND day >= ?"

@@ -1,6 +1,5 @@
 """The store on one machine: a SQLite file in write-ahead mode."""
 
-import functools
 import sqlite3
 import threading
 import time
@@ -12,6 +11,7 @@ from typing import Any
 from deskbell.blocking import run_blocking
 from deskbell.errors import StoreUnavailable
 from deskbell.store.database import Database, Listener, Row
+from deskbell.store.dialects import for_sqlite
 from deskbell.store.pipes import PipeChannels
 from deskbell.store.wal import WriteAheadLog
 
@@ -41,7 +41,7 @@ class SqliteConnection:
         pause, give_up_at = 0.0002, time.monotonic() + LOCK_WAIT_SECONDS
         while True:
             try:
-                cursor = self.driver.execute(_translated(sql), parameters)
+                cursor = self.driver.execute(for_sqlite(sql), parameters)
                 return list(_rows(cursor)), cursor.rowcount
             except sqlite3.OperationalError as error:
                 if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > give_up_at:
@@ -50,19 +50,12 @@ class SqliteConnection:
             pause = min(pause * 1.3, 0.02)
 
     def run_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
-        self.driver.executemany(_translated(sql), rows)
+        self.driver.executemany(for_sqlite(sql), rows)
 
 
 def _rows(cursor: sqlite3.Cursor) -> Iterator[Row]:
     names = [column[0] for column in cursor.description or ()]
     return (dict(zip(names, row, strict=True)) for row in cursor)
-
-
-@functools.lru_cache(maxsize=1024)
-def _translated(sql: str) -> str:
-    """A SQLite writer needs no row locks: it holds the whole database."""
-    sql = sql.replace(" FOR UPDATE", "").replace(" SKIP LOCKED", "")
-    return sql.replace("SERIAL_KEY", "INTEGER PRIMARY KEY AUTOINCREMENT")
 
 
 class SqliteDatabase(Database):
@@ -125,7 +118,7 @@ class SqliteDatabase(Database):
         return self.path.exists()
 
     def lock_schema(self) -> None:
-        """The write transaction is that lock already."""
+        """Do nothing, since a write transaction locks the whole database already."""
 
     def _send(self, channel: str, words: Sequence[str]) -> None:
         self.after_commit(lambda: self._channels.notify(channel, words))

@@ -14,7 +14,7 @@ from deskbell.records.theme import Limits, Theme
 from deskbell.runs.job import Job
 from deskbell.runs.lease import LeaseLost
 from deskbell.site import Site
-from deskbell.store.spending import Account, Balance, Reservation
+from deskbell.store.spending import Balance, Reservation, SpendingAccount
 
 ADDRESS_SHARE = 0.2
 WARNING_SHARE = 0.8
@@ -42,7 +42,7 @@ def used_share(limits: Limits, usd: float, tokens: int) -> float:
 
 @dataclass
 class _NoRoom(Exception):
-    balances: dict[Account, Balance]
+    balances: dict[SpendingAccount, Balance]
 
 
 @dataclass
@@ -55,7 +55,7 @@ class DailyBudget:
     def __post_init__(self) -> None:
         theme, payer = self.job.theme, self.job.run.payer
         self._id = new_id("hold")
-        self._whole = Account(theme.name, "", today(theme))
+        self._whole = SpendingAccount(theme.name, "", today(theme))
         self._accounts = [self._whole, *([self._whole._replace(payer=payer)] if payer else [])]
 
     def reserve(self, worst: Charge) -> None:
@@ -102,7 +102,7 @@ class DailyBudget:
     def would_admit(self, balance: Balance, worst: Charge) -> bool:
         return self._has_room(self._whole, balance, worst)
 
-    def _has_room(self, account: Account, balance: Balance, worst: Charge) -> bool:
+    def _has_room(self, account: SpendingAccount, balance: Balance, worst: Charge) -> bool:
         """Tell whether the request fits. The cap itself is never passed, but one request may pass a share of it."""
         limits = self.job.theme.limits
         with_worst = used_share(limits, balance.usd + worst.usd, balance.tokens + worst.tokens)
@@ -111,7 +111,7 @@ class DailyBudget:
         is_below_share = used_share(limits, balance.usd, balance.tokens) < self._share(account)
         return is_below_share and (not balance.reserved_tokens if account.payer else with_worst <= 1)
 
-    def _share(self, account: Account) -> float:
+    def _share(self, account: SpendingAccount) -> float:
         conversation = self.job.conversation
         if account.payer:
             return ADDRESS_SHARE
@@ -122,7 +122,7 @@ class DailyBudget:
 
 
 class CapReached(Refused):
-    def __init__(self, job: Job, account: Account, spent: Balance, worst: Charge, share: float) -> None:
+    def __init__(self, job: Job, account: SpendingAccount, spent: Balance, worst: Charge, share: float) -> None:
         limits, name = job.theme.limits, f'"{account.theme or "ask()"}"'
         if account.payer:
             whose = f"One visitor address's fifth of the daily cap of {name} is reached"
