@@ -7,7 +7,13 @@ import pytest
 from tests.doubles.model import ScriptedModel
 from tests.support.site import SiteUnderTest, own_settings
 
-pytest_plugins = ["tests.support.browser", "tests.support.desk", "tests.support.local", "tests.support.postgres"]
+pytest_plugins = [
+    "tests.support.browser",
+    "tests.support.checkout",
+    "tests.support.desk",
+    "tests.support.local",
+    "tests.support.postgres",
+]
 # The files that run a real model, install packages or take minutes, longest first. Naming one runs it too.
 SLOW = ["test_demo", "test_quality", "test_ollama", "test_billing", "test_trial", "test_forms", "test_main_job"]
 SLOW += ["test_installing", "test_random_walk", "test_tutorial", "test_real_server", "test_cluster"]

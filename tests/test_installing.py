@@ -1,33 +1,12 @@
 """Each way to install deskbell does the main job, outside the checkout."""
 
 import shutil
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from tests.doubles.model import Call, Reply
-
-ROOT = Path(__file__).parents[1]
-
-
-def run(*command, **options):
-    return subprocess.run(command, check=True, capture_output=True, text=True, **options).stdout
-
-
-@pytest.fixture
-def clone(tmp_path):
-    """The working tree as a repository of its own, so that uncommitted changes are tested too."""
-    target = tmp_path / "clone"
-    for name in run("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=ROOT).splitlines():
-        if (ROOT / name).is_file():
-            (target / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, target / name)
-    run("git", "init", cwd=target)
-    run("git", "add", ".", cwd=target)
-    run("git", "-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "-m", "Test", cwd=target)
-    return target
+from tests.support.checkout import run
 
 
 def install(tmp_path, *what, cwd=None):

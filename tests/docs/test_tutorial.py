@@ -1,4 +1,4 @@
-"""The tutorial, followed step by step from its own text, with a wheel in a fresh environment."""
+"""The tutorial, followed step by step from its own text, with a wheel or a git URL in a fresh environment."""
 
 import os
 import re
@@ -10,7 +10,7 @@ import pytest
 from markdown_it import MarkdownIt
 from playwright.sync_api import expect
 
-from tests.docs.manual import ROOT, page
+from tests.docs.manual import page
 from tests.doubles.model import Call, Reply
 from tests.support.mcp import wait_for_port
 from tests.support.site import free_port, kill_tree
@@ -61,9 +61,17 @@ class Reader:
         return None
 
 
+@pytest.fixture(params=["wheel", "git"])
+def package(request, tmp_path, clone):
+    """What the reader gives to pip."""
+    if request.param == "git":
+        return f"git+file://{clone}"
+    subprocess.run(f"{UV} build --wheel --out-dir {tmp_path} {clone}", shell=True, check=True)
+    return "deskbell-*.whl"
+
+
 @pytest.fixture
 def reader(tmp_path, model):
-    subprocess.run(f"{UV} build --wheel --out-dir {tmp_path} {ROOT}", shell=True, check=True)
     settings = {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": model.api_key, "DESKBELL_EMBEDDING_MODEL": "off"}
     inherited = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     reader = Reader(tmp_path, inherited | settings, {5001: free_port(), 8000: free_port()})
@@ -72,11 +80,11 @@ def reader(tmp_path, model):
         kill_tree(server)
 
 
-def test_the_tutorial_ends_in_a_bot_that_reads_asks_and_cancels(reader, model, new_page):
+def test_the_tutorial_ends_in_a_bot_that_reads_asks_and_cancels(reader, package, model, new_page):
     model.respond = lambda step: (
         Reply(step.tool_outputs[0]) if step.tool_outputs else Reply(calls=[CALLS[step.last_user_text]])
     )
-    reader.follow(page("docs/tutorial.md"))
+    reader.follow(page("docs/tutorial.md").replace("deskbell-*.whl", package))
     assert all(words in reader.printed for words in ("Errors: 0.", "behind the kiln house", '"free_seats": 3'))
     school = f"http://127.0.0.1:{reader.ports[5001]}"
 
