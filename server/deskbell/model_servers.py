@@ -37,12 +37,12 @@ class ModelServers:
         return ModelClient(self.sdk_clients, endpoint, interrupt, stall, first_output)
 
     def is_nearby(self, endpoint: Endpoint) -> bool:
-        """Whether it is on this machine or a private network."""
+        """Tell whether the server is on this machine or a private network."""
         host = urlsplit(endpoint.base_url).hostname or ""
         return not endpoint.is_openai and _is_private(host, time.monotonic() // REMEMBER_SECONDS)
 
     def own_model(self, endpoint: Endpoint) -> OwnModel | None:
-        """The model, if a server nearby shows that it runs it itself. Its last answer stands while it gives none."""
+        """Return the model if a server nearby runs it itself. While the server is silent, its last answer stands."""
         if endpoint.is_local or not self.is_nearby(endpoint):
             return None
         asked_at, own = self._answers.get(endpoint, (None, None))

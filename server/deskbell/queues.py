@@ -95,7 +95,7 @@ class ConcurrentHuey(Huey):  # type: ignore[misc]
         spawn(execute_and_leave)
 
     def is_revoked(self, *_: Any) -> bool:
-        """A run is stopped in the database, so Huey need not look for a revocation."""
+        """Skip Huey's look-up of revocations, since a run is stopped in the database."""
         return False
 
 

@@ -76,9 +76,9 @@ class Site:
         return self.settings.secret_key or self.store.values.set_default("secret_key", secrets.token_hex(32))
 
     def published_theme(self, name: str, overrides: Json | None = None, edits: Json | None = None) -> Theme:
-        """The theme as it serves now: its file, under what editors have published (or `edits`), under `overrides`.
+        """Return the theme as it serves now: its file, then what editors have published, then `overrides`.
 
-        The empty name is the bare model.
+        `edits` takes the place of what is published. The empty name gives the bare model.
         """
         if name:
             published = self.store.versions.published(name)
@@ -93,14 +93,14 @@ class Site:
         return bare
 
     def published_theme_or_default(self, name: str) -> Theme:
-        """For a conversation, which outlives its theme."""
+        """Return the published theme, or a default one for a conversation that has outlived its theme."""
         try:
             return self.published_theme(name)
         except Refused:
             return Theme(name)
 
     def themes_from_files(self) -> list[Theme]:
-        """As their files have them, so this needs no database."""
+        """Return every theme that can serve, without editors' changes. This needs no database."""
         themes = []
         for name in self.themes.names():
             try:
@@ -128,7 +128,7 @@ class Site:
         return not is_hosted(theme, self.settings)
 
     def endpoint(self, theme: Theme) -> Endpoint:
-        """Where the theme's model answers. Starts the local model if that is the one."""
+        """Return where the theme's model answers, and start the local model if it is that one."""
         if not self.uses_local_model(theme):
             return hosted_endpoint(theme, self.settings)
         if not local_model.is_installed():

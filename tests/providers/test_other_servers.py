@@ -207,9 +207,11 @@ def test_reasoning_in_the_text_never_reaches_the_visitor(site, model, api):
     assert "SECRET" not in json.dumps([list(visitor.stream()), visitor.transcript()])
 
 
-def test_a_reasoning_familys_first_answer_is_held_back(site, model):
+@pytest.mark.parametrize("name", ["deepseek-ai/DeepSeek-R1", "house-model"])
+def test_a_first_answer_is_held_back_for_a_reasoning_family_and_on_vllm(site, model, name):
+    model.listings |= {"/v1/models": {"data": [{"id": "house-model", "owned_by": "vllm"}]}}
     model.script(Reply(["My SECRET", " orders\n", "</think>", "\n\nHello."], delay=0.06))
-    visitor = site.theme(model="deepseek-ai/DeepSeek-R1").start().visitor()
+    visitor = site.theme(model=name).start().visitor()
     visitor.send("Hi")
     assert visitor.until("text")["delta"] == "Hello."
 

@@ -11,7 +11,7 @@ def post_worker_init(worker: object) -> None:
 
 
 def settle_garbage_collector() -> None:
-    """What was loaded at the start stays for good. Looking through it again and again would pause every chat."""
+    """Exempt what was loaded at the start from collection, since each pass over it would pause every chat."""
     gc.collect()
     gc.freeze()
     gc.set_threshold(20_000)

@@ -6,7 +6,7 @@ from typing import Any
 
 @functools.cache
 def __getattr__(name: str) -> Any:
-    """`deskbell.consumer.huey` opens a site, so it exists only once `huey_consumer` asks for it."""
+    """Create `deskbell.consumer.huey` only when `huey_consumer` asks for it, since that opens a site."""
     if name != "huey":
         raise AttributeError(name)
     from deskbell.consumer.stock_huey import create_huey

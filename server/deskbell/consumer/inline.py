@@ -27,7 +27,7 @@ class InlineConsumer:
         self._tailer = Tailer(site.store)
 
     def events(self, run: Run, confirm: Confirm | None = None) -> Iterator[Event]:
-        """The run's events until it ends. Leaving early stops the run."""
+        """Yield the run's events until it ends. Leaving early stops the run."""
         try:
             for batch in self._tailer.follow(run.id, quiet_seconds=1):
                 for event in batch:

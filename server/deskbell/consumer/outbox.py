@@ -68,7 +68,7 @@ class OutboxWorker:
             self._store.database.notify(OUTBOX_CHANNEL)  # the next may have been waiting for this one
 
     def _try(self, task: OutboxTask) -> bool:
-        """Whether the task is over, by success or for good."""
+        """Do the task, and tell whether it is over: it has succeeded, or is given up."""
         try:
             KINDS[task.kind](self._engine, task)
         except Exception as error:

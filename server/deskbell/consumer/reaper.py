@@ -40,7 +40,7 @@ def reap(site: Site, queues: Sequence[str]) -> None:
 
 
 def compact(site: Site, after_seconds: float = COMPACT_AFTER_SECONDS) -> None:
-    """In small commits with pauses between, so that no answer waits for it."""
+    """Merge ended runs' text events, in small commits with pauses between them so that no answer waits."""
     store = site.store
     ended_before = store.database.now() - after_seconds
     while True:

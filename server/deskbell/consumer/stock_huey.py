@@ -38,7 +38,7 @@ def create_huey(site: Site) -> Huey:
             consumer.stop()
 
     def worker_ended() -> None:
-        """Also when Huey only recycles it. Then the consumer goes on, unless its process ends with the worker."""
+        """Stop the consumer, unless Huey is only recycling a worker inside a process that goes on."""
         if multiprocessing.parent_process() or any(flag.is_set() for flag in stop_flags):
             stop()
 

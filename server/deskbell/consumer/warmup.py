@@ -28,7 +28,7 @@ def warm_up(site: Site, inspector: Inspector) -> None:
 
 
 def _fill_prompt_cache(site: Site, theme: Theme, inspector: Inspector) -> None:
-    """The local model takes half a minute to read the tools, and then remembers them."""
+    """Have the local model read the tools now. That takes half a minute, and it then remembers them."""
     descriptions.look_up(site, inspector, theme, wait="fully")
     declared = built_in.all_tools(site, theme)
     tools = [tool for tool in declared.values() if tool.enabled and not tool.requires_identity]

@@ -44,7 +44,7 @@ def tariff(endpoint: Endpoint, theme: Theme, is_own_model: bool = False) -> Tari
 
 @functools.lru_cache(maxsize=256)
 def _listed(model: str, base_url: str | None, minute: int) -> Tariff | None:
-    """Some prices change with the date or the time of day, so they are kept for that minute only."""
+    """Look up the list prices. Some change with the date or the time of day, so they are cached for a minute."""
     import genai_prices  # a tenth of a second that most commands never need
 
     try:

@@ -1,4 +1,4 @@
-"""Whether a server nearby runs a model itself. A gateway to paid models stands at the same kind of address."""
+"""Finds out whether a server nearby runs a model itself. A gateway to paid models can be nearby too."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -17,6 +17,7 @@ OLLAMA_CONTEXT_TOKENS = 4096  # its smallest default
 @dataclass(frozen=True)
 class OwnModel:
     context_tokens: int | None = None
+    may_leave_reasoning: bool = False  # in the text, as vLLM and SGLang do unless they are given a parser
 
 
 def find_own_model(client: "ModelClient") -> OwnModel | None:
@@ -25,7 +26,7 @@ def find_own_model(client: "ModelClient") -> OwnModel | None:
     for listed in _listed(client, "models", "data"):
         is_named = str(listed.get("id")).lower() in names
         if listed.get("owned_by") in OWNERS and (is_named or listed["owned_by"] == "llamacpp"):  # it ignores names
-            return OwnModel(listed.get("max_model_len"))
+            return OwnModel(listed.get("max_model_len"), may_leave_reasoning=listed["owned_by"] != "llamacpp")
         if is_named and (":" in listed["id"] or listed.get("owned_by") == "library"):
             # Ollama lists its paid cloud models alike, and only its own API tells them apart.
             stored, loaded = (

@@ -61,7 +61,7 @@ def watch(request: httpx2.Request) -> None:
 
 
 def _on_trace(event: str, details: dict[str, Any]) -> None:
-    """A connection outlives its request, so each read and write looks up whose turn it is."""
+    """Route a new connection's reads and writes through the Watch of whichever request is using it."""
     stream: Any = details.get("return_value")
     if isinstance(stream, httpcore2.NetworkStream):
         vars(stream)["write"] = lambda buffer, timeout=None: CURRENT.get().write(stream, buffer)
@@ -71,7 +71,7 @@ def _on_trace(event: str, details: dict[str, Any]) -> None:
 
 
 def _shut_down(connection: socket.socket) -> None:
-    """Beneath TLS: an SSLSocket's own shutdown drops the encryption first, while another thread may be sending."""
+    """Shut the socket down beneath TLS. An SSLSocket would first drop the encryption, under a thread that may send."""
     with contextlib.suppress(OSError), socket.socket(fileno=os.dup(connection.fileno())) as plain:
         plain.shutdown(socket.SHUT_RDWR)
 

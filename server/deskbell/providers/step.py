@@ -121,7 +121,7 @@ class Interrupt:
 
 
 def requested_call(model_id: object, name: object, arguments: object, earlier: Sequence[Call]) -> Call:
-    """A call as a server sent it. Compatible servers leave out ids, repeat them, and send arguments as objects."""
+    """Make a call of what a server sent. Some leave out ids, repeat them, or send the arguments as an object."""
     own_id = new_id("call")
     if not isinstance(model_id, str) or not model_id or any(call.model_id == model_id for call in earlier):
         model_id = own_id
@@ -131,7 +131,7 @@ def requested_call(model_id: object, name: object, arguments: object, earlier: S
 
 
 def replayed_call(call: Call) -> Json:
-    """Servers that parse the history refuse all of it for one broken call, whose output explains it anyway."""
+    """Return a call's name and arguments in a valid form, since some servers refuse a history with a broken call."""
     try:
         is_object = isinstance(json.loads(call.arguments, parse_constant=int), dict)
     except (ValueError, RecursionError):

@@ -14,7 +14,7 @@ OPEN_CALL_STATES = ("pending", "awaiting", "approved", "started")
 
 
 def new_id(kind: str) -> str:
-    """Ids sort by time, so the rows being written share a few index pages however large the table is."""
+    """Make an id that sorts by time, so that new rows share a few index pages however large the table is."""
     return first_id_at(kind, time.time()) + secrets.token_hex(8)
 
 
@@ -95,7 +95,7 @@ class Message:
 
     @property
     def full_text(self) -> str:
-        """As the model reads it: with a text file's content, and a person's reply marked as one."""
+        """Return the text as the model reads it: with a text file's content, and a staff reply marked as one."""
         if self.role == "staff":
             return f"[A member of staff wrote:] {self.text}"
         if self.file and self.file.media_type == TEXT:

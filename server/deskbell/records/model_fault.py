@@ -50,12 +50,12 @@ class FaultDetails:
 
     @property
     def may_pass(self) -> bool:
-        """Whether the same request may succeed later."""
+        """Tell whether the same request may succeed later."""
         return self.kind in get_args(Passing)
 
     @property
     def may_be_the_conversation(self) -> bool:
-        """Whether a request with other messages may succeed."""
+        """Tell whether a request with other messages may succeed."""
         return self.kind in get_args(InConversation)
 
     def explain(self, terms: Terms = THEME_TERMS) -> str:

@@ -8,6 +8,7 @@ from enum import Enum, auto
 from deskbell.knowledge.indexers import Indexers
 from deskbell.masking import masked
 from deskbell.providers.endpoint import Endpoint
+from deskbell.providers.step import Preset
 from deskbell.records.conversation import Conversation
 from deskbell.records.findings import Finding
 from deskbell.records.run import Run
@@ -59,6 +60,7 @@ class Job:
     theme: Theme
     tools: dict[str, Tool]  # those the model is offered
     findings: dict[str, Finding] = field(default_factory=dict)  # about "python" and "mcp" tools
+    preset: Preset = field(default_factory=Preset)  # what the model's server adds to each request
 
     @property
     def site(self) -> Site:

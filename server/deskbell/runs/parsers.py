@@ -23,7 +23,7 @@ def has_hook(parser: Json | None, name: str) -> bool:
 
 
 def require_importable(job: Job) -> None:
-    """Before the model is paid, or any tool run, for an answer that could not be delivered."""
+    """Fail the run if its parser cannot be imported, before the model is paid or any tool has run."""
     parser = job.run.options.parser
     if parser and (has_hook(parser, "parse_response") or has_hook(parser, "execute_functions")):
         try:

@@ -70,7 +70,7 @@ class Store:
 
 
 def open_database(var_dir: Path, url: str | None) -> Database:
-    """As it is, with no migration."""
+    """Open the database without migrating it."""
     if url is None:
         return SqliteDatabase(var_dir)
     try:

@@ -42,7 +42,7 @@ class Calls:
         return _call(row) if row else None
 
     def in_conversation(self, conversation_id: str) -> list[tuple[int, Call]]:
-        """Each call with the id of its message, in the order the model made them."""
+        """List each call with the id of its message, in the order in which the model made them."""
         rows = self._db.query(
             "SELECT * FROM calls WHERE conversation_id = ? ORDER BY message_id, position", conversation_id
         )
@@ -76,7 +76,7 @@ class Calls:
             )
 
     def has_expired(self, call_id: str) -> bool:
-        """Whether it still awaits a decision that it is too late to make."""
+        """Tell whether the call still awaits a decision, and its time is up."""
         sql = "SELECT 1 FROM calls WHERE id = ? AND state = 'awaiting' AND expires_at <= clock()"
         return bool(self._db.value(sql, call_id))
 

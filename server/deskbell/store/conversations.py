@@ -116,14 +116,14 @@ class Conversations:
         return [Consent(**row) for row in self._db.query(sql, conversation_id)]
 
     def themes(self) -> Iterator[str]:
-        """Hopping through the index, where DISTINCT would read all of it."""
+        """Yield each theme that has conversations. This hops through the index, where DISTINCT would read all of it."""
         name = self._db.value("SELECT min(theme) FROM conversations")
         while name is not None:
             yield name
             name = self._db.value("SELECT min(theme) FROM conversations WHERE theme > ?", name)
 
     def idle_for(self, theme: str, seconds: float, seconds_if_open: float, most: int) -> list[str]:
-        """A conversation is open while it has an unsettled call, or a handover that waits or is held."""
+        """List conversations idle for `seconds`, or for `seconds_if_open` if a call or a handover is open."""
         now = self._db.now()
         rows = self._db.query(
             "SELECT id FROM conversations WHERE theme = ? AND updated_at < ? AND (updated_at < ? OR ("
@@ -159,7 +159,7 @@ class Conversations:
                 self._calls.add(conversation_id, message_id, message.calls)
 
     def messages(self, conversation_id: str, file_data: bool = False) -> list[Message]:
-        """Oldest first. Files come with their names alone unless `file_data` is set."""
+        """List the messages, oldest first. Files come with their names alone unless `file_data` is set."""
         rows = self._db.query(
             "SELECT id, run_id, role, text, native, file_name, file_type, created_at, author, author_display_name, "
             f"{'file_data' if file_data else 'NULL'} AS data FROM messages WHERE conversation_id = ? ORDER BY id",

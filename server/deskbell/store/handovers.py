@@ -77,7 +77,7 @@ class Handovers:
     def page(
         self, state: HandoverState, after: tuple[float, str], most: int, themes: Sequence[str] = ()
     ) -> list[Handover]:
-        """Oldest first."""
+        """List a page of handovers, oldest first."""
         rows = self._db.query(
             f"{_SELECT} WHERE state = ? AND (created_at, conversation_id) > (?, ?){of_themes(themes)} "
             "ORDER BY created_at, conversation_id LIMIT ?",
@@ -92,7 +92,7 @@ class Handovers:
         return [Message(**row) for row in self._db.query(f"{sql} ORDER BY id", conversation_id)]
 
     def count_waiting(self, themes: Sequence[str] = ()) -> int:
-        """Visitors who wait for an editor's word, whether or not one has taken over. Stops at MOST_COUNTED."""
+        """Count the visitors who wait for a word from staff, taken over or not, up to MOST_COUNTED."""
         rows = f"handovers WHERE state = ?{of_themes(themes)}"
         latest = f"(SELECT conversation_id FROM {rows} ORDER BY created_at DESC LIMIT {MOST_COUNTED}) AS h"
         waiting = self._db.value(f"SELECT count(*) FROM {latest}", "waiting", *themes)

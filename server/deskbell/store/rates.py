@@ -14,7 +14,10 @@ class Rates:
         return self.hit_each([key], limit, seconds)
 
     def hit_each(self, keys: Sequence[str], limit: int, seconds: float) -> float:
-        """Each key is a leaky bucket in one number: a use pushes `clear_at`, when the bucket is empty, further out."""
+        """Count one use for each key, as `hit` does.
+
+        A key is a leaky bucket in one number: each use pushes `clear_at`, when the bucket is empty, further out.
+        """
         share = seconds / limit
         counted = self._db.execute_returning(
             f"INSERT INTO rates VALUES {row_marks('(?, clock() + ?)', len(keys))} ON CONFLICT (key) DO UPDATE "

@@ -41,12 +41,12 @@ class Versions:
         return Published(row["version"], json.loads(row["edits"]), bool(row["is_offline"])) if row else Published()
 
     def draft(self, theme: str) -> Draft:
-        """It equals what is published until an editor changes it."""
+        """Return the draft, which equals what is published until an editor changes it."""
         row = self._db.one("SELECT revision, draft FROM published WHERE theme = ?", theme)
         return Draft(row["revision"], json.loads(row["draft"])) if row else Draft()
 
     def lock(self, theme: str) -> Draft:
-        """Holds the theme against other editors until the transaction ends. Every write below needs this first."""
+        """Hold the theme against other editors until the transaction ends. Every write below needs this first."""
         self._db.execute("INSERT INTO published (theme) VALUES (?) ON CONFLICT (theme) DO NOTHING", theme)
         self._db.query("SELECT theme FROM published WHERE theme = ? FOR UPDATE", theme)
         return self.draft(theme)
@@ -72,12 +72,12 @@ class Versions:
         return next((version for version in self.history(theme, number, 1) if version.number == number), None)
 
     def history(self, theme: str, newest: int, most: int) -> list[Version]:
-        """Newest first."""
+        """List the versions, newest first."""
         sql = "SELECT * FROM versions WHERE theme = ? AND number <= ? ORDER BY number DESC LIMIT ?"
         return [*map(_version, self._db.query(sql, theme, newest, most)), Version()][:most]
 
     def visitors_runs(self, theme: str) -> list[str]:
-        """Those under way. The subquery makes the database start from the few open runs."""
+        """List the visitors' runs that are under way. The subquery makes the database start from the few open runs."""
         rows = self._db.query(
             "SELECT id FROM runs WHERE ended_at IS NULL AND "
             "(SELECT theme FROM conversations WHERE id = runs.conversation_id AND source = 'visitor') = ?",

@@ -68,7 +68,7 @@ def add_routes(api: Blueprint, site: Site, audience: Audience) -> None:
         return find_with_theme(conversation_id)[0]
 
     def own_even_without_theme(conversation_id: str) -> Conversation:
-        """A conversation stays its visitor's to read and erase, whatever has become of its theme."""
+        """Authorise a conversation that stays its visitor's to read and erase, whatever has become of its theme."""
         conversation = access.find_conversation(site, conversation_id, audience.source)
         try:
             theme = site.themes.from_file(conversation.theme)
@@ -123,7 +123,7 @@ def add_routes(api: Blueprint, site: Site, audience: Audience) -> None:
 
     @api.post("/themes/<name>/history")
     def list_conversations(name: str) -> ResponseReturnValue:
-        """A POST, because tokens must stay out of addresses and so out of logs."""
+        """List a visitor's conversations. This is a POST to keep tokens out of addresses, and so out of logs."""
         theme, body = audience.theme(name), read_body()
         found = history.list_conversations(site, name, audience.source, sent_claims(body), read_tokens(body))
         back_at = staff_back_at(theme)

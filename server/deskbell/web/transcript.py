@@ -15,7 +15,7 @@ from deskbell.web.markdown import render
 
 
 def transcript(site: Site, conversation: Conversation) -> Json:
-    """With `?replies_after=N`, only the staff's replies after the first N."""
+    """Return the conversation's messages or, with `?replies_after=N`, only the staff's replies after the first N."""
     # Before the messages, so that whoever learns that it is closed has all of its replies.
     handover = site.store.handovers.state(conversation.id)
     if counts := request.args.getlist("replies_after"):

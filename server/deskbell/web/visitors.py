@@ -47,7 +47,7 @@ def behind_proxies(app: WSGIApplication, trusted: int | None, public_url: str | 
 
 
 def address_key(site: Site) -> str:
-    """Stands for the visitor's address, which is never stored."""
+    """Return a keyed hash of the visitor's address, since the address itself is never stored."""
     address = _address(request.remote_addr)
     # One IPv6 subscriber commonly gets a whole /56.
     packed = address.packed[:7] if address else b""

@@ -119,7 +119,7 @@ def _state_of(fields: Json) -> Json:
 
 
 def _add_piece(drafts: list[Json], piece: Json) -> None:
-    """Some servers give every call the same index, or none; a new id then starts the next call."""
+    """Add a streamed piece to its call. Some servers give all calls one index, or none, so a new id starts a call."""
     draft = next((draft for draft in reversed(drafts) if draft.get("index") == piece.get("index")), None)
     has_new_id = draft and draft.get("id") and piece.get("id") not in (None, "", draft["id"])
     if draft is None or (has_new_id and (piece.get("function") or {}).get("name")):

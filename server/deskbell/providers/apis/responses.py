@@ -100,7 +100,7 @@ def _user_content(message: Message) -> str | list[Json]:
 
 
 def _replayed(items: Sequence[Json], calls: Sequence[Call]) -> Iterator[Json]:
-    """A step's items in their order, less whatever the server would have to remember or would refuse."""
+    """Yield a step's items in order, without those that the server would have to remember or would refuse."""
     items = list(items)
     while items and items[-1].get("type") == "reasoning":
         items.pop()

@@ -18,7 +18,7 @@ from deskbell.tools.user_code import as_output
 
 
 def run(job: Job, call: Call, tool: Tool, arguments: Json, on_start: Callable[[], None]) -> Outcome:
-    """`on_start` is called when a host stands ready, just before the function is."""
+    """Run the call, and call `on_start` at the last moment before the function itself."""
     if tool.is_built_in:
         on_start()
         return _run_built_in(job, tool, arguments)

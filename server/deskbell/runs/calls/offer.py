@@ -16,6 +16,7 @@ from deskbell.tools.inspector import Wait
 
 def with_tools(job: Job) -> Job:
     """Give the job a theme that has every declared tool, and the tools that are offered."""
+    job = job if job.run.options.call_only else replace(job, preset=preset(job))
     job = replace(job, theme=replace(job.theme, tools=_declared_tools(job)))
     asked = job.theme
     if job.run.options.call_only:  # no model is asked, so other tools' servers need not start
@@ -40,8 +41,8 @@ def why_not_offered(job: Job, name: str) -> str:
 
 
 def _declared_tools(job: Job) -> dict[str, Tool]:
-    """The theme comes last, so that nobody can declare its `confirm` away."""
-    on_server = () if job.run.options.call_only else preset(job).tools
+    """Merge the tools of the server, the parser and the theme. The theme's win, so that its `confirm` holds."""
+    on_server = job.preset.tools
     tools = parse_tools(on_server, "The model's server") if on_server else {}
     if parser := job.run.options.parser:
         tools |= parse_tools(parser["tools"], parser["class"])

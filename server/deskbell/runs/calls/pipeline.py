@@ -97,7 +97,7 @@ def _ask(job: Job, call: Call, tool: Tool, arguments: Json, is_repeat: bool, sum
 
 
 def _reads_as_shown(job: Job, call: Call, tool: Tool, arguments: Json) -> bool:
-    """The visitor approved words, and an edit may have given the same arguments other ones."""
+    """Tell whether the call still reads as the visitor saw it. An edit may have changed its labels since."""
     events = job.site.store.events.after({job.run.id: 0}).get(job.run.id, [])
     words = itemgetter("label", "value")
     now = [tool.label, *map(words, describe_arguments(tool, arguments))]
@@ -131,8 +131,10 @@ def _close(job: Job, call: Call, state: CallState, output: str, error: str = "")
 
 
 def _record(job: Job, call: Call, outcome: Outcome) -> None:
-    """What a function did is a fact, so this is the one write that is not fenced: a result that arrives
-    after a stop or a takeover still replaces "unknown"."""
+    """Store a function's outcome.
+
+    This write is not fenced, so a result that arrives after a Stop or a takeover still replaces "unknown".
+    """
     store = job.site.store
     if outcome.error:
         job.log(logging.ERROR, f"{call.name} is {outcome.state}: {outcome.error}")

@@ -11,7 +11,7 @@ from deskbell.tools.host import HostDied, NoAnswer
 
 
 def run(job: Job, call: Call, tool: Tool, arguments: Json) -> Outcome:
-    """If the outcome is "done", its output is the text for the visitor: empty for a tool without a preview."""
+    """Run the tool's preview. A "done" outcome has the text for the visitor, which is empty if there is no preview."""
     # A test with fixed outputs plays in a made-up world, against which a preview would refuse the call.
     if not tool.preview or (job.run.options.fixed_outputs and rehearsal.stand_in_output(job, call, tool) is not None):
         return Outcome("done", "")

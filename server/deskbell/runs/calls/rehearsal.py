@@ -8,7 +8,7 @@ NOT_CARRIED_OUT = "The call is valid. This is a test, so it was not carried out;
 
 
 def stand_in_output(job: Job, call: Call, tool: Tool) -> str | None:
-    """None if the tool really runs."""
+    """Return the output that a rehearsal gives in place of running the tool, or None if the tool really runs."""
     options = job.run.options
     if outputs := options.fixed_outputs.get(tool.name):
         calls = job.site.store.calls.in_run(job.conversation.id, job.run.id)
@@ -20,5 +20,5 @@ def stand_in_output(job: Job, call: Call, tool: Tool) -> str | None:
 
 
 def skips_confirmation(job: Job) -> bool:
-    """An unattended rehearsal runs only what its author chose, and that choice is the approval."""
+    """Tell whether this is an unattended rehearsal. Its author chose which tools run, and so has approved them."""
     return job.run.options.really_run is not None and not job.run.options.attended

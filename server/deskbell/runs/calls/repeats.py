@@ -11,7 +11,7 @@ from deskbell.tools.defaults import with_defaults
 
 
 def needs_warning(call: Call, tool: Tool, history: Sequence[Message]) -> bool:
-    """Whether the visitor must hear that an earlier call may have gone through."""
+    """Tell whether the visitor must hear that an earlier call may have gone through."""
     every = (other for message in history for other in message.calls)
     earlier = [
         other for other in itertools.takewhile(lambda other: other.id != call.id, every) if other.name == call.name

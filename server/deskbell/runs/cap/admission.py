@@ -55,7 +55,7 @@ class Admission:
 
     @contextmanager
     def explaining(self, prompt: Prompt) -> Iterator[None]:
-        """Where the cap refuses a long conversation but would take a new one, say that instead."""
+        """Turn the cap's refusal into "conversation_full" if a new conversation would still fit."""
         try:
             yield
         except daily.CapReached as refusal:

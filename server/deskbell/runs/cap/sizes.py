@@ -52,7 +52,7 @@ class Sizes:
         return measured[0]
 
     def _measure_pdf(self, data: bytes) -> int:
-        """A PDF's size says nothing of its tokens, so it is read: in a process of its own, being a stranger's."""
+        """Bound a PDF's tokens by reading it. That happens in a process of its own, since a stranger sent the file."""
         try:
             with self._measuring, self._hosts.private() as host:
                 reply = host.request({"pdf": base64.b64encode(data).decode()}, MEASURING_SECONDS)

@@ -22,10 +22,10 @@ class KnownModel:
     thought_untagged: deque[bool] = field(default_factory=lambda: deque(maxlen=50))
     _context: tuple[int, float] | None = None
 
-    def markup_filter(self) -> MarkupFilter:
+    def markup_filter(self, may_leave_reasoning: bool) -> MarkupFilter:
         """Hold text back after any such answer, but drop it only if most were: a visitor can provoke one."""
         recent = list(self.thought_untagged)
-        may_be_untagged = any(recent) if recent else bool(REASONING_NAME.search(self.name))
+        may_be_untagged = any(recent) if recent else may_leave_reasoning or bool(REASONING_NAME.search(self.name))
         return MarkupFilter(may_be_untagged, is_mostly_untagged=sum(recent) > len(recent) / 2)
 
     @property

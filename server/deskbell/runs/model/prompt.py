@@ -48,7 +48,7 @@ def build_prompt(
 
 
 def _examples(theme: Theme, tools: Sequence[Tool]) -> list[Json]:
-    """Not those that would teach it to call a tool which it is not offered."""
+    """Return the theme's examples, without those that call a tool which the model is not offered."""
     offered = (None, *(tool.name for tool in tools))
     return [example for example in theme.examples if example.get("tool") in offered]
 
@@ -75,7 +75,7 @@ def calendar_note(now: datetime) -> str:
 
 
 def latest_turns(history: Sequence[Message], characters: int) -> Sequence[Message]:
-    """As many whole turns as fit, and always the last."""
+    """Return as many of the latest whole turns as fit, and always the last one."""
     start = None
     for position in reversed(range(len(history))):
         message = history[position]

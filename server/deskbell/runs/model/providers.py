@@ -58,7 +58,7 @@ class _Context:
         self.state.update(state)
 
     def delete_later(self, remote: Json, instead_of: int | None = None) -> int:
-        """This is not fenced: the thing exists, whoever has the run now."""
+        """Note what to delete after the run. This is not fenced, since the object exists whoever has the run now."""
         job = self._job
         server = {"base_url": job.site.endpoint(job.theme).base_url, "api_key_env": job.theme.api_key_env}
         with self._store.transaction():

@@ -22,7 +22,7 @@ def with_retries(
     pause: Callable[[ModelFault, float], object],
     patience: float = math.inf,
 ) -> T:
-    """`count` is told of each retry, and raises if there have been too many."""
+    """Repeat the request while its fault may pass. `count` is told of each retry, and raises past its limit."""
     first_fault_at, attempts = None, itertools.count()
     while True:
         try:

@@ -40,11 +40,12 @@ class ModelStep:
         self._empty_replies = 0
         self._unanswered = unanswered_runs(history, lambda: job.site.store.runs.in_conversation(job.conversation.id))
         self._suspect_statuses = set(suspects(history, self._unanswered).values())
-        endpoint, preset = job.site.endpoint(job.theme), providers.preset(job)
+        endpoint, preset = job.site.endpoint(job.theme), job.preset
         self._endpoint = replace(endpoint, model=endpoint.model or preset.model)
         self._model = job.engine.model(self._endpoint)
         own = job.site.servers.own_model(self._endpoint)
         self._context_tokens = job.theme.context_tokens or (own and own.context_tokens) or self._model.context_tokens
+        self._may_leave_reasoning = bool(own and own.may_leave_reasoning)
         prices = tariff(self._endpoint, job.theme, is_own_model=own is not None)
         self._admission = Admission(job, prices, self._model.habits, preset, history)
 
@@ -109,7 +110,7 @@ class ModelStep:
     def _attempt(self, prompt: Prompt, parts: list[Part]) -> Step:
         """Make one request. Its payment is settled here if it fails, and otherwise with the step's commit."""
         admission, provider = self._admission, providers.provider_for(self._job)
-        markup, meter = self._model.markup_filter(), provider.client.meter
+        markup, meter = self._model.markup_filter(self._may_leave_reasoning), provider.client.meter
         payment = Payment(admission.budget(), admission.tariff, admission.most(prompt, parts), admission.habits)
         payment.is_server_down = lambda: providers.is_down(self._job, prompt)
         self._settle_alone()  # for a request that succeeded, but whose step was of no use

@@ -19,7 +19,7 @@ def start_call(
     call_id: str = "",
     visitor: Json | None = None,
 ) -> tuple[Run, str]:
-    """A run that consists of this call alone, and the call's id."""
+    """Start a run that consists of this call alone, and return it with the call's id."""
     tool = built_in.all_tools(site, site.published_theme(theme)).get(name)
     call_id = call_id or new_id("call")
     call = Call(call_id, call_id, name, arguments, label=tool.label if tool else "")

@@ -8,7 +8,7 @@ DECLINED = "The user declined this call, so it was not run."
 
 
 def cancel(site: Site, run_id: str) -> None:
-    """Ends the run here and now, so stopping works even with no consumer alive."""
+    """End the run in this process, so that Stop works even while no consumer is alive."""
     with site.store.transaction():
         run = site.store.runs.lock(run_id)
         if run and run.ended_at is None:
@@ -16,7 +16,7 @@ def cancel(site: Site, run_id: str) -> None:
 
 
 def delete(site: Site, conversation_id: str) -> None:
-    """Ends its run first. What was said stays in the database's files until they are scrubbed."""
+    """End the conversation's run and delete its rows. Its words stay in the database's files until a scrub."""
     with site.store.transaction():
         site.store.conversations.touch(conversation_id)
         if active := site.store.runs.active(conversation_id):
@@ -25,7 +25,7 @@ def delete(site: Site, conversation_id: str) -> None:
 
 
 def decide(site: Site, call_id: str, approve: bool) -> bool:
-    """Whether the call is approved. The first decision stands."""
+    """Approve or decline a call, and tell whether it is approved. The first decision stands."""
     store = site.store
     with store.transaction():
         call = store.calls.get(call_id)

@@ -29,7 +29,7 @@ def ask_for_staff(site: Site, conversation: Conversation, contact: str, address:
 
 
 def take_over(site: Site, conversation: Conversation, assignee: str = "") -> None:
-    """Stops the answer under way. The conversation's row is held, so no message can start another meanwhile."""
+    """Give the conversation to staff and stop its answer. Its row is held, so no message starts another meanwhile."""
     store = site.store
     with store.transaction():
         if not store.conversations.touch(conversation.id):
@@ -44,7 +44,7 @@ def take_over(site: Site, conversation: Conversation, assignee: str = "") -> Non
 def reply(
     site: Site, conversation: Conversation, text: str, author: Account | None = None, by_mail: bool = False
 ) -> None:
-    """Takes over if need be. The same reply twice in a row is stored once."""
+    """Store a staff reply, taking over if need be. The same reply twice in a row is stored once."""
     store, (name, shown) = site.store, (author.name, author.display_name) if author else ("", "")
     with store.transaction():
         take_over(site, conversation, name)

@@ -42,7 +42,7 @@ def thread_message(client: "ModelClient", run: RunContext, message: Message) -> 
 
 
 def _unstoppable(client: "ModelClient") -> "ModelClient":
-    """Not even Stop may cut a request that creates something: the id in its reply is needed for deleting."""
+    """Return a client that Stop cannot cut, for creating things: deleting them needs the id in the reply."""
     client.interrupt.check()
     return replace(client, interrupt=Interrupt())
 

@@ -65,7 +65,7 @@ class Assistants(Provider):
         return Preset(functions, state["model"], tokens + BUILT_IN_TOOL_TOKENS * (functions != state["tools"]))
 
     def refund(self, booked: Charge, is_reported: bool) -> Charge:
-        """A remote run reports its usage only at its end, for all of its steps."""
+        """Return what earlier steps were booked at, once the remote run has reported the usage of all its steps."""
         earlier = Charge(*self._state.get("booked", ()))  # type: ignore[arg-type]
         with contextlib.suppress(Interrupted):
             self._save(booked=() if is_reported else astuple(earlier + booked)[:3])
