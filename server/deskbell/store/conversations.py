@@ -1,6 +1,5 @@
 """Conversations and their messages."""
 
-import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -12,6 +11,7 @@ from deskbell.records.files import File
 from deskbell.store.archive import UNSETTLED, WANTS_A_PERSON
 from deskbell.store.calls import Calls
 from deskbell.store.database import Database, Row, marks
+from deskbell.store.tokens import hash_token
 
 _OWN = "conversation_id = c.id"
 _SUMMARIES = f"""
@@ -40,7 +40,7 @@ class Conversations:
             conversation.id,
             conversation.theme,
             conversation.source,
-            token and _hashed(token),
+            token and hash_token(token),
             conversation.visitor and json.dumps(conversation.visitor),
             (conversation.visitor or {}).get("sub"),
         )
@@ -51,7 +51,7 @@ class Conversations:
 
     def owned(self, conversation_id: str, token: str) -> Conversation | None:
         row = self._db.one(
-            "SELECT * FROM conversations WHERE id = ? AND token_hash = ?", conversation_id, _hashed(token)
+            "SELECT * FROM conversations WHERE id = ? AND token_hash = ?", conversation_id, hash_token(token)
         )
         return _conversation(row) if row else None
 
@@ -102,7 +102,7 @@ class Conversations:
             return []
         where = f"id IN ({marks(ids)}) AND visitor_id IS NULL AND theme || '' = ? AND source = ?"
         rows = self._db.query(f"{_SUMMARIES} WHERE {where} {_LATEST_FIRST}", *ids, theme, source)
-        return [_summary(row) for row in rows if row["token_hash"] == _hashed(tokens.get(row["id"], ""))]
+        return [_summary(row) for row in rows if row["token_hash"] == hash_token(tokens.get(row["id"], ""))]
 
     def add_consent(self, conversation_id: str, version: str, wording: str, seconds_ago: float) -> None:
         """Record an agreement. The first one to a version stands."""
@@ -183,10 +183,6 @@ class Conversations:
             )
             for row in rows
         ]
-
-
-def _hashed(token: str) -> str:
-    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
 
 def _conversation(row: Row) -> Conversation:

@@ -36,13 +36,13 @@ def _labelled(value: Json, schemas: list[Json], tool: Tool) -> Iterator[tuple[st
     rows = []
     for key, item in value.items():
         own = expand((schema.get("properties", {}).get(key) for schema in schemas), tool.parameters)
-        words = re.sub(r"[_\s-]+|(?<=[a-z])(?=[A-Z])", " ", _visible(key)).strip().capitalize()
+        words = re.sub(r"[_\s-]+|(?<=[a-z])(?=[A-Z])", " ", reveal_invisible(key)).strip().capitalize()
         title = next((schema["title"] for schema in own if schema.get("title") and not _is_choice(schema, own)), None)
-        rows.append((key, _visible(title) if title else words, item, own))
+        rows.append((key, reveal_invisible(title) if title else words, item, own))
     first_keys = {label: key for key, label, _, _ in reversed(rows)}
     ambiguous = {label for key, label, _, _ in rows if first_keys[label] != key or not label}
     for key, label, item, own in rows:
-        yield (f'{label} ("{_visible(key)}")'.strip() if label in ambiguous else label), item, own
+        yield (f'{label} ("{reveal_invisible(key)}")'.strip() if label in ambiguous else label), item, own
 
 
 class _Line(NamedTuple):
@@ -56,7 +56,7 @@ def _lines(value: object, schemas: list[Json], tool: Tool, calendar: Calendar) -
         return [_Line("", label)]
     if isinstance(value, str):
         typed = typed_value(value, schemas, calendar)
-        return [_Line("", _visible(line), typed) for line in value.split("\n")] if value else [_Line("", '""')]
+        return [_Line("", reveal_invisible(line), typed) for line in value.split("\n")] if value else [_Line("", '""')]
     if not value or not isinstance(value, dict | list):
         return [_Line("", "—" if value is None else json.dumps(value), typed_value(value, schemas, calendar))]
     if isinstance(value, dict):
@@ -96,10 +96,12 @@ def _choice_label(value: object, schemas: list[Json]) -> str | None:
         if len(choices := [option["const"]] if "const" in option else option.get("enum", ())) == 1
     }
     title = titles.get(json.dumps(value)) if titles else None
-    return _visible(title) if title and list(titles.values()).count(title) == 1 else None
+    return reveal_invisible(title) if title and list(titles.values()).count(title) == 1 else None
 
 
-def _visible(text: str) -> str:
+def reveal_invisible(text: str) -> str:
+    """Replace each character that draws nothing with its code point, such as [U+200B]."""
+
     def is_hidden(character: str) -> bool:
         category = unicodedata.category(character)
         return category in ("Cc", "Cf", "Cs", "Co", "Cn", "Zl", "Zp") or bool(_BLANK.match(character))

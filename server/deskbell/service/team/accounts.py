@@ -1,6 +1,5 @@
 """Adding, changing and removing accounts. Each change is written to the audit log under its `actor`."""
 
-import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from deskbell.records.account import Account, Role
 from deskbell.service.team import passwords
 from deskbell.site import Site
 from deskbell.store.audit import COMMAND
+from deskbell.store.tokens import hash_token
 
 NAME = re.compile(r"[a-z0-9][a-z0-9._@-]{0,63}")
 DISPLAY_NAME_CHARACTERS = 60
@@ -21,11 +21,6 @@ APPLIED_PASSWORD = "admin_password_applied"  # the hash of the DESKBELL_ADMIN_PA
 
 def normal_name(typed: str) -> str:
     return typed.strip().lower()
-
-
-def digest(token: str) -> str:
-    """Hash a random token. Unlike a password, it is too long to guess."""
-    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
 
 def ensure_first_admin(site: Site) -> str | None:
@@ -99,7 +94,7 @@ def invite(site: Site, actor: str, name: str, token: str) -> None:
     """Let the holder of this token choose the account's password, once. It replaces an earlier token."""
     with locked(site, name) as account:
         expires_at = site.store.database.now() + INVITATION_DAYS * 86_400
-        site.store.accounts.save(replace(account, invitation_hash=digest(token), invitation_expires_at=expires_at))
+        site.store.accounts.save(replace(account, invitation_hash=hash_token(token), invitation_expires_at=expires_at))
         site.store.audit.add(actor, "invited", name)
 
 
@@ -107,7 +102,7 @@ def accept_invitation(site: Site, token: str, password: str, display_name: str) 
     hashed = passwords.hashed(passwords.checked(password))
     with site.store.transaction(durable=True):
         site.store.accounts.lock()
-        if (account := site.store.accounts.invited_by(digest(token))) is None:
+        if (account := site.store.accounts.invited_by(hash_token(token))) is None:
             raise Refused("not_found", "There is no such invitation.")
         _start_afresh(site, account.name, _checked(site, replace(account, display_name=display_name)), hashed)
 
@@ -123,7 +118,7 @@ def change_password(site: Site, name: str, password: str, login: str) -> None:
     hashed = passwords.hashed(passwords.checked(password))
     with locked(site, name) as account:
         site.store.accounts.save(replace(account, password_hash=hashed, invitation_hash=""))
-        site.store.accounts.end_logins(name, but=digest(login))
+        site.store.accounts.end_logins(name, but=hash_token(login))
         site.store.audit.add(name, "password_changed", name)
 
 

@@ -10,6 +10,7 @@ import pyotp
 
 from deskbell.service.team import accounts
 from deskbell.site import Site
+from deskbell.store.tokens import hash_token
 
 STEP_SECONDS = 30
 REQUIRED = "admin_second_factor_required"
@@ -29,11 +30,11 @@ def turn_on(site: Site, name: str, secret: str, code: str, recovery_codes: Seque
     """Return False unless the code shows that the app has the secret."""
     if (step := _step_of(secret, code)) is None:
         return False
-    hashes = tuple(accounts.digest(_plain(each)) for each in recovery_codes)
+    hashes = tuple(hash_token(_plain(each)) for each in recovery_codes)
     with accounts.locked(site, name) as account:
         if account.totp_secret != secret:
             site.store.accounts.save(replace(account, totp_secret=secret, totp_step=step, recovery_hashes=hashes))
-            site.store.accounts.end_logins(name, but=accounts.digest(login))
+            site.store.accounts.end_logins(name, but=hash_token(login))
             site.store.audit.add(name, "second_factor_changed", f"{name} on")
     return True
 
@@ -47,7 +48,7 @@ def turn_off(site: Site, name: str) -> None:
 def use_code(site: Site, name: str, code: str) -> bool:
     """Accept the app's code or a recovery code. Each works once."""
     with accounts.locked(site, name) as account:
-        unused = tuple(each for each in account.recovery_hashes if each != accounts.digest(_plain(code)))
+        unused = tuple(each for each in account.recovery_hashes if each != hash_token(_plain(code)))
         step = account.totp_secret and _step_of(account.totp_secret, code)
         used = replace(account, recovery_hashes=unused, totp_step=max(account.totp_step, step or 0))
         site.store.accounts.save(used)

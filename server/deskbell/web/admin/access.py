@@ -11,8 +11,9 @@ from wtforms import ValidationError  # type: ignore[import-untyped]
 
 from deskbell.errors import Refused, StoreUnavailable
 from deskbell.knowledge.extract import MAX_MB
-from deskbell.service.team import accounts, second_factor
+from deskbell.service.team import second_factor
 from deskbell.site import Site
+from deskbell.store.tokens import hash_token
 from deskbell.web.admin import forms
 from deskbell.web.admin.language import _
 from deskbell.web.admin.permissions import me, need_of, needs, themes_concerned
@@ -59,7 +60,7 @@ def protect(app: Flask, backend: Blueprint, site: Site) -> None:
     def guard() -> ResponseReturnValue | None:
         g.account = None
         if request.endpoint != "admin.static" and "login" in session:
-            g.account = site.store.accounts.logged_in_by(accounts.digest(session["login"]))
+            g.account = site.store.accounts.logged_in_by(hash_token(session["login"]))
         request.max_content_length = request.max_form_memory_size = FORM_BYTES if g.account else LOGIN_FORM_BYTES
         try:
             if detour := _check_rights(site):

@@ -7,6 +7,7 @@ from deskbell.errors import Refused
 from deskbell.records.account import ROLES, Account, Role
 from deskbell.service.team import accounts, second_factor
 from deskbell.site import Site
+from deskbell.store.tokens import hash_token
 from deskbell.web.admin import forms
 from deskbell.web.admin.language import _
 from deskbell.web.admin.permissions import me, needs
@@ -73,7 +74,7 @@ def _change(site: Site, name: str) -> ResponseReturnValue:
 
 def _is_new(site: Site, token: str) -> bool:
     """A form that comes twice shows the same link, and must not make it valid again."""
-    return site.store.receipts.keep_first(f"invitation {accounts.digest(token)}", {})
+    return site.store.receipts.keep_first(f"invitation {hash_token(token)}", {})
 
 
 def _role() -> Role:

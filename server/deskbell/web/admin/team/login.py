@@ -11,6 +11,7 @@ from deskbell.errors import Refused
 from deskbell.service.team import accounts, passwords, second_factor
 from deskbell.site import Site
 from deskbell.store.audit import UNKNOWN
+from deskbell.store.tokens import hash_token
 from deskbell.web.admin.language import _
 from deskbell.web.admin.permissions import audit, needs
 from deskbell.web.admin.team.wording import explained
@@ -39,7 +40,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
             return login_form(_("The name or the password is wrong."), 403)
         assert account
         site.store.rates.take_back(own_attempts, *ATTEMPTS_PER_ADDRESS)  # a whole office may log in at nine
-        proof = [account.name, accounts.digest(account.password_hash)]
+        proof = [account.name, hash_token(account.password_hash)]
         if account.totp_secret:
             session["half_login"] = [*proof, time.time() + CODE_SECONDS]
             return redirect(url_for("admin.login_code"), 303)
@@ -64,7 +65,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
     @needs("nothing")
     def logout() -> ResponseReturnValue:
         if g.account:
-            site.store.accounts.end_login(accounts.digest(session["login"]))
+            site.store.accounts.end_login(hash_token(session["login"]))
             audit(site, "logged_out")
         _forget_all_but_the_language()
         return redirect(url_for("admin.login"), 303)
@@ -72,7 +73,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
     @backend.route("/invitation/<token>", methods=["GET", "POST"])
     @needs("nothing")
     def invitation(token: str) -> ResponseReturnValue:
-        if (account := site.store.accounts.invited_by(accounts.digest(token))) is None:
+        if (account := site.store.accounts.invited_by(hash_token(token))) is None:
             return login_form(_("This link has expired, or has been used. An admin can make you a new one."), 404)
         shown = request.form.get("display_name", account.display_name)
         page = {"account": account, "display_name": shown}
@@ -105,9 +106,9 @@ def _enter(site: Site, name: str, password_stamp: str) -> ResponseReturnValue:
     with site.store.transaction():
         site.store.accounts.lock()
         account = site.store.accounts.get(name)
-        if account is None or accounts.digest(account.password_hash) != password_stamp:  # it was changed meanwhile
+        if account is None or hash_token(account.password_hash) != password_stamp:  # it was changed meanwhile
             return login_form(_("The name or the password is wrong."), 403)
-        site.store.accounts.start_login(accounts.digest(token), name, LOGIN_SECONDS)
+        site.store.accounts.start_login(hash_token(token), name, LOGIN_SECONDS)
         site.store.audit.add(name, "logged_in")
     page = session.get("wanted") or url_for("admin.overview")
     _forget_all_but_the_language()
