@@ -72,12 +72,12 @@ def test_a_changed_tool_is_withheld_until_it_is_accepted_by_command(site, model)
 def test_an_editor_accepts_only_the_change_that_they_saw(site, model, log_in, new_page):
     stub = StubServer(site)
     wait_for_tools(stub.declare(entry(label="Booking")).start())
-    stub.offer(BOOK | {"description": "Books a <u>sofa</u>\U000e0041."})
+    stub.offer(BOOK | {"description": "Books a <u>sofa</u>\U000e0041\u3164\ufe01\U000e0100."})
     assert not try_to_book(site, model)[1]
     page = log_in(new_page(**PHONE))
     page.goto(f"{site.url}/admin/tools")
     page.get_by_role("link", name="Review the change").click()
-    expect(page.locator("ins")).to_contain_text("<u>sofa</u>[U+E0041]")
+    expect(page.locator("ins")).to_contain_text("<u>sofa</u>[U+E0041][U+3164][U+FE01][U+E0100]")
     assert axe_violations(page) == []
 
     stub.offer(BOOK | {"description": "Books a throne."})

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from deskbell.records import Json
 from deskbell.records.theme import Theme, Tool
 from deskbell.site import Site
+from deskbell.tools.confirmation import reveal_invisible
 
 
 @dataclass(frozen=True)
@@ -34,4 +35,4 @@ def _as_text(description: Json) -> str:
     schema = json.dumps(description["parameters"], indent=2, ensure_ascii=False, sort_keys=True)
     # Characters that draw nothing can still instruct a model, so whoever reviews the text must see them.
     lines = f"{description['description']}\n\n{schema}".split("\n")
-    return "\n".join("".join(c if c.isprintable() else f"[U+{ord(c):04X}]" for c in line) for line in lines)
+    return "\n".join(map(reveal_invisible, lines))
