@@ -34,13 +34,13 @@ def discard_draft(site: Site, theme: str, revision: int) -> None:
 
 def publish(site: Site, theme: str, revision: int, note: str = "", author: str = "") -> int:
     """The number of the version that now serves."""
-    with site.store.transaction(durable=True):
+    with site.store.transaction():
         return _publish(site, theme, _lock(site, theme, revision).edits, author, note)
 
 
 def roll_back(site: Site, theme: str, number: int, seen_version: int, author: str = "") -> int:
     """Publishes an earlier version anew, so the history loses nothing."""
-    with site.store.transaction(durable=True):
+    with site.store.transaction():
         _lock(site, theme)
         if site.store.versions.published(theme).version != seen_version:
             raise Overtaken
@@ -53,7 +53,7 @@ def switch_tool(site: Site, theme: str, name: str, is_on: bool, author: str = ""
     if key not in in_file:
         raise Refused("not_found", "There is no such tool.")
     change = {key: None if is_on == in_file[key] else is_on}
-    with site.store.transaction(durable=True):
+    with site.store.transaction():
         draft = _lock(site, theme)
         _publish(site, theme, edits.changed(versions.published(theme).edits, change), author)
         versions.set_draft(theme, edits.changed(draft.edits, change))
@@ -61,7 +61,7 @@ def switch_tool(site: Site, theme: str, name: str, is_on: bool, author: str = ""
 
 def set_offline(site: Site, theme: str, is_offline: bool) -> None:
     store = site.store
-    with store.transaction(durable=True):
+    with store.transaction():
         _lock(site, theme)
         store.versions.set_offline(theme, is_offline)
     # A run that starts after this list is read meets the switch when a consumer takes it.
