@@ -80,6 +80,27 @@ def test_a_tool_with_effects_asks_first_and_runs_once(desk, site, log_in, name):
     assert editor.get("/audit/export.csv").text.count("tried_tool") == 1
 
 
+@pytest.mark.parametrize("screen", [PHONE, {}], ids=["phone", "desktop"])
+def test_the_result_shows_the_cards_that_a_visitor_would_get(site, log_in, new_page, screen):
+    hall = {"title": "Main hall", "subtitle": "Up to 400 guests", "text": MARKUP, "url": "https://x.org/" + "hall" * 40}
+    source = f"""
+        from deskbell import ToolResult
+
+        def rooms(arguments):
+            return ToolResult("Two rooms are free.", cards=[{hall!r}, {{"title": "Studio"}}])
+    """
+    site.theme(tools=[tool("rooms", read_only=True)]).functions(source).start()
+    page = log_in(new_page(**screen))
+    page.goto(f"{site.url}/admin/tools/default/rooms/try")
+    page.locator(".trial form button").last.click()
+    cards = page.locator(".trial .card .card")
+    expect(cards).to_have_count(2, timeout=20_000)
+    expect(cards.first.locator("strong, p")).to_have_text(list(hall.values()))
+    expect(cards.last).to_have_text("Studio")
+    assert page.evaluate("document.documentElement.scrollWidth") == page.viewport_size["width"]
+    assert axe_violations(page) == []
+
+
 def test_nothing_is_queued_while_no_consumer_runs(desk, site, log_in):
     site.start(consumer=False)
     assert "No consumer is running" in log_in().post("/tools/default/work/try", approved=new_id("call")).text
