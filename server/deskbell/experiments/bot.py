@@ -51,6 +51,10 @@ def variant_themes(plan: Plan, site: Site) -> list[Theme]:
         _check_keys(plan, "", overrides_of(variant))
         _check_key_stays(plan, site.published_theme(name), overrides_of(variant))
         themes.append(site.published_theme(name, overrides_of(variant)))
+    for theme in themes:
+        for case in plan.cases:
+            if case.language and not theme.find_language(case.language):
+                refuse(plan.file, "", unknown("language", case.language, list(theme.languages)), "")
     tools = sorted({tool for theme in themes for tool in built_in.all_tools(site, theme)})
     fixed = [tool for case in plan.cases for tool in case.tool_outputs]
     for tool in (*plan.experiment.really_run, *fixed, *(tool for check in plan.checks for tool in check.tools)):
@@ -90,6 +94,7 @@ class BotPlayer:
         conversation = site.store.conversations.get(self.folder.conversations.get(trial.id, ""))
         if conversation is None and not all(map(self.folder.paid_for, steps)):
             conversation, _ = open_conversation(site, str(self.experiment.theme), "experiment", trial.case.visitor)
+            site.store.conversations.set_language(conversation.id, trial.case.language or "")
             self.folder.note_conversation(trial.id, conversation.id)
         for number, step in enumerate(steps):
             if (exchange := self.folder.paid_for(step)) is None:

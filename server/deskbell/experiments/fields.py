@@ -117,6 +117,7 @@ class Case(Fields, frozen=True):
     turns: list[Annotated[Turn, BeforeValidator(lambda it: {"message": it} if isinstance(it, str) else it)]] = []
     tool_outputs: Json = {}
     visitor: Json | None = None
+    language: Text | None = None
     checks: Checks = []
 
 

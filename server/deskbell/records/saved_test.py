@@ -14,6 +14,7 @@ class Script:
     must_not_say: list[str]
     is_signed_in: bool = False
     must_not_invent: bool = False
+    language: str = ""  # of the conversation that it was made from; empty for the bot's default
 
     @property
     def title(self) -> str:

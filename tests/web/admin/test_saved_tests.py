@@ -117,6 +117,25 @@ def test_a_case_fails_until_the_draft_mends_the_answer_and_no_tool_runs(bench):
     assert "older than the draft" in bench.panel
 
 
+def test_a_case_is_replayed_and_exported_in_the_language_of_its_conversation(bench, model):
+    instructions = {"en": "Be brief.", "de": "Fasse dich kurz."}
+    bench.site.amend(language="en", languages=["en", "de"], instructions=instructions)
+    visitor = bench.visitor()
+    visitor.ask("Hallo", language="de")
+    bench.save(visitor, must_say="Hallo")
+    assert "1 of 1 passed" in bench.run()
+    exported = bench.editor.get("/tests/of/default/experiment.json").text
+    file = bench.site.directory / "experiment.json"
+    file.write_text(exported)
+    assert bench.site.run("experiment", str(file)).returncode == 0
+    assert ["Fasse dich kurz." in json.dumps(step.body) for step in model.requests] == [True] * 3
+
+    bench.site.amend(languages=["en"], instructions="Be brief.")
+    assert 'The language "de" is unknown' in bench.site.run("experiment", str(file)).stderr
+    assert "language" not in bench.editor.get("/tests/of/default/experiment.json").json()["cases"][0]
+    assert "1 of 1 passed" in bench.run()
+
+
 @pytest.mark.both_databases
 def test_earlier_questions_are_asked_in_turn_each_with_its_own_outputs(bench, model):
     visitor = bench.visitor("Hello", "Your hours?", "And hours on Sunday?")

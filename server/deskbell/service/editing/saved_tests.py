@@ -32,7 +32,7 @@ def script_of(conversation: Conversation, messages: Sequence[Message]) -> Script
     outputs: dict[str, list[str]] = {}
     for call in (call for message in messages for call in message.calls if _is_worth_replaying(call)):
         outputs.setdefault(call.name, []).append(call.output)
-    return Script("", questions, outputs, [], [], conversation.visitor is not None)
+    return Script("", questions, outputs, [], [], conversation.visitor is not None, language=conversation.language)
 
 
 def _is_worth_replaying(call: Call) -> bool:
@@ -90,6 +90,7 @@ def start_trials(site: Site, name: str) -> None:
                 continue
             _drop_trial(site, test)
             trial, _ = open_conversation(site, name, "experiment", test.script.visitor)
+            site.store.conversations.set_language(trial.id, test.script.language)
             site.store.saved_tests.set_trial(test.id, trial.id, stamp)
             trials.ask(site, trial, test.script, 0, edits, site.queue_of(theme))
 

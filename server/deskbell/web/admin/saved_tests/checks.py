@@ -49,11 +49,11 @@ def result_of(site: Site, test: SavedTest) -> Result:
 
 def as_experiment(site: Site, theme: Theme, tests: Sequence[SavedTest]) -> Json:
     tools = built_in.all_tools(site, theme)
-    entries = [_entry(tools, number, test.script) for number, test in enumerate(tests, 1)]
+    entries = [_as_case(theme, tools, number, test.script) for number, test in enumerate(tests, 1)]
     return {"experiment_name": "saved-tests", "theme": theme.name, "cases": entries}
 
 
-def _entry(tools: Collection[str], number: int, script: Script) -> Json:
+def _as_case(theme: Theme, tools: Collection[str], number: int, script: Script) -> Json:
     texts = [*script.questions, *script.must_say, *script.must_not_say]
     entry = {
         "name": f"{number} {script.title}",  # no two may be alike
@@ -61,6 +61,7 @@ def _entry(tools: Collection[str], number: int, script: Script) -> Json:
         # An experiment refuses outputs for a tool that the bot does not have.
         "tool_outputs": {tool: outputs for tool, outputs in script.tool_outputs.items() if tool in tools},
         "visitor": script.visitor,
+        "language": script.language and theme.find_language(script.language),
         "checks": [{check.kind: check.expected} for check in checks_of(script)],
         # It would also fill in a ${name} that somebody typed, so each stands for itself.
         "template_values": {match[1]: match[0] for text in texts for match in PLACEHOLDER.finditer(text)},
