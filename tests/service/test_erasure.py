@@ -106,6 +106,19 @@ def test_a_password_cut_short_by_a_comment_is_refused(site):
         site.theme().start()
 
 
+def test_a_secret_in_the_fault_of_a_typed_function_is_stored_masked(site):
+    site.set(CRM_TOKEN="token of the crm").theme(tools=[{"type": "python", "name": "look_up"}]).functions("""
+        import os
+
+        raise RuntimeError("401 for " + os.environ["CRM_TOKEN"])
+
+        def look_up() -> str:
+            "Looks a customer up."
+    """).start()
+    wait_for(lambda: "401 for [CRM_TOKEN]" in everything_stored(site), 30)
+    assert "of the crm" not in everything_stored(site) + site.log
+
+
 def test_a_secret_that_a_function_prints_or_logs_is_masked(site):
     site.set(CRM_TOKEN="token of the crm").theme(tools=[tool("look_up")]).functions("""
         import logging, os

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import asdict
 
 from deskbell.errors import Fault
-from deskbell.masking import masked
 from deskbell.records.findings import Finding
 from deskbell.records.theme import Tool
 from deskbell.store.database import Database, Row
@@ -25,7 +24,10 @@ class Findings:
         return {name: _finding(by_key[key]) for name, key in keys.items() if key in by_key}
 
     def record(self, theme: str, tool: Tool, finding: Finding) -> Finding:
-        """Store what was found. A server's first description is accepted unasked, and a function's always."""
+        """Store what was found. The caller has masked any secret in the finding's fault.
+
+        An MCP server's first description is accepted without review, and so is every description of a function.
+        """
         found = json.dumps(finding.found)
         with self._db.transaction():
             rows = self._db.query(
@@ -36,7 +38,7 @@ class Findings:
                 theme,
                 *_key(tool),
                 found,
-                masked(json.dumps(finding.fault and asdict(finding.fault))),
+                json.dumps(finding.fault and asdict(finding.fault)),
                 found,
                 finding.asked_at,
             )
