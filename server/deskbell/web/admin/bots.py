@@ -12,6 +12,7 @@ from deskbell.service.operations.check import find_faults, theme_faults
 from deskbell.site import Site
 from deskbell.store.statistics import ToolFigures
 from deskbell.tools.finder import Function
+from deskbell.web.admin.language import _
 from deskbell.web.admin.permissions import me, visible
 
 
@@ -56,6 +57,13 @@ def chosen_bot(wanted: str | None, names: Sequence[str]) -> str | None:
         session["theme"] = wanted
     usual = (name for name in (session.get("theme"), *in_order(names)) if name in names)
     return wanted or next(usual, None)
+
+
+def existing_bot(site: Site, name: str) -> str:
+    """Return the name if the site has a bot of that name. Otherwise the request is refused as not found."""
+    if name not in site.themes.names():
+        raise Refused("not_found", _("There is no such bot."))
+    return name
 
 
 def bot_labels(site: Site, names: Iterable[str]) -> dict[str, str]:

@@ -9,6 +9,7 @@ from deskbell.records.knowledge import Correction, Unanswered, question_key
 from deskbell.service.editing import knowledge
 from deskbell.site import Site
 from deskbell.web.admin import forms
+from deskbell.web.admin.bots import existing_bot
 from deskbell.web.admin.language import _
 from deskbell.web.admin.permissions import audit, me, needs
 
@@ -90,8 +91,7 @@ def _save(
     site: Site, theme: str, correction_id: str | None, seen: list[str], question: str, answer: str, ticked: list[str]
 ) -> list[Correction]:
     """Saves nothing if that would replace what the editor has not seen, and returns that instead."""
-    if theme not in site.themes.names():
-        raise Refused("not_found", _("There is no such bot."))
+    existing_bot(site, theme)
     with site.store.transaction():
         site.store.versions.lock(theme)
         rivals = [

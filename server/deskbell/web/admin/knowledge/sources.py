@@ -12,6 +12,7 @@ from deskbell.records.uploads import SOURCE_PREFIX, Upload
 from deskbell.service.editing import uploads
 from deskbell.site import Site
 from deskbell.web.admin import forms
+from deskbell.web.admin.bots import existing_bot
 from deskbell.web.admin.language import _
 from deskbell.web.admin.permissions import needs
 from deskbell.web.sources import attachment
@@ -24,17 +25,17 @@ def add_routes(backend: Blueprint, site: Site) -> None:
     @backend.route("/knowledge/<theme>/files/new", methods=["GET", "POST"])
     @needs("editor")
     def new_file(theme: str) -> ResponseReturnValue:
-        return _edit(site, _known(site, theme), None, is_file=True)
+        return _edit(site, existing_bot(site, theme), None, is_file=True)
 
     @backend.route("/knowledge/<theme>/texts/new", methods=["GET", "POST"])
     @needs("editor")
     def new_text(theme: str) -> ResponseReturnValue:
-        return _edit(site, _known(site, theme), None, is_file=False)
+        return _edit(site, existing_bot(site, theme), None, is_file=False)
 
     @backend.route("/knowledge/<theme>/uploads/<upload_id>", methods=["GET", "POST"])
     @needs("editor")
     def edit_upload(theme: str, upload_id: str) -> ResponseReturnValue:
-        upload = _upload(site, _known(site, theme), upload_id)
+        upload = _upload(site, existing_bot(site, theme), upload_id)
         if upload is None and request.method != "POST":
             raise Refused("not_found", _("This file or text has been removed."))
         return _edit(site, theme, upload, is_file=bool(upload.name) if upload else "text" not in request.form)
@@ -60,7 +61,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
         if name.startswith(SOURCE_PREFIX):
             upload_id = name.removeprefix(SOURCE_PREFIX).partition("-")[0]
             return redirect(url_for("admin.edit_upload", theme=theme, upload_id=upload_id))
-        reading = _reading(site, _known(site, theme), name)
+        reading = _reading(site, existing_bot(site, theme), name)
         if not reading["entry"] and not reading["is_left_out"]:
             raise Refused("not_found", _("This page is not in the index."))
         return render_template("admin/knowledge_source.html", theme=theme, source=name, **reading)
@@ -68,7 +69,10 @@ def add_routes(backend: Blueprint, site: Site) -> None:
     @backend.post("/knowledge/<theme>/source/leave-out")
     @needs("editor")
     def leave_out(theme: str) -> ResponseReturnValue:
-        name, index = request.form["source"], site.library(site.published_theme_or_default(_known(site, theme))).index
+        name, index = (
+            request.form["source"],
+            site.library(site.published_theme_or_default(existing_bot(site, theme))).index,
+        )
         if name.startswith(SOURCE_PREFIX) or not run_blocking(lambda: index.entries_of([name])):
             raise Refused("not_found", _("This page is not in the index."))
         site.store.uploads.leave_out(theme, name)
@@ -81,12 +85,6 @@ def add_routes(backend: Blueprint, site: Site) -> None:
         site.store.uploads.take_in(theme, request.form["source"])
         flash(_("The bot will use the page again."), "good")
         return redirect(url_for("admin.knowledge", theme=theme), 303)
-
-
-def _known(site: Site, theme: str) -> str:
-    if theme not in site.themes.names():
-        raise Refused("not_found", _("There is no such bot."))
-    return theme
 
 
 def _upload(site: Site, theme: str, upload_id: str) -> Upload | None:
