@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from deskbell.records.conversation import Call as StoredCall
 from deskbell.records.conversation import Conversation, Message
 from deskbell.service.archive import retention
-from deskbell.service.editing import publishing, saved_tests
+from deskbell.service.editing import publishing, saved_tests, uploads
 from tests.doubles.model import Call, Reply
 from tests.support.browser import PHONE, axe_violations
 from tests.support.site import tool
@@ -114,6 +114,24 @@ def test_a_case_fails_until_the_draft_mends_the_answer_and_no_tool_runs(bench):
     publishing.publish(bench.site.inside, "default", bench.store.versions.draft("default").revision)
     assert "older than the draft" not in bench.panel
     bench.site.amend(params={"max_output_tokens": 99})
+    assert "older than the draft" in bench.panel
+
+
+def test_a_result_is_outdated_once_the_bots_pages_or_uploads_change(bench):
+    bench.save(bench.visitor("Hello"), must_say="Hello")
+    inside = bench.site.inside
+
+    def write_page(text):
+        bench.site.write("themes/default/knowledge/hours.md", text)
+        library = inside.library(inside.published_theme("default"))
+        wait_for(lambda: [hit for hit in library.index.facts() and library.index.search(text) if text in hit.text], 60)
+
+    write_page("We close at six.")
+    assert "older than the draft" not in bench.run()
+    write_page("We close at seven.")
+    assert "older than the draft" in bench.panel
+    assert "older than the draft" not in bench.run()
+    uploads.save_text(inside, "default", "Parking", "There are 40 spaces.")
     assert "older than the draft" in bench.panel
 
 

@@ -40,7 +40,7 @@ class Coverage:
 def coverage(site: Site, theme: Theme) -> Coverage:
     index, problem = site.library(theme).index, site.embedder.problem()
     try:
-        wanted, stored = run_blocking(lambda: (_digests(index), vectors_of(index).digests("passages")))
+        wanted, stored = run_blocking(lambda: (indexed_digests(index), vectors_of(index).digests("passages")))
     except NoEmbedding as error:
         return Coverage(0, 0, problem or str(error))
     return Coverage(len(wanted & stored), len(wanted), problem)
@@ -100,7 +100,7 @@ class Embedding:
             if not work.bring_in_line("corrections", set(texts), lambda batch: {key: texts[key] for key in batch}):
                 return True
             if not work.bring_in_line(
-                "passages", run_blocking(lambda: _digests(index)), lambda batch: _texts(index, batch)
+                "passages", run_blocking(lambda: indexed_digests(index)), lambda batch: _texts(index, batch)
             ):
                 return True
             self._finished[theme.name] = state, run_blocking(vectors.stamp)
@@ -134,7 +134,7 @@ class _Work:
         return not missing
 
 
-def _digests(index: Index) -> set[str]:
+def indexed_digests(index: Index) -> set[str]:
     try:
         return index.digests()
     except NotIndexed:

@@ -4,11 +4,13 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from deskbell.blocking import run_blocking
 from deskbell.errors import Refused
 from deskbell.records.conversation import Call, Conversation, Message, new_id
 from deskbell.records.saved_test import SavedTest, Script
 from deskbell.records.theme import Theme
 from deskbell.runs.built_in import search
+from deskbell.runs.retrieval.embedding import indexed_digests
 from deskbell.service.chat import control
 from deskbell.service.chat.conversations import open_conversation
 from deskbell.service.editing import trials
@@ -103,9 +105,16 @@ def stop_trials(site: Site, name: str) -> None:
 
 
 def fingerprint(site: Site, theme: Theme) -> str:
-    """Changes with the draft, conf.json, the functions and the corrections, but not when the draft is published."""
+    """Hash all that shapes a bot's answers: its settings, functions, corrections, uploads and indexed passages.
+
+    Publishing a draft does not change the hash. Passages count by their content, so machines with indexes of their own
+    agree.
+    """
     bot = replace(theme, version=0, is_offline=False, folder=None)
-    basis = bot, site.functions.scan().version, site.store.knowledge.corrections(theme.name)
+    library = site.library(theme)
+    passages = run_blocking(lambda: sorted(indexed_digests(library.index)))
+    knowledge = site.store.knowledge.corrections(theme.name), library.edits.uploads, sorted(library.edits.left_out)
+    basis = bot, site.functions.scan().version, knowledge, passages
     return hashlib.sha256(ascii(basis).encode()).hexdigest()
 
 
