@@ -14,7 +14,7 @@ import pytest
 from deskbell.knowledge import extract
 from deskbell.knowledge.library import KINDS
 from deskbell.queues import Queue
-from deskbell.service.editing import knowledge
+from deskbell.runs.retrieval import searching
 from tests.support.waiting import wait_for
 
 
@@ -62,7 +62,7 @@ def library(site):
 
 
 def found(site, query):
-    return [hit.source for hit in knowledge.search(site.inside, site.inside.published_theme("default"), query)]
+    return [hit.source for hit in searching.search(site.inside, site.inside.published_theme("default"), query)]
 
 
 def test_search_needs_no_index_command_and_index_redoes_only_what_changed(site, pages):

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deskbell.knowledge.library import KINDS
+from deskbell.runs.retrieval import searching
 from deskbell.service.editing import knowledge
 
 
@@ -20,7 +21,7 @@ class Shelf:
         assert not self.site.library(self.theme).update(KINDS).failures
 
     def search(self, query):
-        return knowledge.search(self.site, self.theme, query)
+        return searching.search(self.site, self.theme, query)
 
     def good(self, query):
         return [hit.source for hit in self.search(query) if hit.is_good]

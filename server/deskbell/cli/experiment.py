@@ -13,7 +13,7 @@ from deskbell.logs import configure_logging
 
 if TYPE_CHECKING:
     from deskbell.experiments.runner import Runner
-    from deskbell.experiments.summary import Summary
+    from deskbell.experiments.summary import ExperimentSummary
 
 LINES_SHOWN = 10
 
@@ -32,7 +32,7 @@ def experiment(context: click.Context, file: Path, dry_run: bool, resume: bool) 
     from deskbell.experiments.plan import load_plan
     from deskbell.experiments.reports import write_reports
     from deskbell.experiments.runner import Runner, preview
-    from deskbell.experiments.summary import Summary
+    from deskbell.experiments.summary import ExperimentSummary
     from deskbell.site import site_directory
 
     configure_logging(logging.WARNING)
@@ -46,7 +46,7 @@ def experiment(context: click.Context, file: Path, dry_run: bool, resume: bool) 
             runner = Runner(plan, models, resume, cleanup)
             gc.freeze()  # each full collection would walk the price list, and stall every request
             _run_with_progress(runner)
-            summary = Summary(plan, runner.folder, runner.brakes.reason, models.instructions)
+            summary = ExperimentSummary(plan, runner.folder, runner.stop_signal.reason, models.instructions)
             write_reports(summary, {name: model.endpoint.model for name, model in runner.variants.items()})
         except OSError as error:
             place = error.filename or "the results"
@@ -69,7 +69,7 @@ def _run_with_progress(runner: "Runner") -> None:
         runner.run(lambda: bar.update(task, advance=1, description=f"${runner.folder.spent_usd:.4f}"), terminal.note)
 
 
-def _show(summary: "Summary") -> None:
+def _show(summary: "ExperimentSummary") -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table

@@ -67,13 +67,13 @@ def search(text: str, theme: str | None, as_json: bool) -> None:
 
 
 def _search(site: "Site", theme: Theme, query: str) -> list[Hit]:
-    from deskbell.service.editing import knowledge
+    from deskbell.runs.retrieval import searching
 
-    hits, library = knowledge.search(site, theme, query), site.library(theme)
+    hits, library = searching.search(site, theme, query), site.library(theme)
     if library.index.facts() or not library.due():
         return hits
     _catch_up(library)  # this search found the index damaged
-    return knowledge.search(site, theme, query)
+    return searching.search(site, theme, query)
 
 
 def _catch_up(library: "Library") -> None:

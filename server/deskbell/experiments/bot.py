@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from deskbell.consumer.inline import InlineConsumer
-from deskbell.experiments.brakes import Brakes, TrialFailed
 from deskbell.experiments.fields import Experiment, ModelChoice, Variant, refuse, unknown
-from deskbell.experiments.folder import Exchange, Folder, Step
+from deskbell.experiments.folder import Exchange, OutputFolder, StepKey
 from deskbell.experiments.plan import Plan, Trial
-from deskbell.experiments.prompts import Model, seen_call
+from deskbell.experiments.prompts import Model, call_record
+from deskbell.experiments.stopping import StopSignal, TrialFailed
 from deskbell.experiments.text import as_text, fill
 from deskbell.providers.step import Interrupt, Interrupted
 from deskbell.records import Json
@@ -49,7 +49,7 @@ def variant_themes(plan: Plan, site: Site) -> list[Theme]:
     for variant in plan.variants:
         _check_keys(plan, "overrides", variant.overrides)
         _check_keys(plan, "", overrides_of(variant))
-        _check_key_stays(plan, site.published_theme(name), overrides_of(variant))
+        _refuse_key_for_other_server(plan, site.published_theme(name), overrides_of(variant))
         themes.append(site.published_theme(name, overrides_of(variant)))
     for theme in themes:
         for case in plan.cases:
@@ -63,7 +63,7 @@ def variant_themes(plan: Plan, site: Site) -> list[Theme]:
     return themes
 
 
-def _check_key_stays(plan: Plan, theme: Theme, overrides: Json) -> None:
+def _refuse_key_for_other_server(plan: Plan, theme: Theme, overrides: Json) -> None:
     url = (overrides.get("base_url") or "").rstrip("/")
     if theme.api_key_env and url not in ("", theme.base_url) and not overrides.get("api_key_env"):
         problem = f"The theme's key, {theme.api_key_env}, would go to another server."
@@ -82,30 +82,30 @@ class BotPlayer:
     """One worker's conversations."""
 
     experiment: Experiment
-    folder: Folder
-    brakes: Brakes
+    folder: OutputFolder
+    stop_signal: StopSignal
     interrupt: Interrupt
     consumer: InlineConsumer
 
     def play(self, trial: Trial, model: Model) -> Iterator[Exchange]:
         """A conversation that is stopped between two messages stays in the database, for a resume to go on with."""
         site, count = self.consumer.site, len(trial.turns)
-        steps = [Step(trial.id, f"turn-{number}" if count > 1 else "") for number in range(1, count + 1)]
+        steps = [StepKey(trial.id, f"turn-{number}" if count > 1 else "") for number in range(1, count + 1)]
         conversation = site.store.conversations.get(self.folder.conversations.get(trial.id, ""))
-        if conversation is None and not all(map(self.folder.paid_for, steps)):
+        if conversation is None and not all(map(self.folder.recorded_answer, steps)):
             conversation, _ = open_conversation(site, str(self.experiment.theme), "experiment", trial.case.visitor)
             site.store.conversations.set_language(conversation.id, trial.case.language or "")
             self.folder.note_conversation(trial.id, conversation.id)
         for number, step in enumerate(steps):
-            if (exchange := self.folder.paid_for(step)) is None:
+            if (exchange := self.folder.recorded_answer(step)) is None:
                 assert conversation
                 exchange = self._say(conversation, number, step, trial, model)
             yield exchange
         if conversation:
             erase_conversation(site, conversation.id)
 
-    def _say(self, conversation: Conversation, number: int, step: Step, trial: Trial, model: Model) -> Exchange:
-        self.brakes.check()
+    def _say(self, conversation: Conversation, number: int, step: StepKey, trial: Trial, model: Model) -> Exchange:
+        self.stop_signal.raise_if_stopped()
         experiment, site = self.experiment, self.consumer.site
         text = fill(trial.turns[number].message, trial.values)
         outputs = {tool: _texts(given) for tool, given in trial.case.tool_outputs.items()}
@@ -118,19 +118,19 @@ class BotPlayer:
         if (run := site.store.runs.get(started.id)) is None:
             raise TrialFailed("The conversation was erased while it ran.")
         if not (exchange := self._record(step, run, text)).error:
-            self.brakes.working.add(model.asker)
+            self.stop_signal.have_answered.add(model.label)
             return exchange
         erase_conversation(site, conversation.id)
         if run.error_code == "cap_reached":
-            self.brakes.stop(run.failure)
+            self.stop_signal.stop(run.failure)
         if run.status == "cancelled" or run.error_code == "cap_reached":
             raise Interrupted
-        raise self.brakes.fail(model.asker, run.fault) if run.fault else TrialFailed(exchange.error)
+        raise self.stop_signal.fail(model.label, run.fault) if run.fault else TrialFailed(exchange.error)
 
-    def _record(self, step: Step, run: Run, text: str) -> Exchange:
+    def _record(self, step: StepKey, run: Run, text: str) -> Exchange:
         history = self.consumer.site.store.conversations.messages(run.conversation_id)
         own = [message for message in history if message.run_id == run.id and message.role == "bot"]
-        failure = run.fault.explain(self.brakes.terms) if run.fault else run.failure
+        failure = run.fault.explain(self.stop_signal.terms) if run.fault else run.failure
         exchange = Exchange(
             text,
             run.text,
@@ -155,7 +155,7 @@ def _texts(given: object) -> list[str]:
 
 
 def _calls(message: Message) -> list[Json]:
-    return [seen_call(call.name, call.arguments, call.state, call.output) for call in message.calls]
+    return [call_record(call.name, call.arguments, call.state, call.output) for call in message.calls]
 
 
 def _plain(message: Message) -> Json:

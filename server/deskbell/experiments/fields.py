@@ -65,7 +65,7 @@ class Fields(pydantic.BaseModel, strict=True, frozen=True, defer_build=True):
         return given
 
 
-class Prices(Fields, frozen=True):
+class TokenPrices(Fields, frozen=True):
     input: float = Field(ge=0)
     output: float = Field(ge=0)
 
@@ -74,7 +74,7 @@ class ModelChoice(Fields, frozen=True):
     ai_config: Json = {}
     base_url: Text | None = None
     api_key_env: Text | None = None
-    prices: Prices | None = None
+    prices: TokenPrices | None = None
 
     @pydantic.field_validator("ai_config")
     @classmethod

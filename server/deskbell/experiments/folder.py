@@ -18,7 +18,7 @@ SHORTEST_KEY = 8  # anything shorter is a stand-in such as "none", and may well 
 Status = Literal["passed", "failed", "error"]
 
 
-class Step(NamedTuple):
+class StepKey(NamedTuple):
     trial: str
     name: str  # such as "step-2"; empty if the trial has only one
 
@@ -47,7 +47,7 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class Result:
+class TrialResult:
     id: str
     variant: str
     case: str
@@ -100,16 +100,16 @@ def folder_to_resume(parent: Path, fingerprint: str) -> Path:
     )
 
 
-class Folder:
+class OutputFolder:
     def __init__(self, path: Path, name: str, keys: Collection[str]) -> None:
         self.path = path
-        self.results: dict[str, Result] = {}
+        self.results: dict[str, TrialResult] = {}
         self.spent_usd = 0.0
         self.conversations: dict[str, str] = {}  # by trial
         self._name = name
         self._keys = [json.dumps(key)[1:-1] for key in keys if len(key) >= SHORTEST_KEY]
         self._answers: dict[str, dict[str, Exchange]] = {}  # from before a resume, by trial and step
-        self._failures: Counter[Step] = Counter()
+        self._failures: Counter[StepKey] = Counter()
         self._lock = threading.Lock()
         self._journal = (path / JOURNAL).open("a+b")
         try:
@@ -130,10 +130,10 @@ class Folder:
     def write(self, name: str, text: str) -> None:
         (self.path / name).write_bytes(self.without_keys(text).encode(errors="replace"))
 
-    def paid_for(self, step: Step) -> Exchange | None:
+    def recorded_answer(self, step: StepKey) -> Exchange | None:
         return self._answers.get(step.trial, {}).get(step.name)
 
-    def record(self, step: Step, request: Json, response: Json, exchange: Exchange) -> None:
+    def record(self, step: StepKey, request: Json, response: Json, exchange: Exchange) -> None:
         stem = ".".join(filter(None, [*step, exchange.error and f"failed-{self._failures[step] + 1}"]))
         if "/" in stem:
             (self.path / stem).parent.mkdir(parents=True, exist_ok=True)
@@ -146,7 +146,7 @@ class Folder:
     def note_conversation(self, trial: str, conversation: str) -> None:
         self._append({"trial": trial, "conversation": conversation})
 
-    def finish(self, result: Result) -> None:
+    def finish(self, result: TrialResult) -> None:
         self._append({"result": result})
 
     def _append(self, entry: Json) -> None:
@@ -174,11 +174,11 @@ class Folder:
             case {"step": step, "exchange": exchange}:
                 self.spent_usd += exchange["cost_usd"]
                 if exchange["error"]:
-                    self._failures[Step(*step)] += 1
+                    self._failures[StepKey(*step)] += 1
             case {"trial": trial, "conversation": conversation}:
                 self.conversations[trial] = conversation
                 self._answers.pop(trial, None)  # they belong to an earlier one
             case {"result": fields}:
                 fields["exchanges"] = [Exchange(**exchange) for exchange in fields["exchanges"]]
                 fields["verdicts"] = [Verdict(**verdict) for verdict in fields["verdicts"]]
-                self.results[fields["id"]] = Result(**fields)
+                self.results[fields["id"]] = TrialResult(**fields)

@@ -33,7 +33,7 @@ class Models:
         self.settings.check()
         self.servers = ModelServers()
         self.site = self._open_site(directory) if plan.experiment.theme else None
-        self.themes = variant_themes(plan, self.site) if self.site else list(map(self._bare, plan.variants))
+        self.themes = variant_themes(plan, self.site) if self.site else list(map(self._theme_for_model, plan.variants))
         self._grader = self._grading_theme() if any(check.kind == "rubric" for check in plan.checks) else None
 
     @property
@@ -46,8 +46,8 @@ class Models:
         """Each variant's model by the variant's name, and the grader."""
         plan, variants = self._plan, {}
         for variant, theme in zip(plan.variants, self.themes, strict=True):
-            asker = f'Variant "{variant.name}"' if len(plan.variants) > 1 else str(plan.file)
-            variants[str(variant.name)] = self._model(asker, theme, variant)
+            label = f'Variant "{variant.name}"' if len(plan.variants) > 1 else str(plan.file)
+            variants[str(variant.name)] = self._model(label, theme, variant)
         grader = self._model("The grader", self._grader, plan.grader) if self._grader else None
         models = filter(None, [*variants.values(), grader])
         for name in {model.endpoint.model: None for model in models if not model.tariff.is_known}:
@@ -56,7 +56,7 @@ class Models:
         for model in filter(None, [grader, *(() if self.site else variants.values())]):
             if not model.tariff.is_known and not model.output_limit:
                 self._note(
-                    f"{model.asker}: without an output limit, requests go one at a time, and the last could pass "
+                    f"{model.label}: without an output limit, requests go one at a time, and the last could pass "
                     f'${plan.experiment.max_usd:g}. Set "max_completion_tokens" in "ai_config".'
                 )
         return variants, grader
@@ -70,7 +70,7 @@ class Models:
         self._cleanup.callback(site.local_model.close)
         return site
 
-    def _bare(self, choice: ModelChoice) -> Theme:
+    def _theme_for_model(self, choice: ModelChoice) -> Theme:
         theme, faults = parse_theme("", model_keys(choice) | {"api": "chat"}, "")
         if theme is None:
             refuse(self._plan.file, faults[0].place.removeprefix("chatbot."), faults[0].problem, faults[0].fix)
@@ -79,15 +79,15 @@ class Models:
     def _grading_theme(self) -> Theme:
         choice = self._plan.grader
         if self.site is None or choice.base_url:
-            return self._bare(choice)
+            return self._theme_for_model(choice)
         return replace(
             self.site.published_theme(str(self._plan.experiment.theme), model_keys(choice)), api="chat", params={}
         )
 
-    def _model(self, asker: str, theme: Theme, choice: ModelChoice) -> Model:
+    def _model(self, label: str, theme: Theme, choice: ModelChoice) -> Model:
         endpoint = hosted_endpoint(theme, self.settings) if is_hosted(theme, self.settings) else self._local_endpoint()
         priced, is_own = replace(theme, params=theme.params | choice.ai_config), self.servers.own_model(endpoint)
-        return Model(asker, endpoint, tariff(endpoint, priced, is_own is not None), choice.ai_config)
+        return Model(label, endpoint, tariff(endpoint, priced, is_own is not None), choice.ai_config)
 
     def _local_endpoint(self) -> Endpoint:
         if self._local is None:

@@ -8,10 +8,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from deskbell.errors import Refused
-from deskbell.experiments.brakes import Brakes, TrialFailed
 from deskbell.experiments.fields import Experiment
-from deskbell.experiments.folder import Exchange, Folder, Step
+from deskbell.experiments.folder import Exchange, OutputFolder, StepKey
 from deskbell.experiments.plan import Trial
+from deskbell.experiments.stopping import StopSignal, TrialFailed
 from deskbell.experiments.text import fill, json_in
 from deskbell.model_servers import ModelServers
 from deskbell.providers.apis.chat import Chat
@@ -32,7 +32,7 @@ LONGEST_PAUSE_SECONDS = 120
 
 @dataclass(frozen=True)
 class Model:
-    asker: str  # a variant or the grader, as messages name it
+    label: str  # a variant or the grader, as messages name it
     endpoint: Endpoint
     tariff: Tariff
     ai_config: Json
@@ -46,7 +46,7 @@ class Model:
         messages = [*(self.ai_config.get("messages") or ()), {"role": "user", "content": prompt}]
         return {"model": self.endpoint.model, **self.ai_config, "messages": messages}
 
-    def most(self, request: Json, max_usd: float) -> Usage:
+    def worst_case_usage(self, request: Json, max_usd: float) -> Usage:
         """A token is at least a byte. A price that is only assumed must not keep a small experiment from running."""
         longest = min(LONGEST_ANSWER_TOKENS, self.tariff.context_tokens or LONGEST_ANSWER_TOKENS)
         if not self.tariff.is_known:
@@ -64,12 +64,12 @@ def json_fields(answer: str, is_cut_off: bool) -> Json:
 
 
 @dataclass(frozen=True)
-class Prompter:
+class PromptPlayer:
     """One worker's requests."""
 
     experiment: Experiment
-    folder: Folder
-    brakes: Brakes
+    folder: OutputFolder
+    stop_signal: StopSignal
     interrupt: Interrupt
     servers: ModelServers
     limit: SpendingLimit
@@ -77,13 +77,13 @@ class Prompter:
     def play(self, trial: Trial, model: Model) -> Iterator[Exchange]:
         values, depth = trial.values, self.experiment.run_depth
         for number in range(1, depth + 2):
-            step = Step(trial.id, f"step-{number}" if depth else "")
+            step = StepKey(trial.id, f"step-{number}" if depth else "")
             exchange = self.ask(step, model, fill(trial.turns[0].message, values))
             yield exchange
             if number <= depth:
                 values |= json_fields(exchange.text, exchange.is_cut_off)
 
-    def ask(self, step: Step, model: Model, prompt: str) -> Exchange:
+    def ask(self, step: StepKey, model: Model, prompt: str) -> Exchange:
         tries = itertools.count(1)
 
         def count(fault: ModelFault) -> None:
@@ -93,24 +93,26 @@ class Prompter:
                 raise fault.noting(f"Gave up after {made} tries.") if made > 1 else fault
 
         try:
-            exchange = self.folder.paid_for(step) or with_retries(
-                lambda: self._attempt(step, model, prompt), count, lambda _, seconds: self.brakes.stopped.wait(seconds)
+            exchange = self.folder.recorded_answer(step) or with_retries(
+                lambda: self._attempt(step, model, prompt),
+                count,
+                lambda _, seconds: self.stop_signal.stopped.wait(seconds),
             )
         except ModelFault as fault:
-            raise self.brakes.fail(model.asker, fault.details) from None
+            raise self.stop_signal.fail(model.label, fault.details) from None
         except Refused as refusal:
-            self.brakes.stop(str(refusal))
+            self.stop_signal.stop(str(refusal))
             raise Interrupted from None
-        self.brakes.working.add(model.asker)
+        self.stop_signal.have_answered.add(model.label)
         return exchange
 
-    def _attempt(self, step: Step, model: Model, prompt: str) -> Exchange:
+    def _attempt(self, step: StepKey, model: Model, prompt: str) -> Exchange:
         request, chunks, times = model.request(prompt), list[Json](), list[float]()
         chat = Chat(self.servers.client(model.endpoint, self.interrupt, self.experiment.timeout_seconds))
-        payment = Payment(self.limit, model.tariff, model.most(request, self.experiment.max_usd))
+        payment = Payment(self.limit, model.tariff, model.worst_case_usage(request, self.experiment.max_usd))
 
         def send() -> Iterator[Json]:
-            self.brakes.check()
+            self.stop_signal.raise_if_stopped()
             times.append(time.monotonic())
             for chunk in chat.send(request):
                 chunks.append(chunk)
@@ -120,12 +122,12 @@ class Prompter:
             answer = payment.make(lambda: chat.read(send(), lambda _: None), chat.client.meter)
         except (ModelFault, Interrupted) as end:
             fault = end if isinstance(end, ModelFault) else ModelFault("other", "Stopped before the answer came.")
-            error, status = fault.details.explain(self.brakes.terms), fault.details.status
+            error, status = fault.details.explain(self.stop_signal.terms), fault.details.status
             response = {"status": status, "error": fault.body} if status else {"error": {"message": error}}
             if fault is end or chat.client.meter.is_sent:
                 self.folder.record(step, request, response, Exchange(prompt, cost_usd=payment.charge.usd, error=error))
             raise
-        calls = [seen_call(call.name, call.arguments, "requested", "") for call in answer.calls]
+        calls = [call_record(call.name, call.arguments, "requested", "") for call in answer.calls]
         usage, is_cut_off = answer.usage or Usage(0, 0), answer.ending == "cut_off"
         figures = (time.monotonic() - times[0]) * 1000, usage.input_tokens, usage.output_tokens, payment.charge.usd
         exchange = Exchange(prompt, answer.text, calls, *figures, is_cut_off)
@@ -133,7 +135,7 @@ class Prompter:
         return exchange
 
 
-def seen_call(name: str, arguments: str, state: str, output: str) -> Json:
+def call_record(name: str, arguments: str, state: str, output: str) -> Json:
     call: Json = {"name": name, "arguments": arguments, "state": state, "output": output}
     with suppress(ValueError):
         call["arguments"] = json_in(arguments or "{}")

@@ -9,10 +9,10 @@ from xml.etree import ElementTree
 
 import jinja2
 
-from deskbell.experiments.folder import Result
-from deskbell.experiments.summary import SUMMARY, Summary, Tally
+from deskbell.experiments.folder import TrialResult
+from deskbell.experiments.summary import SUMMARY, ExperimentSummary, Tally
 from deskbell.experiments.text import as_text
-from deskbell.service.archive.exports import inert
+from deskbell.service.archive.exports import escape_formulas
 
 REPORT = "report.html"
 RUNS_SHOWN = 10  # of one case on one variant
@@ -20,18 +20,18 @@ MEASURES = ("latency_ms", "input_tokens", "output_tokens", "cost_usd")
 NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def write_reports(summary: Summary, models: dict[str, str]) -> None:
+def write_reports(summary: ExperimentSummary, models: dict[str, str]) -> None:
     summary.folder.write(REPORT, _page(summary, models))
     summary.folder.write("metrics.csv", _table(summary))
     summary.folder.write("junit.xml", _junit(summary))
-    summary.folder.write(SUMMARY, json.dumps(summary.digest, indent=2))
+    summary.folder.write(SUMMARY, json.dumps(summary.as_json, indent=2))
 
 
 def dollars(amount: float) -> str:
     return f"${amount:.2f}" if amount >= 1 or not amount else f"${amount:.4f}" if amount >= 0.001 else f"${amount:.6f}"
 
 
-def _page(summary: Summary, models: dict[str, str]) -> str:
+def _page(summary: ExperimentSummary, models: dict[str, str]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -44,11 +44,11 @@ def _page(summary: Summary, models: dict[str, str]) -> str:
     return environment.get_template(REPORT).render(summary=summary, models=models)
 
 
-def _shown(tally: Tally) -> list[Result]:
+def _shown(tally: Tally) -> list[TrialResult]:
     return sorted(tally.results, key=lambda result: result.status == "passed")[:RUNS_SHOWN]
 
 
-def _table(summary: Summary) -> str:
+def _table(summary: ExperimentSummary) -> str:
     text = io.StringIO()
     text.write("\ufeff")  # or Excel reads it in the local code page
     rows = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
@@ -56,12 +56,21 @@ def _table(summary: Summary) -> str:
     for result in summary.all.results:
         measures = [round(result.total(name), 9 if name == "cost_usd" else 1) for name in MEASURES]
         prompt = result.exchanges[-1].prompt if result.exchanges else ""
-        texts = map(inert, ["\n".join(result.problems), prompt, result.answer])
-        rows.writerow([inert(result.variant), inert(result.case), result.run, result.status, *measures, *texts])
+        texts = map(escape_formulas, ["\n".join(result.problems), prompt, result.answer])
+        rows.writerow(
+            [
+                escape_formulas(result.variant),
+                escape_formulas(result.case),
+                result.run,
+                result.status,
+                *measures,
+                *texts,
+            ]
+        )
     return text.getvalue()
 
 
-def _junit(summary: Summary) -> str:
+def _junit(summary: ExperimentSummary) -> str:
     root = ElementTree.Element("testsuites", name=summary.plan.experiment.experiment_name)
     for variant, tally in summary.variants.items():
         suite = _suite(root, variant, len(tally.results), tally.statuses["failed"], tally.statuses["error"])

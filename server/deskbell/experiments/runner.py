@@ -10,12 +10,20 @@ from contextlib import ExitStack, closing, suppress
 
 from deskbell.consumer.inline import inline_consumer
 from deskbell.experiments.bot import BotPlayer
-from deskbell.experiments.brakes import Brakes, TrialFailed
 from deskbell.experiments.checks import Check, Observed
-from deskbell.experiments.folder import Exchange, Folder, Result, Step, Verdict, folder_to_resume, new_folder
+from deskbell.experiments.folder import (
+    Exchange,
+    OutputFolder,
+    StepKey,
+    TrialResult,
+    Verdict,
+    folder_to_resume,
+    new_folder,
+)
 from deskbell.experiments.models import Models
 from deskbell.experiments.plan import Plan, Trial
-from deskbell.experiments.prompts import Prompter, json_fields
+from deskbell.experiments.prompts import PromptPlayer, json_fields
+from deskbell.experiments.stopping import StopSignal, TrialFailed
 from deskbell.experiments.text import as_text, fill
 from deskbell.providers.step import Interrupt, Interrupted
 from deskbell.runs.cap.limit import SpendingLimit
@@ -29,8 +37,8 @@ class Runner:
         path = (folder_to_resume if resume else new_folder)(parent, self._fingerprint(models))
         used = filter(None, [*self.variants.values(), self.grader])
         keys = filter(None, {models.settings.api_key, *(model.endpoint.api_key for model in used)})
-        self.folder = cleanup.enter_context(closing(Folder(path, experiment.experiment_name, list(keys))))
-        self.brakes = Brakes(experiment)
+        self.folder = cleanup.enter_context(closing(OutputFolder(path, experiment.experiment_name, list(keys))))
+        self.stop_signal = StopSignal(experiment)
         self.done = {name for name, result in self.folder.results.items() if not result.error}
         self._waiting = (trial for trial in plan.trials() if trial.id not in self.done)
         self._lock, self._servers = threading.Lock(), models.servers
@@ -48,11 +56,11 @@ class Runner:
                     workers.append(threads.submit(self._work, on_result))
                 wait(workers)
             except KeyboardInterrupt:
-                self.brakes.stop("Stopped by Ctrl-C.")
+                self.stop_signal.stop("Stopped by Ctrl-C.")
                 note("Waiting for the answers under way, which are paid for. Press Ctrl-C again to drop them.")
                 with suppress(KeyboardInterrupt):
                     wait(workers)
-                for interrupt in self.brakes.interrupts:
+                for interrupt in self.stop_signal.interrupts:
                     interrupt.fire()
         for worker in workers:
             worker.result()
@@ -70,32 +78,32 @@ class Runner:
         return hashlib.sha256(json.dumps(parts, default=vars).encode()).hexdigest()
 
     def _work(self, on_result: Callable[[], None]) -> None:
-        self.brakes.interrupts.append(interrupt := Interrupt())
-        shared = self.plan.experiment, self.folder, self.brakes, interrupt
-        prompter = Prompter(*shared, self._servers, self._limit)
-        target = BotPlayer(*shared, self._consumer) if self._consumer else prompter
+        self.stop_signal.interrupts.append(interrupt := Interrupt())
+        shared = self.plan.experiment, self.folder, self.stop_signal, interrupt
+        prompt_player = PromptPlayer(*shared, self._servers, self._limit)
+        target = BotPlayer(*shared, self._consumer) if self._consumer else prompt_player
         try:
             with suppress(Interrupted):
                 while trial := self._next_trial():
                     answers = target.play(trial, self.variants[str(trial.variant.name)])
-                    self.folder.finish(self._judge(trial, answers, prompter))
+                    self.folder.finish(self._judge(trial, answers, prompt_player))
                     on_result()
         except BaseException as error:  # such as a full disk: answers that cannot be kept are not worth buying
-            self.brakes.stop(str(error) or type(error).__name__)
+            self.stop_signal.stop(str(error) or type(error).__name__)
             raise
 
     def _next_trial(self) -> Trial | None:
         with self._lock:
-            return None if self.brakes.reason else next(self._waiting, None)
+            return None if self.stop_signal.reason else next(self._waiting, None)
 
-    def _judge(self, trial: Trial, answers: Iterator[Exchange], prompter: Prompter) -> Result:
+    def _judge(self, trial: Trial, answers: Iterator[Exchange], prompt_player: PromptPlayer) -> TrialResult:
         exchanges: list[Exchange] = []
         verdicts: list[Verdict] = []
         gradings, error = itertools.count(1), ""
 
         def ask_grader(prompt: str) -> str:
             assert self.grader
-            return prompter.ask(Step(trial.id, f"grader-{next(gradings)}"), self.grader, prompt).text
+            return prompt_player.ask(StepKey(trial.id, f"grader-{next(gradings)}"), self.grader, prompt).text
 
         def apply(checks: list[Check], about: list[Exchange], prefix: str = "") -> None:
             seen = Observed(
@@ -121,7 +129,9 @@ class Runner:
             apply(trial.case.checks, exchanges)
         except TrialFailed as failure:
             error = str(failure)
-        return Result(trial.id, str(trial.variant.name), str(trial.case.name), trial.run, exchanges, verdicts, error)
+        return TrialResult(
+            trial.id, str(trial.variant.name), str(trial.case.name), trial.run, exchanges, verdicts, error
+        )
 
 
 def preview(plan: Plan, instructions: dict[str, str]) -> Iterator[str]:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from deskbell.experiments.folder import Folder, Result, numbered_folders
+from deskbell.experiments.folder import OutputFolder, TrialResult, numbered_folders
 from deskbell.experiments.plan import Plan
 from deskbell.records import Json
 
@@ -27,7 +27,7 @@ def wilson(passed: int, count: int) -> tuple[float, float]:
 
 @dataclass
 class Tally:
-    results: list[Result] = field(default_factory=list)
+    results: list[TrialResult] = field(default_factory=list)
 
     @cached_property
     def statuses(self) -> Counter[str]:
@@ -63,13 +63,13 @@ class Tally:
         return self.cost_usd / max(len(self.results), 1)
 
     @property
-    def digest(self) -> Json:
+    def as_json(self) -> Json:
         figures = {"rate": self.rate, "score": self.score, "median_ms": self.latency(0.5)}
         return figures | {"mean_cost_usd": self.mean_cost_usd, "answer": "".join(r.answer for r in self.results[:1])}
 
 
 @dataclass(frozen=True)
-class Change:
+class ScoreChange:
     kind: str  # worse, better, new or removed
     case: str
     variant: str
@@ -77,8 +77,8 @@ class Change:
     now: str
 
 
-class Summary:
-    def __init__(self, plan: Plan, folder: Folder, stop_reason: str, instructions: dict[str, str]) -> None:
+class ExperimentSummary:
+    def __init__(self, plan: Plan, folder: OutputFolder, stop_reason: str, instructions: dict[str, str]) -> None:
         self.plan, self.folder, self.stop_reason, self.instructions = plan, folder, stop_reason, instructions
         self.all = Tally([folder.results[trial.id] for trial in plan.trials() if trial.id in folder.results])
         self.variants = {str(variant.name): Tally() for variant in plan.variants}
@@ -94,34 +94,34 @@ class Summary:
         return 1 if self.not_run or self.all.statuses["error"] else 3 if self.all.statuses["failed"] else 0
 
     @property
-    def digest(self) -> Json:
+    def as_json(self) -> Json:
         return {
             "folder": self.folder.path.name,
             "is_whole": not self.not_run,
             "spent_usd": self.folder.spent_usd,
             "instructions": self.instructions,
-            "variants": {name: tally.digest for name, tally in self.variants.items()},
-            "cases": {case: {name: it.digest for name, it in row.items()} for case, row in self.cases.items()},
+            "variants": {name: tally.as_json for name, tally in self.variants.items()},
+            "cases": {case: {name: it.as_json for name, it in row.items()} for case, row in self.cases.items()},
         }
 
     def before(self, case: str, variant: str) -> Json | None:
         return self.previous["cases"].get(case, {}).get(variant) if self.previous else None
 
     @cached_property
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[ScoreChange]:
         if self.previous is None:
             return []
         found = []
         for case, row in self.cases.items():
             for variant, tally in row.items():
                 if (before := self.before(case, variant)) is None:
-                    found.append(Change("new", case, variant, "", tally.score))
+                    found.append(ScoreChange("new", case, variant, "", tally.score))
                 elif tally.results and tally.rate != before["rate"]:
                     kind = "better" if tally.rate > before["rate"] else "worse"
-                    found.append(Change(kind, case, variant, before["score"], tally.score))
-        for case, digests in self.previous["cases"].items():
-            gone = [variant for variant in digests if variant not in self.cases.get(case, ())]
-            found += [Change("removed", case, variant, digests[variant]["score"], "") for variant in gone]
+                    found.append(ScoreChange(kind, case, variant, before["score"], tally.score))
+        for case, earlier in self.previous["cases"].items():
+            gone = [variant for variant in earlier if variant not in self.cases.get(case, ())]
+            found += [ScoreChange("removed", case, variant, earlier[variant]["score"], "") for variant in gone]
         return sorted(found, key=lambda change: ("worse", "better", "new", "removed").index(change.kind))
 
     def _previous(self) -> Json | None:
@@ -129,7 +129,7 @@ class Summary:
         for path in numbered_folders(self.folder.path.parent):
             with suppress(OSError, ValueError, KeyError):
                 if int(path.name) < int(self.folder.path.name):
-                    digest: Json = json.loads((path / SUMMARY).read_bytes())
-                    if digest["is_whole"]:
-                        return digest
+                    stored: Json = json.loads((path / SUMMARY).read_bytes())
+                    if stored["is_whole"]:
+                        return stored
         return None

@@ -48,7 +48,7 @@ class RunHandle:
 
     def stream(self, timeout: float | None = None) -> Iterator[str]:
         """The answer's text, piece by piece and not parsed. Raises as `wait` does."""
-        patience = _Patience(self._site, self._run(), timeout)
+        wait_limit = _WaitLimit(self._site, self._run(), timeout)
         answer = given = ""
         with closing(self._tailer.follow(self.id, QUIET_SECONDS)) as batches:
             for batch in batches:
@@ -59,10 +59,10 @@ class RunHandle:
                 if answer != given and (is_over or not given.startswith(answer)):
                     yield answer.removeprefix(given) if answer.startswith(given) else Restart(f"\n\n{answer}")
                     given = answer
-                if not is_over and (reason := patience.why_give_up()):
+                if not is_over and (reason := wait_limit.why_give_up()):
                     raise StillWaiting(reason)
         # So that the program finds its final status written, and no remote thread left.
-        while self._site.store.outbox.has_untried(self.id) and not patience.why_give_up():
+        while self._site.store.outbox.has_untried(self.id) and not wait_limit.why_give_up():
             time.sleep(0.01)
         if (run := self._run()).status != "completed":
             raise RunFailed(run.failure)
@@ -77,7 +77,7 @@ class RunHandle:
         return run
 
 
-class _Patience:
+class _WaitLimit:
     def __init__(self, site: Site, run: Run, timeout: float | None) -> None:
         self._site = site
         self._run = run

@@ -16,9 +16,9 @@ BATCH_ROWS = 1000
 BATCH_BYTES = 4 << 20
 # Visitors may hold event ids from after the backup, and would overlook new events with lower ones.
 ID_GAP = 1_000_000_000
-GUARDED = ("accounts", "audit_log")
+KEPT_BY_RESTORE = ("accounts", "audit_log")
 FILLED_BY_STARTING = (
-    *GUARDED,
+    *KEPT_BY_RESTORE,
     "logins",
     "receipts",
     "consumers",
@@ -32,17 +32,17 @@ LOCK_WAIT_SECONDS = 30
 SqliteError = sqlite3.DatabaseError
 
 
-class Table(NamedTuple):
+class TableLayout(NamedTuple):
     name: str
     columns: list[str]
     has_rising_id: bool
 
 
-def tables() -> list[Table]:
+def tables() -> list[TableLayout]:
     """As the migrations make them: each after those that it refers to."""
     with tempfile.TemporaryDirectory() as folder, opened_copy(Path(folder)) as empty:
         return [
-            Table(
+            TableLayout(
                 table["name"],
                 [column["name"] for column in empty.query("SELECT name FROM pragma_table_info(?)", table["name"])],
                 "AUTOINCREMENT" in table["sql"],
@@ -81,9 +81,9 @@ def replace_rows(source: Database, target: Database) -> None:
 
 
 @contextmanager
-def keeping_guards(database: Database) -> Iterator[None]:
+def keeping_accounts_and_spending(database: Database) -> Iterator[None]:
     """Around `replace_rows`: a removed account or a replaced password must not come back, nor money that is spent."""
-    kept = {name: database.query(f"SELECT * FROM {name}") for name in GUARDED}
+    kept = {name: database.query(f"SELECT * FROM {name}") for name in KEPT_BY_RESTORE}
     logins = database.query("SELECT key, value FROM site_values WHERE substr(key, 1, 6) = 'admin_'")
     spending = database.query("SELECT theme, payer, day, usd, tokens FROM spending")
     yield

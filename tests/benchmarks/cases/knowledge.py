@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from deskbell.knowledge.library import KINDS
-from deskbell.service.editing import knowledge
+from deskbell.runs.retrieval import searching
 from deskbell.site import Site
 from tests.support.website import Website
 
@@ -45,7 +45,7 @@ async def run(repeats):
         for number in chance.sample(range(LARGE), 40 * repeats):
             query = " ".join(chance.sample(pages[number][0].split(), 6))
             start = time.perf_counter()
-            hits = knowledge.search(site, theme, query)
+            hits = searching.search(site, theme, query)
             times.append((time.perf_counter() - start) * 1000)
             firsts += hits[0].source == f"{number}.md"
         name = f"A search of 10,000 pages for six words of one ({firsts / len(times):.0%} put it first)"

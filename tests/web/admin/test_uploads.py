@@ -7,7 +7,8 @@ import socket
 import pytest
 from playwright.sync_api import expect
 
-from deskbell.service.editing import knowledge, uploads
+from deskbell.runs.retrieval import searching
+from deskbell.service.editing import uploads
 from tests.doubles.model import Call, Reply
 from tests.support.browser import PHONE, axe_violations
 from tests.support.documents import saved, workbook
@@ -41,7 +42,7 @@ def index(site):
 def found(site, query):
     return [
         (hit.title, hit.text, hit.url)
-        for hit in knowledge.search(site.inside, site.inside.published_theme("default"), query)
+        for hit in searching.search(site.inside, site.inside.published_theme("default"), query)
     ]
 
 

@@ -96,10 +96,10 @@ class Embedding:
                 return more_questions
             run_blocking(lambda: vectors.use_model(model.model))
             texts = {digest: text for each in corrections for digest, text in each.embedded_texts.items()}
-            work = _Work(vectors, model, deadline)
-            if not work.bring_in_line("corrections", set(texts), lambda batch: {key: texts[key] for key in batch}):
+            update = _VectorUpdate(vectors, model, deadline)
+            if not update.sync("corrections", set(texts), lambda batch: {key: texts[key] for key in batch}):
                 return True
-            if not work.bring_in_line(
+            if not update.sync(
                 "passages", run_blocking(lambda: indexed_digests(index)), lambda batch: _texts(index, batch)
             ):
                 return True
@@ -116,12 +116,12 @@ class Embedding:
 
 
 @dataclass(frozen=True)
-class _Work:
+class _VectorUpdate:
     vectors: Vectors
     model: Address
     deadline: float
 
-    def bring_in_line(self, table: str, wanted: set[str], texts_of: Callable[[list[str]], Mapping[str, str]]) -> bool:
+    def sync(self, table: str, wanted: set[str], texts_of: Callable[[list[str]], Mapping[str, str]]) -> bool:
         """Add missing vectors until the deadline, and say whether the table is complete."""
         stored = run_blocking(lambda: self.vectors.digests(table))
         missing, added = sorted(wanted - stored), dict[str, bytes]()

@@ -12,7 +12,7 @@ from deskbell.records import Json
 from deskbell.records.conversation import Call
 from deskbell.records.run import Run
 from deskbell.service.archive.search import Selection, find
-from deskbell.service.archive.trace import Entry, Trace, read_trace
+from deskbell.service.archive.trace import Trace, TraceEntry, read_trace
 from deskbell.site import Site
 from deskbell.store.archive import Settlement
 
@@ -66,7 +66,7 @@ def _conversation(trace: Trace) -> Json:
     return about | {"time": _time(heading.created_at), "messages": [_message(trace, entry) for entry in trace.entries]}
 
 
-def _message(trace: Trace, entry: Entry) -> Json:
+def _message(trace: Trace, entry: TraceEntry) -> Json:
     message = entry.message
     return {
         "time": _time(message.created_at),
@@ -146,10 +146,10 @@ def _cell(value: object, decimal_comma: bool) -> object:
     if isinstance(value, float):
         written = f"{value:.9f}".rstrip("0").rstrip(".")
         return written.replace(".", ",") if decimal_comma else written
-    return inert(value, "," if decimal_comma else ";") if isinstance(value, str) else value
+    return escape_formulas(value, "," if decimal_comma else ";") if isinstance(value, str) else value
 
 
-def inert(text: str, other_separator: str = ";") -> str:
+def escape_formulas(text: str, other_separator: str = ";") -> str:
     """With an apostrophe wherever a spreadsheet could start a formula.
 
     One that expects the other separator overlooks our quotes, and starts cells in mid-text. There, a dash

@@ -55,12 +55,12 @@ class Found:
 
 
 @dataclass(frozen=True)
-class Page:
+class SearchPage:
     found: list[Found]
     before: str  # where to go on; empty at the end
 
 
-def find(site: Site, selection: Selection, before: str = "", most: int = PAGE) -> Page:
+def find(site: Site, selection: Selection, before: str = "", most: int = PAGE) -> SearchPage:
     """Up to `most` conversations. Fewer, even none, if the window ends first."""
     archive, words = site.store.archive, selection.words
     found: list[Found] = []
@@ -70,17 +70,17 @@ def find(site: Site, selection: Selection, before: str = "", most: int = PAGE) -
     before = before or (latest if selection.span != Selection.span else "")
     while (ids := archive.newest(selection.filter, before, BATCH, selection.visitor)) and ids[0] >= earliest:
         if read >= WINDOW:
-            return Page(found, before)
+            return SearchPage(found, before)
         lines, contacts = archive.lines(ids), site.store.handovers.contacts(ids) if words else {}
         for heading in archive.headings(ids):
             candidate = Found(heading, lines.get(heading.id, []), contacts.get(heading.id, ""))
             if candidate.lines and selection.admits(heading) and _has_all(candidate, words):
                 if len(found) == most:
-                    return Page(found, found[-1].heading.id)
+                    return SearchPage(found, found[-1].heading.id)
                 found.append(candidate)
         read += max(len(ids), sum(map(len, lines.values())))
         before = ids[-1]
-    return Page(found, "")
+    return SearchPage(found, "")
 
 
 def excerpt(found: Found, words: list[str]) -> Excerpt | None:

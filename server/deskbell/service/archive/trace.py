@@ -13,7 +13,7 @@ from deskbell.store.notes import Note
 
 
 @dataclass(frozen=True)
-class Entry:
+class TraceEntry:
     position: int
     message: Message
     run: Run | None  # the answer that ends with this message, or has got this far
@@ -22,7 +22,7 @@ class Entry:
 @dataclass(frozen=True)
 class Trace:
     heading: Heading
-    entries: list[Entry]
+    entries: list[TraceEntry]
     runs: list[Run]
     settlements: dict[str, Settlement]  # by call
     consents: list[Consent]
@@ -41,7 +41,7 @@ def read_trace(site: Site, heading: Heading) -> Trace:
     messages = list(map(_with_errors_masked, site.store.conversations.messages(heading.id)))
     last_of_run = {message.run_id: position for position, message in enumerate(messages)}
     endings = {last_of_run.get(run.id): run for run in runs}
-    entries = [Entry(position, message, endings.get(position)) for position, message in enumerate(messages)]
+    entries = [TraceEntry(position, message, endings.get(position)) for position, message in enumerate(messages)]
     settlements = site.store.archive.settlements(heading.id)
     return Trace(
         heading,

@@ -9,10 +9,8 @@ from deskbell.knowledge.index import LONGEST_QUERY
 from deskbell.knowledge.meaning.embedder import NoEmbedding, embed
 from deskbell.knowledge.meaning.grouping import grouped, nearest
 from deskbell.records.knowledge import Unanswered, question_key
-from deskbell.runs.retrieval.searching import search
 from deskbell.site import Site
 
-__all__ = ["open_questions_like", "save_correction", "search", "unanswered_groups"]
 MOST_WORDINGS = 50  # of a group that a page shows
 LONGEST_ANSWER = 4000
 MOST_CORRECTIONS = 1000

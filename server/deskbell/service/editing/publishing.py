@@ -8,7 +8,7 @@ from deskbell.site import Site
 from deskbell.store.versions import Draft, Version
 
 
-class Overtaken(Refused):
+class EditConflict(Refused):
     """What the editor looked at is no longer what they would act on."""
 
     def __init__(self) -> None:
@@ -43,7 +43,7 @@ def roll_back(site: Site, theme: str, number: int, seen_version: int, author: st
     with site.store.transaction():
         _lock(site, theme)
         if site.store.versions.published(theme).version != seen_version:
-            raise Overtaken
+            raise EditConflict
         return _publish(site, theme, version(site, theme, number).edits, author, restores=number)
 
 
@@ -85,7 +85,7 @@ def _lock(site: Site, theme: str, revision: int | None = None) -> Draft:
         raise Refused("not_found", "There is no bot by this name.")
     draft = site.store.versions.lock(theme)
     if revision not in (None, draft.revision):
-        raise Overtaken
+        raise EditConflict
     return draft
 
 

@@ -10,17 +10,17 @@ from deskbell.tools.confirmation import reveal_invisible
 
 
 @dataclass(frozen=True)
-class Change:
+class ToolChange:
     tool: Tool
     before: str
     after: str
     digest: str  # of the new description
 
 
-def waiting_changes(site: Site, theme: Theme) -> dict[str, Change]:
+def waiting_changes(site: Site, theme: Theme) -> dict[str, ToolChange]:
     findings = site.store.findings.of_tools(theme.name, theme.tools.values())
     return {
-        name: Change(theme.tools[name], _as_text(finding.accepted), _as_text(finding.found), finding.digest)
+        name: ToolChange(theme.tools[name], _as_text(finding.accepted), _as_text(finding.found), finding.digest)
         for name, finding in findings.items()
         if finding.has_changed and finding.accepted and finding.found
     }

@@ -36,7 +36,7 @@ def restore(site: Site, file: Path, replace: bool = False) -> Restored:
     data = (site.var_dir / DATA).resolve()
     try:
         with (
-            serving.kept_out(site),
+            serving.excluding_servers(site),
             tempfile.TemporaryDirectory(prefix=".deskbell-restore-", dir=data.parent) as folder,
         ):
             _check_site(site, data, replace)
@@ -97,7 +97,7 @@ def _put_in_place(
     # The moves end after the transaction, so that a failed commit undoes them.
     with copying.opened_copy(folder) as copy, contextlib.ExitStack() as moves, database.transaction(durable=True):
         database.lock_schema()
-        with copying.keeping_guards(database) if replace else contextlib.nullcontext():
+        with copying.keeping_accounts_and_spending(database) if replace else contextlib.nullcontext():
             copying.replace_rows(copy, database)
         run_ids = copying.unfinished_runs(database)
         for run_id in run_ids:

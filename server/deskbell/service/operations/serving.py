@@ -18,7 +18,7 @@ def announce(site: Site, server: object) -> None:
 
 
 @contextmanager
-def kept_out(site: Site) -> Iterator[None]:
+def excluding_servers(site: Site) -> Iterator[None]:
     with os.fdopen(_open(site)) as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -104,13 +104,13 @@ def accept_invitation(site: Site, token: str, password: str, display_name: str) 
         site.store.accounts.lock()
         if (account := site.store.accounts.invited_by(hash_token(token))) is None:
             raise Refused("not_found", "There is no such invitation.")
-        _start_afresh(site, account.name, _checked(site, replace(account, display_name=display_name)), hashed)
+        _reset_credentials(site, account.name, _checked(site, replace(account, display_name=display_name)), hashed)
 
 
 def reset(site: Site, actor: str, name: str, password: str) -> None:
     hashed = passwords.hashed(passwords.checked(password))
     with locked(site, name) as account:
-        _start_afresh(site, actor, account, hashed)
+        _reset_credentials(site, actor, account, hashed)
 
 
 def change_password(site: Site, name: str, password: str, login: str) -> None:
@@ -122,7 +122,7 @@ def change_password(site: Site, name: str, password: str, login: str) -> None:
         site.store.audit.add(name, "password_changed", name)
 
 
-def _start_afresh(site: Site, actor: str, account: Account, password_hash: str) -> None:
+def _reset_credentials(site: Site, actor: str, account: Account, password_hash: str) -> None:
     """Drop the second factor and the logins too: whoever needs this may have lost the one, and mistrust the other."""
     site.store.accounts.save(Account(account.name, account.role, account.display_name, account.themes, password_hash))
     site.store.accounts.end_logins(account.name)

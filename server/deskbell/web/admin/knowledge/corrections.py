@@ -64,7 +64,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
 def _submit(site: Site, theme: str, correction_id: str | None) -> ResponseReturnValue:
     question, answer = request.form.get("question", ""), request.form.get("answer", "")
     ticked = request.form.getlist("asked")
-    seen, rivals = request.form.getlist("seen"), list[Correction]()
+    seen, conflicts = request.form.getlist("seen"), list[Correction]()
     if forms.THEIRS in seen:
         return forms.keep_theirs(url_for("admin.corrections", theme=theme))
     origin = request.form.get("origin", "")
@@ -72,17 +72,17 @@ def _submit(site: Site, theme: str, correction_id: str | None) -> ResponseReturn
         if origin and site.store.erasures.has(origin):
             origin = ""
             raise Refused("bad_request", _("The visitor was erased meanwhile. Take out their words, and save again."))
-        rivals = _save(site, theme, correction_id, seen, question, answer, ticked)
+        conflicts = _save(site, theme, correction_id, seen, question, answer, ticked)
     except Refused as error:
         problem = _explained(error)
     except StoreUnavailable:
         problem = _("Try again shortly. The server's log has the cause.")
     else:
-        if not rivals:
+        if not conflicts:
             flash(_("The correction is saved. It holds from the next question on."), "good")
             return redirect(url_for("admin.corrections", theme=theme), 303)
         problem = _("Nothing is saved yet.")
-    shown = {"answer": answer, "problem": problem, "rivals": [(it, _stamp(it)) for it in rivals], "seen": seen}
+    shown = {"answer": answer, "problem": problem, "rivals": [(it, _stamp(it)) for it in conflicts], "seen": seen}
     shown["origin"] = origin
     return _form(site, theme, correction_id, question, ticked, **shown), 400
 
@@ -94,18 +94,18 @@ def _save(
     existing_bot(site, theme)
     with site.store.transaction():
         site.store.versions.lock(theme)
-        rivals = [
+        conflicts = [
             saved
             for saved in site.store.knowledge.corrections(theme, withdrawn_too=True)
             if (saved.id == correction_id or question_key(saved.question) == question_key(question))
             and _stamp(saved) not in seen
             and (saved.question + " " + saved.answer).split() != (question + " " + answer).split()  # a double click
         ]
-        if not rivals:
+        if not conflicts:
             correction_id = knowledge.save_correction(site, theme, question, answer, correction_id)
             site.store.knowledge.credit_correction(correction_id, me().name, request.form.get("origin"))
             site.store.knowledge.dismiss(theme, ticked)
-    return rivals
+    return conflicts
 
 
 def _stamp(correction: Correction) -> str:

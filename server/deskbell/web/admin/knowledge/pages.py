@@ -14,8 +14,8 @@ from deskbell.knowledge.indexers import Indexers
 from deskbell.records.knowledge import Hit, IndexStatus
 from deskbell.records.theme import Theme
 from deskbell.runs.built_in import search
+from deskbell.runs.retrieval import searching
 from deskbell.runs.retrieval.embedding import Coverage, coverage, embed_in_background
-from deskbell.runs.retrieval.searching import given_to_model
 from deskbell.service.editing import knowledge
 from deskbell.site import Site
 from deskbell.web.admin.bots import chosen_bot, in_order
@@ -30,7 +30,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Page(Generic[T]):
+class ListPage(Generic[T]):
     items: Sequence[T]
     number: int
     has_more: bool
@@ -127,8 +127,8 @@ def _index_page(site: Site, indexers: Indexers, bot: Theme) -> str:
 
 def _search(site: Site, bot: Theme, query: str) -> tuple[list[Hit], list[Hit]]:
     """What the model would be given, and what else came close."""
-    hits = knowledge.search(site, bot, query)
-    given = given_to_model(site, bot, hits)
+    hits = searching.search(site, bot, query)
+    given = searching.given_to_model(site, bot, hits)
     return given, [hit for hit in hits if hit not in given]
 
 
@@ -143,10 +143,10 @@ def _progress(site: Site, indexers: Indexers, bot: Theme) -> Progress:
     return Progress(run_blocking(library.index.status), is_due, has_consumer, coverage(site, bot))
 
 
-def _page(fetch: Callable[[int, int], Sequence[T]]) -> Page[T]:
+def _page(fetch: Callable[[int, int], Sequence[T]]) -> ListPage[T]:
     """The one asked for or, if the list no longer reaches that far, the first."""
     number = min(max(request.args.get("page", 1, int), 1), LAST_PAGE)
     items = fetch(PAGE_SIZE + 1, (number - 1) * PAGE_SIZE)
     if not items and number > 1:
         number, items = 1, fetch(PAGE_SIZE + 1, 0)
-    return Page(items[:PAGE_SIZE], number, len(items) > PAGE_SIZE)
+    return ListPage(items[:PAGE_SIZE], number, len(items) > PAGE_SIZE)

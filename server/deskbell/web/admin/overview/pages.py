@@ -43,7 +43,7 @@ class History:
 
 
 @dataclass(frozen=True)
-class Queue:
+class QueueFigures:
     name: str
     consumers: int
     waiting: int
@@ -93,9 +93,9 @@ def _history(site: Site, theme: Theme) -> History:
     return History(theme, days)
 
 
-def _queues(site: Site) -> list[Queue]:
+def _queues(site: Site) -> list[QueueFigures]:
     consumers, runs = site.store.consumers.by_queue(), site.store.runs.unfinished()
     return [
-        Queue(name, consumers.get(name, 0), runs.get((name, "queued"), 0), runs.get((name, "running"), 0))
+        QueueFigures(name, consumers.get(name, 0), runs.get((name, "queued"), 0), runs.get((name, "running"), 0))
         for name in sorted(site.named_queues() | {queue for queue, _ in runs})
     ]

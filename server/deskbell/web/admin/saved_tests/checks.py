@@ -16,7 +16,7 @@ from deskbell.site import Site
 
 
 @dataclass(frozen=True)
-class Result:
+class SavedTestResult:
     test: SavedTest
     state: Literal["untried", "running", "passed", "failed", "unanswered"]
     run: Run | None = None  # of the last question that was asked
@@ -34,17 +34,17 @@ def unmet_checks(site: Site, script: Script, run: Run) -> list[Check]:
     return [check for check in checks_of(script) if check.failure(seen)]
 
 
-def result_of(site: Site, test: SavedTest) -> Result:
+def result_of(site: Site, test: SavedTest) -> SavedTestResult:
     runs = site.store.runs.in_conversation(test.trial_id) if test.trial_id else []
     if not runs:
-        return Result(test, "untried")
+        return SavedTestResult(test, "untried")
     last = runs[-1]
     if last.ended_at is not None and last.status != "completed":
-        return Result(test, "unanswered", last)
+        return SavedTestResult(test, "unanswered", last)
     if last.ended_at is None or len(runs) < len(test.script.questions):
-        return Result(test, "running", last)
+        return SavedTestResult(test, "running", last)
     unmet = unmet_checks(site, test.script, last)
-    return Result(test, "failed" if unmet else "passed", last, unmet)
+    return SavedTestResult(test, "failed" if unmet else "passed", last, unmet)
 
 
 def as_experiment(site: Site, theme: Theme, tests: Sequence[SavedTest]) -> Json:

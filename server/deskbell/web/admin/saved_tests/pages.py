@@ -17,12 +17,12 @@ from deskbell.web.admin.bots import chosen_bot, in_order
 from deskbell.web.admin.language import _
 from deskbell.web.admin.permissions import audit, me, needs, visible
 from deskbell.web.admin.saved_tests import form
-from deskbell.web.admin.saved_tests.checks import Result, as_experiment, result_of, unmet_checks
+from deskbell.web.admin.saved_tests.checks import SavedTestResult, as_experiment, result_of, unmet_checks
 
 
 @dataclass(frozen=True)
 class Panel:
-    results: list[Result]
+    results: list[SavedTestResult]
     counts: Counter[str]  # by state
     outdated: list[str]  # the tests that were tried on something other than the draft as it is
     can_run: bool

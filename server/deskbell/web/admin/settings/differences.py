@@ -8,7 +8,7 @@ from typing import Literal
 
 from deskbell.records import Json
 from deskbell.service.editing.edits import flatten
-from deskbell.web.admin.settings.fields import Field, changed_fields
+from deskbell.web.admin.settings.fields import SettingField, changed_fields
 
 Piece = tuple[Literal["same", "removed", "added", "skipped"], str]
 CONTEXT_CHARACTERS = 160
@@ -17,14 +17,14 @@ MOST_UNITS = 5000  # lines or words; comparing is quadratic, so a longer text is
 
 @dataclass(frozen=True)
 class Difference:
-    field: Field
+    field: SettingField
     pieces: list[Piece]
     before: str
     after: str
     follows_file: bool
 
 
-def differences(fields: list[Field], before: Json, after: Json) -> list[Difference]:
+def differences(fields: list[SettingField], before: Json, after: Json) -> list[Difference]:
     found, old, new = [], flatten(before), flatten(after)
     for field in changed_fields(fields, before, after):
         was, now = field.words(old.get(field.key)), field.words(new.get(field.key))

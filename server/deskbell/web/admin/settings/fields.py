@@ -13,7 +13,7 @@ from deskbell.web.widget.look import DEFAULT_COLOR
 
 
 @dataclass(frozen=True)
-class Field:
+class SettingField:
     key: str
     label: str
     in_file: Any
@@ -55,7 +55,7 @@ class Field:
         return stamp(self.text(value))
 
 
-def fields_of(site: Site, name: str) -> list[Field]:
+def fields_of(site: Site, name: str) -> list[SettingField]:
     values = edits.file_values(site, name)
     labels = {
         "instructions": _("Instructions"),
@@ -68,18 +68,20 @@ def fields_of(site: Site, name: str) -> list[Field]:
         keys = [key for key in values if key.partition(":")[0] == setting]
         for key in keys:
             language = (key.partition(":")[2] or theme.language) if len(keys) > 1 else None
-            fields.append(Field(key, f"{label} ({language})" if language else label, values[key], language=language))
+            fields.append(
+                SettingField(key, f"{label} ({language})" if language else label, values[key], language=language)
+            )
     return fields + [
-        Field(edits.SWITCH + tool.name, tool.label or tool.name, tool.enabled, tool.label_description)
+        SettingField(edits.SWITCH + tool.name, tool.label or tool.name, tool.enabled, tool.label_description)
         for tool in built_in.all_tools(site, theme).values()
     ]
 
 
-def changed_fields(fields: list[Field], before: Json, after: Json) -> list[Field]:
+def changed_fields(fields: list[SettingField], before: Json, after: Json) -> list[SettingField]:
     """List the fields that differ, with those of tools and languages that the file no longer has."""
     changes, known = edits.changes_between(before, after), {field.key for field in fields}
     gone = [
-        Field(key, key.removeprefix(edits.SWITCH), key.startswith(edits.SWITCH) or "")
+        SettingField(key, key.removeprefix(edits.SWITCH), key.startswith(edits.SWITCH) or "")
         for key in changes
         if key not in known
     ]

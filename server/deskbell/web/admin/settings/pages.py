@@ -17,11 +17,11 @@ from deskbell.web.admin.bots import chosen_bot
 from deskbell.web.admin.language import _
 from deskbell.web.admin.permissions import audit, needs
 from deskbell.web.admin.settings import preview, versions
-from deskbell.web.admin.settings.fields import Field, changed_fields, fields_of, stamp, tidy
+from deskbell.web.admin.settings.fields import SettingField, changed_fields, fields_of, stamp, tidy
 
 
 @dataclass(frozen=True)
-class Typed:
+class TypedChange:
     """What an editor has changed in one field."""
 
     text: str
@@ -89,7 +89,7 @@ def _previewed() -> str:
     return request.form.get("preview") or request.args.get("preview", "")
 
 
-def _read_form(fields: list[Field], draft: Json) -> dict[str, Typed]:
+def _read_form(fields: list[SettingField], draft: Json) -> dict[str, TypedChange]:
     """Each field comes with a stamp of the text it was loaded with. So two editors collide only in the same field."""
     typed = {}
     for field in fields:
@@ -102,11 +102,11 @@ def _read_form(fields: list[Field], draft: Json) -> dict[str, Typed]:
             continue
         value, current = field.read(text), field.text(draft.get(field.key))
         collides = stamp(current) != seen and current != field.text(value)
-        typed[field.key] = Typed(text, value, edits.fault_in(field.key, value), collides)
+        typed[field.key] = TypedChange(text, value, edits.fault_in(field.key, value), collides)
     return typed
 
 
-def _page(site: Site, name: str, draft: Draft, typed: dict[str, Typed], undo: Json | None = None) -> str:
+def _page(site: Site, name: str, draft: Draft, typed: dict[str, TypedChange], undo: Json | None = None) -> str:
     published, fields = site.store.versions.published(name), fields_of(site, name)
     theme = site.published_theme(name)
     return render_template(

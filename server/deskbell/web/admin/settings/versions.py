@@ -32,8 +32,8 @@ def add_routes(backend: Blueprint, site: Site) -> None:
                 flash(_("The draft is discarded."), "good")
                 return redirect(url_for("admin.settings", theme=theme), 303)
             return _published(theme, publishing.publish(site, theme, revision, note, me().name))
-        except publishing.Overtaken:
-            return _review(site, theme, is_overtaken=True, note=note), 409
+        except publishing.EditConflict:
+            return _review(site, theme, has_conflict=True, note=note), 409
 
     @backend.get("/settings/<theme>/history")
     @needs("editor")
@@ -58,11 +58,11 @@ def add_routes(backend: Blueprint, site: Site) -> None:
             return _published(
                 theme, publishing.roll_back(site, theme, number, request.form.get("version", -1, int), me().name)
             )
-        except publishing.Overtaken:
-            return _rollback(site, theme, number, is_overtaken=True), 409
+        except publishing.EditConflict:
+            return _rollback(site, theme, number, has_conflict=True), 409
 
 
-def _review(site: Site, name: str, is_overtaken: bool = False, note: str = "") -> str:
+def _review(site: Site, name: str, has_conflict: bool = False, note: str = "") -> str:
     draft = site.store.versions.draft(name)  # first, so that its revision is never newer than what the page shows
     return render_template(
         "admin/publish.html",
@@ -70,13 +70,13 @@ def _review(site: Site, name: str, is_overtaken: bool = False, note: str = "") -
         names=site.themes.names(),
         revision=request.args.get("seen", draft.revision, int),  # running the tests must not count as a new look
         changes=differences(fields_of(site, name), site.store.versions.published(name).edits, draft.edits),
-        is_overtaken=is_overtaken,
+        has_conflict=has_conflict,
         note=note,
         note_characters=NOTE_CHARACTERS,
     )
 
 
-def _rollback(site: Site, name: str, number: int, is_overtaken: bool = False) -> str:
+def _rollback(site: Site, name: str, number: int, has_conflict: bool = False) -> str:
     published = site.store.versions.published(name)
     return render_template(
         "admin/rollback.html",
@@ -85,7 +85,7 @@ def _rollback(site: Site, name: str, number: int, is_overtaken: bool = False) ->
         number=number,
         live=published.version,
         changes=differences(fields_of(site, name), published.edits, publishing.version(site, name, number).edits),
-        is_overtaken=is_overtaken,
+        has_conflict=has_conflict,
     )
 
 

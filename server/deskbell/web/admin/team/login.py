@@ -44,7 +44,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
         if account.totp_secret:
             session["half_login"] = [*proof, time.time() + CODE_SECONDS]
             return redirect(url_for("admin.login_code"), 303)
-        return _enter(site, *proof)
+        return _start_login(site, *proof)
 
     @backend.route("/login/code", methods=["GET", "POST"])
     @needs("nothing")
@@ -57,7 +57,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
         if wait := site.store.rates.hit(f"admin_account:{name}", *ATTEMPTS_PER_ACCOUNT):
             return render_template("admin/login_code.html", problem=too_many(wait)), 429
         if second_factor.use_code(site, name, request.form.get("code", "")):
-            return _enter(site, name, stamp)
+            return _start_login(site, name, stamp)
         site.store.audit.add(name, "login_failed", "code")
         return render_template("admin/login_code.html", problem=_("That code is wrong, or has been used.")), 403
 
@@ -101,7 +101,7 @@ def too_many(wait: float) -> str:
     return _("Too many attempts. Try again in %(seconds)s seconds.") % {"seconds": math.ceil(wait)}
 
 
-def _enter(site: Site, name: str, password_stamp: str) -> ResponseReturnValue:
+def _start_login(site: Site, name: str, password_stamp: str) -> ResponseReturnValue:
     token = secrets.token_hex(32)
     with site.store.transaction():
         site.store.accounts.lock()

@@ -22,7 +22,7 @@ _GROUPS = ("object", "array")
 
 
 @dataclass
-class Field:
+class ArgumentField:
     name: str  # in the form
     label: str
     shape: Json  # the chosen one
@@ -32,15 +32,15 @@ class Field:
     value: Any = LEFT_OUT
     entry: str = ""
     choices: list[str] = field(default_factory=list)
-    parts: list["Field"] = field(default_factory=list)
+    parts: list["ArgumentField"] = field(default_factory=list)
     most_parts: int = 0  # above 0 if the editor can add and remove them
 
 
-def read_form(schema: Json, entries: Mapping[str, str]) -> Field:
-    return _Reader(schema, entries).read(schema, ROOT, "", is_required=True)
+def read_form(schema: Json, entries: Mapping[str, str]) -> ArgumentField:
+    return _FormReader(schema, entries).read(schema, ROOT, "", is_required=True)
 
 
-def field_at(form: Field, path: Iterable[str | int]) -> Field:
+def field_at(form: ArgumentField, path: Iterable[str | int]) -> ArgumentField:
     """Find the field for a place in the arguments, or the nearest one that holds it."""
     for step in path:
         name = f"{form.name}/{quote(str(step), safe='')}"
@@ -48,13 +48,13 @@ def field_at(form: Field, path: Iterable[str | int]) -> Field:
     return form
 
 
-class _Reader:
+class _FormReader:
     def __init__(self, root: Json, entries: Mapping[str, str]) -> None:
         self._root = root
         self._entries = entries
         self._fields = 0
 
-    def read(self, schema: object, name: str, label: str, is_required: bool) -> Field:
+    def read(self, schema: object, name: str, label: str, is_required: bool) -> ArgumentField:
         self._fields += 1
         if self._fields > MOST_FIELDS or name.count("/") > MOST_LEVELS:
             raise Refused("bad_request", _("That is too many fields for a form. Use deskbell call instead."))
@@ -70,11 +70,11 @@ class _Reader:
             shapes = [shapes[-1], *shapes[:-1]]  # so that a schema that contains itself ends somewhere
         chosen = self._number(f"{name}:shape", 0, len(shapes) - 1)
         words = [_shape_in_words(shape, title) for shape in shapes]
-        found = Field(name, title, shapes[chosen], is_required, words, chosen)
+        found = ArgumentField(name, title, shapes[chosen], is_required, words, chosen)
         found.value = self._value(found, when_empty)
         return found
 
-    def _value(self, own: Field, when_empty: object) -> object:
+    def _value(self, own: ArgumentField, when_empty: object) -> object:
         match own.shape["type"]:
             case "left_out":
                 return LEFT_OUT
@@ -93,7 +93,7 @@ class _Reader:
             return own.entry if own.entry or own.is_required else when_empty
         return _as_number(own.entry) if own.entry.strip() else when_empty
 
-    def _members(self, own: Field) -> Json:
+    def _members(self, own: ArgumentField) -> Json:
         properties, others = as_object(own.shape.get("properties")), own.shape.get("additionalProperties")
         if not properties and (others or (others is None and own.name != ROOT)):  # the editor chooses the names
             pair = {"name": {"type": "string", "title": _("Name")}, "value": as_object(others) | {"title": _("Value")}}
@@ -106,7 +106,7 @@ class _Reader:
         ]
         return {key: part.value for key, part in zip(properties, own.parts, strict=True) if part.value is not LEFT_OUT}
 
-    def _items(self, own: Field, schema: object) -> list[Any]:
+    def _items(self, own: ArgumentField, schema: object) -> list[Any]:
         first = as_list(own.shape.get("prefixItems"))
         own.most_parts = min(int(own.shape.get("maxItems", MOST_ITEMS)), MOST_ITEMS)
         at_first = max(int(own.shape.get("minItems", 0)), len(first))

@@ -4,15 +4,15 @@ from jsonschema import ValidationError
 
 from deskbell.tools.arguments import InvalidArguments
 from deskbell.web.admin.language import _
-from deskbell.web.admin.tools.form import Field, field_at
+from deskbell.web.admin.tools.form import ArgumentField, field_at
 
 
-def problems_in_words(form: Field, problem: InvalidArguments) -> list[str]:
+def problems_in_words(form: ArgumentField, problem: InvalidArguments) -> list[str]:
     worded = [_in_words(form, error) for error in problem.errors]
     return list(dict.fromkeys(worded)) or [_("The values are too long, or hold a character that is not allowed.")]
 
 
-def _in_words(form: Field, error: ValidationError) -> str:
+def _in_words(form: ArgumentField, error: ValidationError) -> str:
     path, rules = list(error.absolute_path), error.validator_value
     if error.validator == "required" and isinstance(rules, list) and isinstance(error.instance, dict):
         path.append(next(key for key in rules if key not in error.instance))

@@ -11,12 +11,12 @@ class TrialFailed(Exception):
     """This trial has no answer to check. The others go on."""
 
 
-class Brakes:
+class StopSignal:
     def __init__(self, experiment: Experiment) -> None:
         self.reason = ""  # why the experiment stopped early
         self.stopped = threading.Event()
         self.interrupts: list[Interrupt] = []  # one for each worker
-        self.working: set[str] = set()  # the askers whose model has answered
+        self.have_answered: set[str] = set()  # the askers whose model has answered
         key = f"the key in {experiment.api_key_file}" if experiment.api_key_file else THEME_TERMS.key
         self.terms = THEME_TERMS._replace(model='"model" in "ai_config"', key=key)
         if not experiment.theme:
@@ -27,13 +27,15 @@ class Brakes:
         self.reason = self.reason or reason
         self.stopped.set()
 
-    def check(self) -> None:
+    def raise_if_stopped(self) -> None:
         if self.stopped.is_set():
             raise Interrupted
 
-    def fail(self, asker: str, fault: FaultDetails) -> TrialFailed:
+    def fail(self, label: str, fault: FaultDetails) -> TrialFailed:
         """Where a model has answered before, a bad request is one case's fault. Otherwise it is everyone's."""
-        is_one_cases = asker in self.working and (fault.status in (0, 400, 413, 422) or fault.may_be_the_conversation)
+        is_one_cases = label in self.have_answered and (
+            fault.status in (0, 400, 413, 422) or fault.may_be_the_conversation
+        )
         if (not fault.may_pass or fault.kind == "unreachable") and not is_one_cases:
-            self.stop(f"{asker}: {fault.explain(self.terms)}")
+            self.stop(f"{label}: {fault.explain(self.terms)}")
         return TrialFailed(fault.explain(self.terms))
