@@ -44,7 +44,8 @@ def experiment(context: click.Context, file: Path, dry_run: bool, resume: bool) 
             return
         try:
             runner = Runner(plan, models, resume, cleanup)
-            gc.freeze()  # each full collection would walk the price list, and stall every request
+            # Otherwise each full garbage collection would walk the price list, and stall every request.
+            gc.freeze()
             _run_with_progress(runner)
             summary = ExperimentSummary(plan, runner.folder, runner.stop_signal.reason, models.instructions)
             write_reports(summary, {name: model.endpoint.model for name, model in runner.variants.items()})
@@ -88,7 +89,7 @@ def _show(summary: "ExperimentSummary") -> None:
         for problem in result.problems
         if problem not in summary.stop_reason
     )
-    _list([f"✗ {problem}" + f" ({count} runs)" * (count > 1) for problem, count in problems.items()])
+    _list([f"✗ {problem} ({count} runs)" if count > 1 else f"✗ {problem}" for problem, count in problems.items()])
     moved = [change for change in summary.changes if change.before and change.now]
     _list([f"Now {it.kind}: {it.case}, {it.variant} ({it.before} → {it.now})" for it in moved])
     not_run = f"{summary.not_run} of {summary.plan.size} did not run. " if summary.not_run else ""
@@ -100,3 +101,6 @@ def _list(lines: list[str]) -> None:
         click.echo(terminal.printable(line))
     if len(lines) > LINES_SHOWN:
         click.echo(f"… and {len(lines) - LINES_SHOWN} more.")
+
+
+"""`deskbell experiment`: runs an experiment file, and prints a summary of the results."""

@@ -23,14 +23,15 @@ from deskbell.site import Site
 log = logging.getLogger(__name__)
 TIMEOUT_SECONDS = 30
 IMPLICIT_TLS_PORT = 465
-MAIL_PROBLEM = "mail_problem"  # among the site's values: the day on which the last mail failed, or empty
+# The key of the stored value that holds the day of the last mail's failure. A delivered mail empties it.
+MAIL_PROBLEM = "mail_problem"
 
 
 def mail_handover(engine: Engine, task: OutboxTask) -> None:
     site = engine.site
     handover = site.store.handovers.get(task.details["conversation_id"])
     if handover is None or handover.state != "waiting":
-        return  # erased, or an editor was quicker
+        return  # the conversation was erased, or the staff have taken the request already
     if task.details.get("needs_turn"):
         with site.store.transaction():
             mail_later(site, handover.conversation_id)
@@ -44,7 +45,10 @@ def mail_handover(engine: Engine, task: OutboxTask) -> None:
 
 
 def mail_reply(engine: Engine, task: OutboxTask) -> None:
-    """Nobody has verified an address that was merely typed, so it gets no word of the conversation."""
+    """Mail a staff member's reply to the visitor.
+
+    Anyone can type any address, so an unverified one gets only a notice, without a word of the conversation.
+    """
     site, store = engine.site, engine.site.store
     conversation = store.conversations.get(task.details["conversation_id"])
     if conversation is None or not (to := mail_address(conversation, store.handovers.get(conversation.id))):
@@ -61,10 +65,12 @@ def mail_reply(engine: Engine, task: OutboxTask) -> None:
 
 
 def mail_cap(engine: Engine, task: OutboxTask) -> None:
-    site, (name, level, day) = engine.site, (task.details[key] for key in ("theme", "level", "day"))
-    limits, spent = site.published_theme_or_default(name).limits, site.store.spending.by_day(name, day).get(day)
+    site = engine.site
+    name, level, day = task.details["theme"], task.details["level"], task.details["day"]
+    limits = site.published_theme_or_default(name).limits
+    spent = site.store.spending.by_day(name, day).get(day)
     if spent is None:
-        return  # a restore has come between
+        return  # a restore has removed the day's spending
     wording = _wording(site, name)
     values = {"theme": name or "ask()", "day": day, "link": f"{site.settings.public_url or ''}/admin/"}
     figures = {"usd": spent.settled.usd, "tokens": spent.settled.tokens, **vars(limits)}
@@ -77,7 +83,10 @@ def _wording(site: Site, theme: str) -> Json:
 
 
 def _deliver(site: Site, key: str, subject: str, text: str, reply_to: str = "", to: str = "") -> None:
-    """Send it to the staff, unless `to` is given. No visitor's text stands in a header, but for a plain address."""
+    """Send a mail to `to`, or else to the staff.
+
+    The only text of a visitor's that may stand in a header is a plain mail address.
+    """
     if (mail := site.settings.mail) is None:
         raise DeskbellError("This consumer has no mail server. Give it the same DESKBELL_SMTP_HOST as the others.")
     message = EmailMessage()

@@ -1,4 +1,4 @@
-"""A theme as the target: each case is a conversation with the real bot, in which nothing is really booked."""
+"""Plays an experiment against a theme. Each case is a conversation with the real bot, whose tools are rehearsed."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ from deskbell.themes import parse_theme
 
 
 def model_keys(choice: ModelChoice) -> Json:
-    """The choice of a model, as conf.json spells it."""
+    """Translate a choice of model into the keys of conf.json."""
     keys = choice.model_dump(include={"base_url", "api_key_env", "prices"}) | {"model": choice.ai_config.get("model")}
     return {key: value for key, value in keys.items() if value}
 
@@ -38,7 +38,10 @@ def overrides_of(variant: Variant) -> Json:
 
 
 def variant_themes(plan: Plan, site: Site) -> list[Theme]:
-    """Refuses a broken theme: its last good version, which visitors get, is not the one to test."""
+    """Build each variant's theme, and check the tools and languages that the experiment names.
+
+    A broken theme is refused. Visitors get its last good version, but that is not the one to be tested.
+    """
     name, names = str(plan.experiment.theme), site.themes.names()
     if name not in names:
         refuse(plan.file, "theme", unknown("theme", name, names), "")
@@ -71,7 +74,10 @@ def _refuse_key_for_other_server(plan: Plan, theme: Theme, overrides: Json) -> N
 
 
 def _check_keys(plan: Plan, field: str, keys: Json) -> None:
-    """An unknown key is only a warning in a theme, but here it would make two variants the same."""
+    """Refuse invalid or unknown conf.json keys.
+
+    In a theme an unknown key is only a warning, but here it would silently make two variants the same.
+    """
     for fault in parse_theme(str(plan.experiment.theme), keys, "")[1]:
         if fault.severity == "error" or "is unknown" in fault.problem:
             refuse(plan.file, fault.place.replace("chatbot", field, 1).lstrip("."), fault.problem, fault.fix)
@@ -79,7 +85,7 @@ def _check_keys(plan: Plan, field: str, keys: Json) -> None:
 
 @dataclass(frozen=True)
 class BotPlayer:
-    """One worker's conversations."""
+    """Plays one worker thread's trials as conversations with the bot."""
 
     experiment: Experiment
     folder: OutputFolder
@@ -88,7 +94,10 @@ class BotPlayer:
     consumer: InlineConsumer
 
     def play(self, trial: Trial, model: Model) -> Iterator[Exchange]:
-        """A conversation that is stopped between two messages stays in the database, for a resume to go on with."""
+        """Yield the exchange of each turn, and erase the conversation at the end.
+
+        A conversation that is stopped between two messages stays in the database, so that a resume can continue it.
+        """
         site, count = self.consumer.site, len(trial.turns)
         steps = [StepKey(trial.id, f"turn-{number}" if count > 1 else "") for number in range(1, count + 1)]
         conversation = site.store.conversations.get(self.folder.conversations.get(trial.id, ""))

@@ -34,7 +34,7 @@ Reply with JSON alone: {{"reason": "one sentence", "pass": true or false}}"""
 
 @dataclass(frozen=True)
 class Observed:
-    """An answer, and what it took."""
+    """What a check looks at: an answer, with its prompt, calls, time and cost."""
 
     text: str
     prompt: str = ""
@@ -42,7 +42,7 @@ class Observed:
     latency_ms: float = 0
     cost_usd: float = 0
     values: Json = field(default_factory=dict)
-    grounding: Json = field(default_factory=dict)  # a bot's, as `runs.grounding.report` has it
+    grounding: Json = field(default_factory=dict)  # for a theme, the result of `runs.grounding.report`
     ask_grader: Callable[[str], str] | None = None
     functions: Mapping[str, Callable[[str, Json], object]] = field(default_factory=dict)
 
@@ -156,7 +156,7 @@ def sources(seen: Observed, titles: list[str]) -> str:
 def unanswered(seen: Observed, wanted: bool) -> str:
     if seen.grounding.get("is_unanswered", False) == wanted:
         return ""
-    return f"The question would {'not ' * wanted}be listed as unanswered."
+    return f"The question would {'not be' if wanted else 'be'} listed as unanswered."
 
 
 @kind({"const": True}, True)
@@ -197,6 +197,7 @@ def python(seen: Observed, name: str) -> str:
 
 
 def _reason(verdict: object) -> str:
+    """Turn a grader's or a function's verdict into the reason for a failure, or "" for a pass."""
     fields = verdict if isinstance(verdict, dict) else {"pass": verdict}
     if not isinstance(fields.get("pass"), bool):
         raise ValueError(f'Return True, False or {{"pass": …, "reason": …}}, not {verdict!r:.80}.')
@@ -208,15 +209,19 @@ def _listed(texts: str | list[str]) -> list[str]:
 
 
 def _says(answer: str, phrase: str) -> bool:
-    """Look in the answer as written and as shown, without its emphasis. A number is not found inside a longer one."""
+    """Tell whether the answer has the phrase, either as written or without its Markdown emphasis and links.
+
+    A number does not match inside a longer one.
+    """
     wanted = _plain(phrase)
-    before, after = r"(?<!\d)(?<!\d[.,])" * wanted[:1].isdecimal(), r"(?![.,]?\d)" * wanted[-1:].isdecimal()
+    before = r"(?<!\d)(?<!\d[.,])" if wanted[:1].isdecimal() else ""
+    after = r"(?![.,]?\d)" if wanted[-1:].isdecimal() else ""
     shown = re.sub(r"[*`]|~~|(?<!\w)_+|(?<!_)_+(?!\w)|\\(?=\W)|\[|\]\([^)\s]{0,2000}\)", "", answer)
     return any(re.search(before + re.escape(wanted) + after, _plain(text)) for text in (answer, shown))
 
 
 def _plain(text: str) -> str:
-    """Without the differences that a reader would not count: case, spacing, and the kind of apostrophe."""
+    """Remove the differences that a reader would not count: case, spacing, and the kind of apostrophe."""
     return re.sub(r"\s+", " ", unicodedata.normalize("NFKC", text).casefold().replace("’", "'"))
 
 

@@ -24,6 +24,7 @@ def refuse(file: Path, place: Place | str, problem: str, fix: str) -> NoReturn:
 
 
 def unknown(what: str, word: str, known: list[str]) -> str:
+    """Word the message for an unknown name, with the nearest known one as a suggestion."""
     near = nearest(word, known)
     fix = f"Did you mean {quote(near)}?" if near else f"Use one of: {', '.join(known)}." if known else "Remove it."
     return f"The {what} {quote(word)} is unknown. {fix}"
@@ -79,7 +80,7 @@ class ModelChoice(Fields, frozen=True):
     @pydantic.field_validator("ai_config")
     @classmethod
     def _readable(cls, config: Json) -> Json:
-        """Only what deskbell itself reads. The rest is for the provider to judge."""
+        """Check the types of the keys that deskbell itself reads. The provider judges the rest."""
         counts = dict.fromkeys(("n", "max_tokens", "max_completion_tokens"), (int, "integer"))
         for key, (kind, word) in ({"model": (str, "string"), "messages": (list, "array")} | counts).items():
             if config.get(key) is not None and not isinstance(config[key], kind):
@@ -88,7 +89,7 @@ class ModelChoice(Fields, frozen=True):
 
 
 class Setup(ModelChoice, frozen=True):
-    """What the experiment sets, and a variant may change."""
+    """The fields that an experiment sets and that a variant may override."""
 
     prompt_template: Text | None = None
     prompt: Text | None = None
@@ -141,7 +142,7 @@ class Experiment(Setup, frozen=True):
 
 
 def read_experiment(file: Path) -> tuple[Experiment, str | None]:
-    """The experiment, and the name of its CSV file of cases if it has one."""
+    """Read and validate the file. Return the experiment, and the name of its CSV file of cases if it has one."""
     try:
         content = file.read_bytes()
     except OSError as error:

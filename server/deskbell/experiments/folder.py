@@ -1,4 +1,4 @@
-"""The record of one go at an experiment: three files for each request, and a journal to resume from."""
+"""An experiment's output folder: three files for each request, and a journal to resume from."""
 
 import fcntl
 import json
@@ -19,13 +19,15 @@ Status = Literal["passed", "failed", "error"]
 
 
 class StepKey(NamedTuple):
+    """Identifies one request or turn within a trial."""
+
     trial: str
     name: str  # such as "step-2"; empty if the trial has only one
 
 
 @dataclass(frozen=True)
 class Exchange:
-    """A request and its answer; for a theme, a message and all that the bot did about it."""
+    """A request and its answer. For a theme, it is a visitor's message and all that the bot did in response."""
 
     prompt: str
     text: str = ""
@@ -74,7 +76,7 @@ class TrialResult:
 
 
 def numbered_folders(parent: Path) -> list[Path]:
-    """The newest first."""
+    """List an experiment's output folders, the newest first."""
     found = [path for path in parent.glob("*") if path.name.isdecimal()]
     return sorted(found, key=lambda path: int(path.name), reverse=True)
 
@@ -131,10 +133,13 @@ class OutputFolder:
         (self.path / name).write_bytes(self.without_keys(text).encode(errors="replace"))
 
     def recorded_answer(self, step: StepKey) -> Exchange | None:
+        """Return the answer that this step got before a resume, so that it is not paid for twice."""
         return self._answers.get(step.trial, {}).get(step.name)
 
     def record(self, step: StepKey, request: Json, response: Json, exchange: Exchange) -> None:
-        stem = ".".join(filter(None, [*step, exchange.error and f"failed-{self._failures[step] + 1}"]))
+        stem = f"{step.trial}.{step.name}" if step.name else step.trial
+        if exchange.error:
+            stem += f".failed-{self._failures[step] + 1}"
         if "/" in stem:
             (self.path / stem).parent.mkdir(parents=True, exist_ok=True)
         self.write(f"{stem}.request.json", json.dumps(request, ensure_ascii=False, indent=2) + "\n")
@@ -154,7 +159,8 @@ class OutputFolder:
         with self._lock:
             self._journal.write(f"{line}\n".encode())
             self._journal.flush()
-            self._apply(json.loads(line))  # so reports see only what the journal holds, which has no key
+            # Apply the line as written, so that reports too see it with the API keys masked.
+            self._apply(json.loads(line))
 
     def _replay(self) -> None:
         self._journal.seek(0)
@@ -177,7 +183,7 @@ class OutputFolder:
                     self._failures[StepKey(*step)] += 1
             case {"trial": trial, "conversation": conversation}:
                 self.conversations[trial] = conversation
-                self._answers.pop(trial, None)  # they belong to an earlier one
+                self._answers.pop(trial, None)  # they belong to the trial's earlier conversation
             case {"result": fields}:
                 fields["exchanges"] = [Exchange(**exchange) for exchange in fields["exchanges"]]
                 fields["verdicts"] = [Verdict(**verdict) for verdict in fields["verdicts"]]

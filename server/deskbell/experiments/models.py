@@ -1,4 +1,4 @@
-"""Which models an experiment talks to. Only a theme needs a site."""
+"""Finds the model behind each variant and the grader. Only an experiment on a theme needs a site."""
 
 import tempfile
 from collections.abc import Callable
@@ -22,7 +22,7 @@ from deskbell.themes import parse_theme
 
 
 class Models:
-    """Creating this finds the faults in themes and settings; `open` may start the local model."""
+    """An experiment's models. Creating it checks themes and settings; only `open` may start the local model."""
 
     def __init__(self, plan: Plan, directory: Path, cleanup: ExitStack, note: Callable[[str], None]) -> None:
         self._plan, self._cleanup, self._note = plan, cleanup, note
@@ -38,12 +38,12 @@ class Models:
 
     @property
     def instructions(self) -> dict[str, str]:
-        """What each variant's bot is told, as it serves now. Nothing for plain prompts."""
+        """Map each variant's name to its bot's instructions. Plain prompts have none."""
         variants = zip(self._plan.variants, self.themes, strict=True)
         return {str(variant.name): theme.instructions for variant, theme in variants if theme.instructions}
 
     def open(self) -> tuple[dict[str, Model], Model | None]:
-        """Each variant's model by the variant's name, and the grader."""
+        """Return the variants' models by variant name, and the grader's model if a rubric needs one."""
         plan, variants = self._plan, {}
         for variant, theme in zip(plan.variants, self.themes, strict=True):
             label = f'Variant "{variant.name}"' if len(plan.variants) > 1 else str(plan.file)
@@ -86,8 +86,9 @@ class Models:
 
     def _model(self, label: str, theme: Theme, choice: ModelChoice) -> Model:
         endpoint = hosted_endpoint(theme, self.settings) if is_hosted(theme, self.settings) else self._local_endpoint()
-        priced, is_own = replace(theme, params=theme.params | choice.ai_config), self.servers.own_model(endpoint)
-        return Model(label, endpoint, tariff(endpoint, priced, is_own is not None), choice.ai_config)
+        priced = replace(theme, params=theme.params | choice.ai_config)
+        is_own = self.servers.own_model(endpoint) is not None
+        return Model(label, endpoint, tariff(endpoint, priced, is_own), choice.ai_config)
 
     def _local_endpoint(self) -> Endpoint:
         if self._local is None:

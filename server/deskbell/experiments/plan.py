@@ -1,4 +1,4 @@
-"""From an experiment's files to the trials to play. Every fault in them is found here, before anything is sent."""
+"""Turns an experiment's files into the trials to play. Every fault in them is found here, before anything is sent."""
 
 import json
 import runpy
@@ -25,7 +25,8 @@ from deskbell.records import Json
 from deskbell.themes.report import quote
 
 FILE_BYTES = 20_000_000
-KEY_FILE_SETTING = "EXPERIMENT_API_KEY"  # holds the key file's key where that is for a server of its own
+# The setting that holds the key from "api_key_file" when the experiment has a "base_url" of its own.
+KEY_FILE_SETTING = "EXPERIMENT_API_KEY"
 
 
 @dataclass(frozen=True)
@@ -50,13 +51,16 @@ class Trial:
 class Plan:
     file: Path
     experiment: Experiment
-    variants: list[Variant]  # each named, with the experiment's own settings under it and its prompt read
-    cases: list[Case]  # each named, with the experiment's checks
+    variants: list[Variant]  # each has a name, its prompt's text, and the experiment's settings as defaults
+    cases: list[Case]  # each has a name, and includes the experiment's checks
     api_key: str | None = field(repr=False)
     functions: dict[str, Callable[..., Any]] = field(default_factory=dict)
 
     def trials(self, runs: int | None = None) -> Iterator[Trial]:
-        """Variants take turns, so that a refused one shows at once and a slow minute falls on all."""
+        """Yield the trials with the variants alternating.
+
+        That way a variant that the provider refuses shows at once, and a slow minute affects all variants alike.
+        """
         width = len(str(self.experiment.number_of_runs))
         for run in range(1, (runs or self.experiment.number_of_runs) + 1):
             for case in self.cases:
@@ -75,7 +79,7 @@ class Plan:
 
     @property
     def grader(self) -> ModelChoice:
-        """The experiment's own model unless another is named: all variants get the same judge."""
+        """Choose the one model that grades all variants: the one named in "grader", or else the experiment's."""
         own = self.experiment.grader
         if own.base_url or own.ai_config.get("model"):
             return own.model_copy(update=_server(self.experiment, own))
@@ -137,6 +141,7 @@ def _key(file: Path, experiment: Experiment) -> str | None:
 
 
 def _resolve(file: Path, experiment: Experiment, variant: Variant) -> Variant:
+    """Lay a variant over the experiment's settings, and read its prompt file."""
     merged = {}
     for name in Setup.model_fields:
         below, own = getattr(experiment, name), getattr(variant, name)
@@ -150,13 +155,14 @@ def _resolve(file: Path, experiment: Experiment, variant: Variant) -> Variant:
 
 
 def _server(experiment: Experiment, own: ModelChoice) -> Json:
-    """The experiment's server unless another is named. Its key goes to no other."""
+    """Choose the server and key of a variant or grader. The experiment's key never goes to another server."""
     is_same = not own.base_url or own.base_url.rstrip("/") == (experiment.base_url or "").rstrip("/")
     key = own.api_key_env or (experiment.api_key_env if is_same else None)
     return {"base_url": own.base_url or experiment.base_url, "api_key_env": key}
 
 
 def _named(file: Path, group: str, items: list[Any]) -> list[Any]:
+    """Give each variant or case a name, and refuse two whose names would share a folder."""
     named: dict[str, Any] = {}
     for number, item in enumerate(items, 1):
         name = item.name or ("default" if len(items) == 1 else f"{group[:-1]}-{number}")
@@ -196,7 +202,7 @@ def _check_trial(plan: Plan, trial: Trial) -> None:
         fix = 'Give the case "turns" or a "message" column.' if plan.experiment.theme else ""
         refuse(plan.file, where, "There is nothing to send.", fix or 'Name a file with a prompt in "prompt_template".')
     for check in checks_of(trial.case):
-        # Filled with nothing, a check would pass whatever the answer.
+        # A check whose placeholder is empty would pass whatever the answer.
         for name in PLACEHOLDER.findall(json.dumps(check.expected, ensure_ascii=False)):
             if NAME.fullmatch(name) and not as_text(trial.values.get(name, "")).strip():
                 refuse(plan.file, where, f"A {check.kind} check needs ${{{name}}}, which is empty.", "Give it a value.")

@@ -1,4 +1,4 @@
-"""Plain prompts: one request to Chat Completions for each, as written."""
+"""Plays an experiment with plain prompts. Each is sent to Chat Completions as written."""
 
 import itertools
 import json
@@ -39,7 +39,7 @@ class Model:
 
     @property
     def output_limit(self) -> int:
-        """To some servers, a limit of -1 means none."""
+        """Return the most output tokens that `ai_config` allows, or 0 for no limit, which some servers spell -1."""
         return max(self.ai_config.get("max_completion_tokens") or self.ai_config.get("max_tokens") or 0, 0)
 
     def request(self, prompt: str) -> Json:
@@ -47,7 +47,10 @@ class Model:
         return {"model": self.endpoint.model, **self.ai_config, "messages": messages}
 
     def worst_case_usage(self, request: Json, max_usd: float) -> Usage:
-        """A token is at least a byte. A price that is only assumed must not keep a small experiment from running."""
+        """Estimate the most tokens that a request can use, counting one input token for each byte.
+
+        If the price is only assumed, the output is estimated lower, so that a small experiment can still run.
+        """
         longest = min(LONGEST_ANSWER_TOKENS, self.tariff.context_tokens or LONGEST_ANSWER_TOKENS)
         if not self.tariff.is_known:
             longest = min(longest, max(4096, int(max_usd / 2 / self.tariff.worst_cost(Usage(0, 1)))))
@@ -65,7 +68,7 @@ def json_fields(answer: str, is_cut_off: bool) -> Json:
 
 @dataclass(frozen=True)
 class PromptPlayer:
-    """One worker's requests."""
+    """Plays one worker thread's trials as plain requests, and sends its requests to the grader."""
 
     experiment: Experiment
     folder: OutputFolder
@@ -84,9 +87,10 @@ class PromptPlayer:
                 values |= json_fields(exchange.text, exchange.is_cut_off)
 
     def ask(self, step: StepKey, model: Model, prompt: str) -> Exchange:
+        """Return the step's recorded answer, or else send the prompt, with retries."""
         tries = itertools.count(1)
 
-        def count(fault: ModelFault) -> None:
+        def raise_unless_retryable(fault: ModelFault) -> None:
             if fault.retry_after > LONGEST_PAUSE_SECONDS:
                 raise ModelFault("other", f"{fault} It asks for a pause of {fault.retry_after:.0f} seconds.", 429)
             if (made := next(tries)) > self.experiment.max_retries:
@@ -95,7 +99,7 @@ class PromptPlayer:
         try:
             exchange = self.folder.recorded_answer(step) or with_retries(
                 lambda: self._attempt(step, model, prompt),
-                count,
+                raise_unless_retryable,
                 lambda _, seconds: self.stop_signal.stopped.wait(seconds),
             )
         except ModelFault as fault:
@@ -107,13 +111,16 @@ class PromptPlayer:
         return exchange
 
     def _attempt(self, step: StepKey, model: Model, prompt: str) -> Exchange:
-        request, chunks, times = model.request(prompt), list[Json](), list[float]()
+        request = model.request(prompt)
+        chunks: list[Json] = []
+        sent_at = 0.0
         chat = Chat(self.servers.client(model.endpoint, self.interrupt, self.experiment.timeout_seconds))
         payment = Payment(self.limit, model.tariff, model.worst_case_usage(request, self.experiment.max_usd))
 
         def send() -> Iterator[Json]:
+            nonlocal sent_at
             self.stop_signal.raise_if_stopped()
-            times.append(time.monotonic())
+            sent_at = time.monotonic()
             for chunk in chat.send(request):
                 chunks.append(chunk)
                 yield chunk
@@ -128,9 +135,17 @@ class PromptPlayer:
                 self.folder.record(step, request, response, Exchange(prompt, cost_usd=payment.charge.usd, error=error))
             raise
         calls = [call_record(call.name, call.arguments, "requested", "") for call in answer.calls]
-        usage, is_cut_off = answer.usage or Usage(0, 0), answer.ending == "cut_off"
-        figures = (time.monotonic() - times[0]) * 1000, usage.input_tokens, usage.output_tokens, payment.charge.usd
-        exchange = Exchange(prompt, answer.text, calls, *figures, is_cut_off)
+        usage = answer.usage or Usage(0, 0)
+        exchange = Exchange(
+            prompt,
+            answer.text,
+            calls,
+            latency_ms=(time.monotonic() - sent_at) * 1000,
+            input_tokens=usage.input_tokens,
+            output_tokens=usage.output_tokens,
+            cost_usd=payment.charge.usd,
+            is_cut_off=answer.ending == "cut_off",
+        )
         self.folder.record(step, request, {"chunks": chunks} if request.get("stream") else chunks[0], exchange)
         return exchange
 

@@ -1,4 +1,4 @@
-"""The summary as files: a page for people, a table for spreadsheets, and JUnit XML for CI."""
+"""Writes an experiment's reports: a page for people, a table for spreadsheets, and JUnit XML for CI."""
 
 import csv
 import io
@@ -28,7 +28,9 @@ def write_reports(summary: ExperimentSummary, models: dict[str, str]) -> None:
 
 
 def dollars(amount: float) -> str:
-    return f"${amount:.2f}" if amount >= 1 or not amount else f"${amount:.4f}" if amount >= 0.001 else f"${amount:.6f}"
+    if amount >= 1 or amount == 0:
+        return f"${amount:.2f}"
+    return f"${amount:.4f}" if amount >= 0.001 else f"${amount:.6f}"
 
 
 def _page(summary: ExperimentSummary, models: dict[str, str]) -> str:
@@ -45,12 +47,13 @@ def _page(summary: ExperimentSummary, models: dict[str, str]) -> str:
 
 
 def _shown(tally: Tally) -> list[TrialResult]:
+    """Choose the runs that the page shows, those that did not pass first."""
     return sorted(tally.results, key=lambda result: result.status == "passed")[:RUNS_SHOWN]
 
 
 def _table(summary: ExperimentSummary) -> str:
     text = io.StringIO()
-    text.write("\ufeff")  # or Excel reads it in the local code page
+    text.write("\ufeff")  # without this mark, Excel reads the file in the local code page
     rows = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     rows.writerow(["variant", "case", "run", "status", *MEASURES, "problems", "prompt", "answer"])
     for result in summary.all.results:
@@ -80,7 +83,7 @@ def _junit(summary: ExperimentSummary) -> str:
             if problems := result.problems:
                 problem = ElementTree.SubElement(case, "error" if result.error else "failure", message=problems[0])
                 problem.text = "\n".join([*problems, "", result.answer])
-    if summary.not_run:  # or CI would show a stopped experiment as green
+    if summary.not_run:  # otherwise CI would show a stopped experiment as green
         case = ElementTree.SubElement(_suite(root, "experiment", 1, 0, 1), "testcase", name="reaches its end")
         ElementTree.SubElement(case, "error", message=summary.stop_reason)
     return NOT_XML.sub("\ufffd", ElementTree.tostring(root, encoding="unicode"))

@@ -44,8 +44,10 @@ class Runner:
         self._lock, self._servers = threading.Lock(), models.servers
         self._limit = SpendingLimit(experiment.max_usd, self.folder.spent_usd)
         queue = f"experiment-{hashlib.sha256(bytes(path.resolve())).hexdigest()[:16]}"  # the same on a resume
-        consumer = models.site and inline_consumer(models.site, experiment.concurrency, queue, self._limit)
-        self._consumer = consumer and cleanup.enter_context(consumer)
+        self._consumer = None
+        if models.site:
+            consumer = inline_consumer(models.site, experiment.concurrency, queue, self._limit)
+            self._consumer = cleanup.enter_context(consumer)
 
     def run(self, on_result: Callable[[], None], note: Callable[[str], None]) -> None:
         count = self.plan.experiment.concurrency
@@ -66,7 +68,7 @@ class Runner:
             worker.result()
 
     def _fingerprint(self, models: Models) -> str:
-        """Of all that shapes a result, so that a resume never mixes two experiments."""
+        """Hash everything that shapes a result, so that a resume never mixes two different experiments."""
         plan, used = self.plan, filter(None, [*self.variants.values(), self.grader])
         parts = [
             plan.experiment.model_dump(include={"number_of_runs", "response_format", "run_depth", "really_run"}),
@@ -88,7 +90,8 @@ class Runner:
                     answers = target.play(trial, self.variants[str(trial.variant.name)])
                     self.folder.finish(self._judge(trial, answers, prompt_player))
                     on_result()
-        except BaseException as error:  # such as a full disk: answers that cannot be kept are not worth buying
+        # After a full disk, for example, further answers could not be stored and should not be paid for.
+        except BaseException as error:
             self.stop_signal.stop(str(error) or type(error).__name__)
             raise
 
@@ -135,7 +138,7 @@ class Runner:
 
 
 def preview(plan: Plan, instructions: dict[str, str]) -> Iterator[str]:
-    """What would be sent, and how much of it."""
+    """Yield the lines of a dry run: the prompts that would be sent, and the number of requests."""
     experiment, messages = plan.experiment, 0
     for name, text in instructions.items():
         yield f"--- variant {name}, instructions\n{text}"
@@ -147,7 +150,7 @@ def preview(plan: Plan, instructions: dict[str, str]) -> Iterator[str]:
     yield "---"
     if experiment.run_depth:
         yield "The later prompts of a chain are filled from the answers."
-    counted = f"{messages} request{'s' * (messages != 1)}"
+    counted = f"{messages} request{'' if messages == 1 else 's'}"
     if experiment.theme:
         counted += ", one more for each round of tool calls"
     if gradings:

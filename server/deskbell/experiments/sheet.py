@@ -1,4 +1,4 @@
-"""Cases from a CSV file, as spreadsheets save it."""
+"""Reads an experiment's cases from a CSV file, in any of the ways that spreadsheets save one."""
 
 import csv
 import io
@@ -19,7 +19,7 @@ TITLE_ROWS = 20
 
 
 def read_cases(file: Path, text: str, placeholders: Collection[str]) -> list[Case]:
-    """A case a row. A column is a placeholder's value, a check, the case's name or its message."""
+    """Read one case from each row. A column holds a placeholder's value, a check, the case's name or a message."""
     known = {_key(name): name for name in (*OWN_COLUMNS, *placeholders)}
     separator, header_at = _find_header(file, text, known)
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
@@ -42,7 +42,7 @@ def _key(name: str) -> str:
 
 
 def _find_header(file: Path, text: str, known: Collection[str]) -> tuple[str, int]:
-    """The separator and the row that yield the most known columns, which also skips a title."""
+    """Find the separator and the row that give the most known columns. This skips a title above the header."""
     best, found = (0, 0), None
     for separator in SEPARATORS:
         rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
@@ -85,7 +85,7 @@ def _case(columns: list[str], row: list[str], placeholders: Collection[str]) -> 
 
 
 def _expected(kind: str, text: str) -> object:
-    """A cell is text, unless its check takes a number or an object."""
+    """Read a check's cell as text, or as JSON if that kind of check takes something other than text."""
     if not isinstance(KINDS[kind].example, str):
         with suppress(ValueError):
             return json_in(text)

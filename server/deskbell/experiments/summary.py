@@ -1,4 +1,4 @@
-"""What the results add up to, and how that differs from the run before."""
+"""Adds up an experiment's results, and compares them with those of the last time that it ran."""
 
 import json
 import math
@@ -17,7 +17,7 @@ Z_95 = 1.959964
 
 
 def wilson(passed: int, count: int) -> tuple[float, float]:
-    """The 95 % interval of a pass rate. Unlike the textbook one, it holds for few runs and for rates of 0 and 1."""
+    """Compute Wilson's 95 % interval of a pass rate, which holds even for few runs and for rates of 0 and 1."""
     if not count:
         return 0, 1
     centre = passed + Z_95**2 / 2
@@ -27,6 +27,8 @@ def wilson(passed: int, count: int) -> tuple[float, float]:
 
 @dataclass
 class Tally:
+    """The figures of a group of results, such as those of one variant."""
+
     results: list[TrialResult] = field(default_factory=list)
 
     @cached_property
@@ -50,6 +52,7 @@ class Tally:
         return sorted(result.total("latency_ms") for result in self.results if not result.error) or [0]
 
     def latency(self, share: float) -> float:
+        """Return the latency in milliseconds that this share of the runs stayed within."""
         if share == 0.5:
             return statistics.median(self.latencies)
         return self.latencies[max(math.ceil(share * len(self.latencies)) - 1, 0)]
@@ -64,8 +67,13 @@ class Tally:
 
     @property
     def as_json(self) -> Json:
-        figures = {"rate": self.rate, "score": self.score, "median_ms": self.latency(0.5)}
-        return figures | {"mean_cost_usd": self.mean_cost_usd, "answer": "".join(r.answer for r in self.results[:1])}
+        return {
+            "rate": self.rate,
+            "score": self.score,
+            "median_ms": self.latency(0.5),
+            "mean_cost_usd": self.mean_cost_usd,
+            "answer": self.results[0].answer if self.results else "",
+        }
 
 
 @dataclass(frozen=True)
@@ -91,7 +99,9 @@ class ExperimentSummary:
 
     @property
     def exit_code(self) -> int:
-        return 1 if self.not_run or self.all.statuses["error"] else 3 if self.all.statuses["failed"] else 0
+        if self.not_run or self.all.statuses["error"]:
+            return 1
+        return 3 if self.all.statuses["failed"] else 0
 
     @property
     def as_json(self) -> Json:
@@ -125,7 +135,7 @@ class ExperimentSummary:
         return sorted(found, key=lambda change: ("worse", "better", "new", "removed").index(change.kind))
 
     def _previous(self) -> Json | None:
-        """The latest earlier run that reached its end."""
+        """Load the summary of the latest earlier experiment that reached its end."""
         for path in numbered_folders(self.folder.path.parent):
             with suppress(OSError, ValueError, KeyError):
                 if int(path.name) < int(self.folder.path.name):

@@ -17,7 +17,10 @@ def as_text(value: object) -> str:
 
 
 def fill(template: str, values: Json, escape: Callable[[str], str] = str) -> str:
-    """In one pass, so that a value is never read as a template. `${a + b}` names nothing, and stays."""
+    """Replace each `${name}` in one pass, so that a value is never itself read as a template.
+
+    A name without a value becomes empty. Text that is no name, such as `${a + b}`, stays.
+    """
 
     def value(match: re.Match[str]) -> str:
         if match[1] in values:
@@ -28,7 +31,7 @@ def fill(template: str, values: Json, escape: Callable[[str], str] = str) -> str
 
 
 def json_in(answer: str) -> Any:
-    """The answer, or its code fence, as JSON. Raises ValueError."""
+    """Parse the answer, or else its code fence, as JSON. Raises ValueError if neither is JSON."""
     try:
         return _parse(answer)
     except ValueError:

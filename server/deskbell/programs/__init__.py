@@ -1,1 +1,1 @@
-"""The door for Python programs: `ask()`, its parsers and the handle it returns."""
+"""The API for Python programs: `ask()`, its parsers and the handle that it returns."""

@@ -1,4 +1,4 @@
-"""`ask()`: from a program's arguments to a queued run."""
+"""`ask()`, which checks a program's arguments and queues a run."""
 
 import asyncio
 import contextvars
@@ -72,7 +72,10 @@ def ask(
 
 @functools.lru_cache(maxsize=16)
 def _open(directory: Path, process_id: int, environment: object) -> tuple[Site, Tailer]:
-    """Kept between calls, but not across a fork or a change of settings."""
+    """Open the site once for many calls.
+
+    `process_id` and `environment` are only cache keys, so that a fork or a changed setting opens it anew.
+    """
     site = Site(directory)
     return site, Tailer(site.store)
 
@@ -80,7 +83,7 @@ def _open(directory: Path, process_id: int, environment: object) -> tuple[Site, 
 def _choose_bot(
     site: Site, assistant_id: str | None, theme: str | None, thread_id: str | None
 ) -> tuple[Conversation, Json]:
-    """The conversation, whose theme may be the bare model, and what is laid over that theme."""
+    """Return the conversation and the overrides for its theme. An empty theme name stands for the bare model."""
     names = site.themes.names()
     if theme is not None and theme not in names:
         raise DeskbellError(f'{site.directory} has no theme "{theme}". Its themes: {", ".join(names) or "none"}.')
@@ -120,7 +123,7 @@ def _submit(
     run_id = question.run_id or ""
 
     def report(status: str, response: Any = None) -> str | None:
-        """Returns the hook's failure, which does not stop the run."""
+        """Call the parser's `status_update`. A failure does not stop the run, and is returned as text."""
         file_name = question.file.name if question.file else None
         details = {"message": question.text, "file_path": file_path, "file_name": file_name}
         try:
@@ -133,11 +136,12 @@ def _submit(
 
     if parser is not None:
         parse_tools(pack(parser, file_path)["tools"], type(parser).__name__)
-    # Before the run is queued, so that no later status can overtake it.
+    # "new" is reported before the run is queued, so that no later status can arrive first.
     hook_error = report("new")
     store = site.store
     try:
-        packed = None if parser is None else pack(parser, file_path)  # again, with what the hook has noted on it
+        # Packed again, since the hook may have set attributes on the parser.
+        packed = None if parser is None else pack(parser, file_path)
         with store.transaction():
             if is_new:
                 store.conversations.create(conversation)
@@ -154,7 +158,10 @@ def _submit(
 
 
 def _finish(result: object) -> None:
-    """An async hook gets a loop of its own, since a notebook's or an async view's is busy calling us."""
+    """Run an async hook's coroutine on an event loop of its own.
+
+    In a notebook or an async view, the caller's loop is blocked by this very call.
+    """
     if asyncio.iscoroutine(result):
         with ThreadPoolExecutor(1) as thread:
             thread.submit(contextvars.copy_context().run, asyncio.run, result).result()

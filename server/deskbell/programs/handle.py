@@ -1,4 +1,4 @@
-"""What a program holds of a run."""
+"""The handle that `ask()` returns, with which a program waits for a run, streams it or cancels it."""
 
 import math
 import shlex
@@ -18,7 +18,7 @@ CONSUMER_GRACE_SECONDS = 8  # one may be starting, or restarting
 
 
 class Restart(str):
-    """A piece of the stream that says: what came before broke off, and the answer so far is `text`."""
+    """A piece of the stream that replaces the earlier ones, whose attempt broke off. `text` is the answer so far."""
 
     @property
     def text(self) -> str:
@@ -37,17 +37,17 @@ class RunHandle:
 
     @property
     def hook_error(self) -> str | None:
-        """The first failure of the parser's `status_update` or `parse_response`."""
+        """Return the first failure of the parser's `status_update` or `parse_response`, if there was one."""
         return self._run().hook_error
 
     def wait(self, timeout: float | None = None) -> Any:
-        """The parsed response. Raises RunFailed if there is none."""
+        """Wait for the run to end, and return the parsed response. Raises RunFailed if there is none."""
         for _ in self.stream(timeout):
             pass
         return self._run().result
 
     def stream(self, timeout: float | None = None) -> Iterator[str]:
-        """The answer's text, piece by piece and not parsed. Raises as `wait` does."""
+        """Yield the answer's text piece by piece, without parsing it. Raises the same errors as `wait`."""
         wait_limit = _WaitLimit(self._site, self._run(), timeout)
         answer = given = ""
         with closing(self._tailer.follow(self.id, QUIET_SECONDS)) as batches:
@@ -61,7 +61,7 @@ class RunHandle:
                     given = answer
                 if not is_over and (reason := wait_limit.why_give_up()):
                     raise StillWaiting(reason)
-        # So that the program finds its final status written, and no remote thread left.
+        # Wait for the outbox too, so that the program finds its final status written and the remote thread deleted.
         while self._site.store.outbox.has_untried(self.id) and not wait_limit.why_give_up():
             time.sleep(0.01)
         if (run := self._run()).status != "completed":
@@ -78,6 +78,8 @@ class RunHandle:
 
 
 class _WaitLimit:
+    """Decides when a program stops waiting: at its timeout, or when no consumer serves the queue."""
+
     def __init__(self, site: Site, run: Run, timeout: float | None) -> None:
         self._site = site
         self._run = run
@@ -95,8 +97,6 @@ class _WaitLimit:
                 f'No consumer serves the queue "{queue}". The message stays queued until you start one: {command}\n'
                 "If that is not your site, name it with site= or DESKBELL_SITE."
             )
-        return (
-            f"No answer within {self._timeout:g} seconds. The run goes on: wait again, or cancel it."
-            if is_late
-            else None
-        )
+        if is_late:
+            return f"No answer within {self._timeout:g} seconds. The run goes on: wait again, or cancel it."
+        return None

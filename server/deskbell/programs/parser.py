@@ -20,11 +20,11 @@ class Parser:
     tools: Sequence[Json] = ()  # entries as in conf.json
 
     def parse_response(self, response: str) -> Any:
-        """What `wait` returns. It must fit into JSON."""
+        """Turn the answer into the value that `wait` returns, which must be serialisable as JSON."""
         return response
 
     def execute_functions(self, name: str, arguments: Json, tool_call: ToolCall) -> Any:
-        """A validated call's output, or something empty to leave the call to `functions/`."""
+        """Return the output of a validated call, or something empty to leave the call to `functions/`."""
 
     def status_update(
         self,
@@ -36,10 +36,11 @@ class Parser:
         file_name: str | None = None,
         response: Any = None,
     ) -> Any:
-        """Hears `new`, `waiting`, then `completed` or `error`."""
+        """Receive the run's status: `new`, then `waiting`, then `completed` or `error`."""
 
 
 def pack(parser: Parser, file_path: str | None) -> Json:
+    """Describe the parser as JSON, from which the consumer can make a copy of it."""
     if not isinstance(parser, Parser):
         raise DeskbellError(f"The parser must be an instance of a subclass of deskbell.Parser, not {parser!r}.")
     kind = type(parser)

@@ -1,4 +1,4 @@
-"""When a bot's staff are in."""
+"""A bot's office hours, during which its staff answer."""
 
 import re
 from collections.abc import Mapping
@@ -9,8 +9,10 @@ SPAN = re.compile(r"(\d\d?):(\d\d)\s*[-–]\s*(\d\d?):(\d\d)")
 
 
 def next_opening(hours: Mapping[str, str], now: datetime) -> datetime | None:
-    """Give when the staff are in again, in the zone of `now`. None if they are in, or keep no hours."""
-    for ahead in range(-1, 370 if hours else -1):
+    """Find when the office next opens, in the time zone of `now`. Return None if it is open or has no hours."""
+    if not hours:
+        return None
+    for ahead in range(-1, 370):  # from yesterday, whose hours may run past midnight
         day = now.date() + timedelta(days=ahead)
         for start, end in sorted(spans(_hours_on(hours, day))):
             midnight = datetime.combine(day, time(), now.tzinfo)
@@ -20,13 +22,17 @@ def next_opening(hours: Mapping[str, str], now: datetime) -> datetime | None:
 
 
 def spans(text: str) -> list[tuple[timedelta, timedelta]]:
-    found = (list(map(int, span)) for span in SPAN.findall(text))
-    pairs = ((timedelta(hours=a, minutes=b), timedelta(hours=c, minutes=d)) for a, b, c, d in found)
-    return [(start, end if end > start else end + timedelta(days=1)) for start, end in pairs]  # past midnight
+    """Parse text such as "09:00-12:00, 13:00-17:00" into starts and ends, counted from midnight."""
+    found = []
+    for start_hour, start_minute, end_hour, end_minute in SPAN.findall(text):
+        start = timedelta(hours=int(start_hour), minutes=int(start_minute))
+        end = timedelta(hours=int(end_hour), minutes=int(end_minute))
+        found.append((start, end if end > start else end + timedelta(days=1)))  # it may end after midnight
+    return found
 
 
 def _hours_on(hours: Mapping[str, str], day: date) -> str:
-    """A date beats a weekday, and that a range such as "mon-fri"."""
+    """Look up a day's hours: by its date, or else by its weekday, or else by a range such as "mon-fri"."""
     for key in (day.isoformat(), DAYS[day.weekday()]):
         if key in hours:
             return hours[key]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Script:
-    """What is asked, what the tools reply, and what the last answer is held to."""
+    """A test's content: the questions, the tools' outputs, and what the last answer must and must not say."""
 
     name: str  # may be empty
     questions: list[str]
@@ -18,13 +18,16 @@ class Script:
 
     @property
     def title(self) -> str:
-        """The question is never copied into the name, where a detail would outlast its rewording."""
+        """Return the name, or else the start of the last question.
+
+        The question is not stored as the name, since a personal detail would stay there after it was reworded.
+        """
         question = " ".join(self.questions[-1].split())
         return self.name or (question if len(question) <= 80 else f"{question[:79]}…")
 
     @property
     def visitor(self) -> dict[str, str] | None:
-        """A stand-in: the real visitor's claims are personal, and would open their records to the tools."""
+        """Return stand-in claims. The real visitor's are personal, and would open their records to the tools."""
         return {"sub": "test-visitor"} if self.is_signed_in else None
 
 

@@ -10,7 +10,8 @@ from deskbell.records import Json
 from deskbell.records.files import File
 from deskbell.store.database import Database, marks
 
-# Each is a table and a condition. A partial index in the schema serves only while its condition is the same.
+# Each is a table with a condition. Keep the conditions the same as those of the schema's partial indexes, or the
+# indexes are not used.
 UNSETTLED = "calls WHERE state = 'unknown' AND verdict IS NULL"
 WANTS_A_PERSON = "handovers WHERE state IN ('waiting', 'held')"
 FLAGS = {
@@ -28,12 +29,14 @@ FILTERS = (*_ORIGINS, *FLAGS)
 
 
 def of_themes(themes: Sequence[str]) -> str:
-    """Make a further condition on a table with `conversation_id`. No themes stand for all."""
+    """Build a condition that limits a table with `conversation_id` to these themes. An empty list allows all."""
     return f" AND (SELECT theme FROM conversations WHERE id = conversation_id) IN ({marks(themes)})" if themes else ""
 
 
 @dataclass(frozen=True)
 class Heading:
+    """A conversation's own row, without its messages."""
+
     id: str
     theme: str
     source: str
@@ -50,6 +53,8 @@ class Line(NamedTuple):
 
 
 class Settlement(NamedTuple):
+    """What a member of staff found out about a call with an unknown outcome."""
+
     verdict: str
     note: str
     settled_at: float
@@ -61,7 +66,7 @@ class Archive:
         self._db = database
 
     def newest(self, kind: str, before: str, most: int, visitor_id: str = "") -> list[str]:
-        """Ids for one of the FILTERS, the latest to start first. An empty `before` is now."""
+        """List the ids of conversations that meet one of the FILTERS, newest first. `before` is an id, or empty."""
         rows, column = (FLAGS[kind], "conversation_id") if kind in FLAGS else (_ORIGINS[kind], "id")
         values = []
         if visitor_id:
@@ -82,7 +87,7 @@ class Archive:
         return [Heading(**row | {"visitor": row["visitor"] and json.loads(row["visitor"])}) for row in rows]
 
     def lines(self, ids: Sequence[str]) -> dict[str, list[Line]]:
-        """What was written in each, oldest first."""
+        """Fetch the messages of each conversation, oldest first."""
         sql = f"SELECT conversation_id, role, text, file_name FROM messages WHERE conversation_id IN ({marks(ids)})"
         lines = defaultdict(list)
         for row in self._db.query(f"{sql} ORDER BY conversation_id, id", *ids):
@@ -90,7 +95,7 @@ class Archive:
         return lines
 
     def flags(self, ids: Sequence[str]) -> dict[str, list[str]]:
-        """The filters that each one meets."""
+        """List, for each conversation, the FLAGS that it meets."""
         flags = defaultdict(list)
         for flag, rows in FLAGS.items() if ids else ():
             sql = f"SELECT DISTINCT conversation_id FROM {rows} AND conversation_id IN ({marks(ids)})"
@@ -99,7 +104,7 @@ class Archive:
         return flags
 
     def file(self, conversation_id: str, position: int) -> File | None:
-        """The file of the message at that place, counted from 0."""
+        """Fetch the file of the message at this position, counted from 0."""
         row = self._db.one(
             "SELECT file_name, file_type, file_data FROM messages WHERE file_type IS NOT NULL AND id = "
             "(SELECT id FROM messages WHERE conversation_id = ? ORDER BY id LIMIT 1 OFFSET ?)",
@@ -124,7 +129,7 @@ class Archive:
         return {row.pop("id"): Settlement(**row) for row in rows}
 
     def settle(self, conversation_id: str, call_id: str, verdict: str, note: str, author: str = "") -> bool:
-        """False if the call is not, or no longer, in doubt."""
+        """Record what became of a call with an unknown outcome. Return False if it is settled or no longer unknown."""
         sql = (
             "UPDATE calls SET verdict = ?, verdict_note = ?, settled_by = ?, settled_at = clock() "
             "WHERE id = ? AND conversation_id = ? AND state = 'unknown' AND verdict IS NULL"

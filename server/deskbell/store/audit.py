@@ -62,7 +62,7 @@ class Audit:
             self._db.execute(sql, new_id("audit"), actor, action, theme, subject)
 
     def newest(self, wanted: AuditFilter, before: str, most: int) -> list[AuditEntry]:
-        """An empty `before` is now."""
+        """List matching entries, newest first, starting after the id `before` if it is given."""
         tests = {
             "actor = ?": wanted.actor,
             "action = ?": wanted.action,

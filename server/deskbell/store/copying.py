@@ -39,7 +39,7 @@ class TableLayout(NamedTuple):
 
 
 def tables() -> list[TableLayout]:
-    """As the migrations make them: each after those that it refers to."""
+    """List the tables that the migrations make, each after those that it refers to."""
     with tempfile.TemporaryDirectory() as folder, opened_copy(Path(folder)) as empty:
         return [
             TableLayout(
@@ -54,14 +54,14 @@ def tables() -> list[TableLayout]:
 
 @contextmanager
 def opened_copy(folder: Path) -> Iterator[SqliteDatabase]:
-    """The copy in this folder, in today's format. Once closed, it is a single file."""
+    """Open or create the SQLite copy in this folder, migrated to the current format. Closed, it is a single file."""
     with closing(SqliteDatabase(folder)) as copy:
         migrate(copy)
         yield copy
 
 
 def copy_rows(source: Database, target: Database) -> None:
-    """As they all were at one moment."""
+    """Copy all rows from one consistent snapshot of the source."""
     with source.snapshot() as read:
         for name, columns, _ in tables():
             for batch in _batches(read(f"SELECT {', '.join(columns)} FROM {name}")):
@@ -82,7 +82,10 @@ def replace_rows(source: Database, target: Database) -> None:
 
 @contextmanager
 def keeping_accounts_and_spending(database: Database) -> Iterator[None]:
-    """Around `replace_rows`: a removed account or a replaced password must not come back, nor money that is spent."""
+    """Carry the accounts, the audit log and the spending over a `replace_rows` inside this block.
+
+    A restore must not bring back a removed account, an old password, or money that has been spent.
+    """
     kept = {name: database.query(f"SELECT * FROM {name}") for name in KEPT_BY_RESTORE}
     logins = database.query("SELECT key, value FROM site_values WHERE substr(key, 1, 6) = 'admin_'")
     spending = database.query("SELECT theme, payer, day, usd, tokens FROM spending")
@@ -118,13 +121,14 @@ def unfinished_runs(database: Database) -> list[str]:
 
 
 def copy_sqlite_file(source: Path, target: Path) -> None:
-    """Any SQLite database, as of its last commit, even while it is being written."""
+    """Copy any SQLite database as of its last commit, even while it is being written."""
     with (
         closing(sqlite3.connect(f"{source.as_uri()}?mode=rw", uri=True, timeout=LOCK_WAIT_SECONDS)) as original,
         closing(sqlite3.connect(target)) as copy,
     ):
         original.execute("BEGIN")
-        original.execute("SELECT count(*) FROM sqlite_master")  # takes the lock, for which `backup` would wait forever
+        # This takes the read lock with a timeout. `backup` would wait for it forever.
+        original.execute("SELECT count(*) FROM sqlite_master")
         original.backup(copy)
 
 

@@ -19,5 +19,5 @@ class Erasures:
         return {row["id"] for row in self._db.query("SELECT id FROM erasures")}
 
     def present(self, table: str) -> list[str]:
-        """List those that the table has again, as after a restore."""
+        """List the erased ids that are in this table again, as happens after a restore."""
         return [row["id"] for row in self._db.query(f"SELECT id FROM {table} WHERE id IN (SELECT id FROM erasures)")]

@@ -21,7 +21,7 @@ class Grounding:
         )
 
     def passages(self, run_id: str) -> list[Hit]:
-        """List those that the run has found or, once it has ended, those that its answer used."""
+        """List the passages that a run has found or, once it has ended, those that its answer used."""
         rows = self._db.query("SELECT hit FROM found_passages WHERE run_id = ? ORDER BY position, digest", run_id)
         return [Hit(**json.loads(row["hit"])) for row in rows]
 
@@ -42,6 +42,6 @@ class Grounding:
         )
 
     def invented(self, conversation_id: str) -> dict[str, list[str]]:
-        """List them by run."""
+        """List a conversation's invented facts by run id."""
         rows = self._db.query("SELECT run_id, facts FROM invented_facts WHERE conversation_id = ?", conversation_id)
         return {row["run_id"]: json.loads(row["facts"]) for row in rows}

@@ -18,12 +18,15 @@ class Knowledge:
         self._db = database
 
     def corrections(self, theme: str, withdrawn_too: bool = False) -> list[Correction]:
-        """List them, newest first. A withdrawn one has lost its question to an erasure, and awaits a new one."""
+        """List a theme's corrections, newest first.
+
+        A withdrawn correction has lost its question to an erasure, and waits for an editor to write a new one.
+        """
         sql = f"SELECT {_CORRECTION} FROM corrections WHERE theme = ? ORDER BY updated_at DESC, id"
         return [Correction(**row) for row in self._db.query(sql, theme) if withdrawn_too or row["question"]]
 
     def corrections_from(self, column: Literal["id", "conversation_id", "visitor_id"], value: str) -> list[Correction]:
-        """List those that were made from a visitor's question."""
+        """List the corrections that have this value in the column and are still tied to a visitor's conversation."""
         sql = f"SELECT {_CORRECTION} FROM corrections WHERE {column} = ? AND conversation_id IS NOT NULL"
         return [Correction(**row) for row in self._db.query(sql, value)]
 
@@ -31,7 +34,7 @@ class Knowledge:
         return bool(self._db.one("SELECT id FROM corrections WHERE theme = ? AND question = '' LIMIT 1", theme))
 
     def credit_correction(self, correction_id: str, author: str, conversation_id: str | None) -> None:
-        """Note who wrote it and, if it is given, from whose question."""
+        """Record a correction's author and, if one is given, the conversation that its question came from."""
         self._db.execute("UPDATE corrections SET author = ? WHERE id = ?", author, correction_id)
         self._db.execute(
             "UPDATE corrections SET conversation_id = asked.id, visitor_id = asked.visitor_id "
@@ -53,10 +56,10 @@ class Knowledge:
         return bool(self._db.value(sql, theme, theme))
 
     def save_correction(self, theme: str, question: str, answer: str, correction_id: str | None = None) -> str:
-        """Takes the place of the one with this id, and of any other to the same question."""
+        """Save a correction, replacing the one with this id and any other for the same question."""
         correction_id = correction_id or new_id("correction")
         with self._db.transaction():
-            Versions(self._db).lock(theme)  # a correction that is new has no row to hold
+            Versions(self._db).lock(theme)  # a new correction has no row yet that could be locked
             for saved in self.corrections(theme):
                 if saved.id != correction_id and question_key(saved.question) == question_key(question):
                     self.delete_correction(theme, saved.id)
@@ -72,7 +75,7 @@ class Knowledge:
         self._db.execute("DELETE FROM corrections WHERE theme = ? AND id = ?", theme, correction_id)
 
     def add_unanswered(self, conversation_id: str, run_id: str, question: str, query: str = "") -> None:
-        """Keep it only if a visitor asked it."""
+        """Record an unanswered question, unless the conversation is not a visitor's."""
         self._db.execute(
             "INSERT INTO unanswered (run_id, conversation_id, theme, question, query, created_at) "
             "SELECT ?, id, theme, ?, ?, clock() FROM conversations WHERE id = ? AND source = 'visitor' FOR UPDATE "
@@ -103,7 +106,7 @@ class Knowledge:
         self._db.execute(sql, model, vector, theme, question, model)
 
     def dismiss(self, theme: str, questions: Collection[str]) -> None:
-        """Take these off the list, however they were typed."""
+        """Take these questions off the unanswered list, however they were typed."""
         keys = set(map(question_key, questions))
         rows = self._db.query("SELECT run_id, question FROM unanswered WHERE theme = ?", theme)
         done = [(row["run_id"],) for row in rows if question_key(row["question"]) in keys]

@@ -11,7 +11,7 @@ class Metrics:
         self._db = database
 
     def by_theme(self, expected: Iterable[str]) -> dict[str, Counts]:
-        """The expected themes are there from the start, so that their first run shows as a rise."""
+        """Sum the daily counts by theme. The expected themes start at zero, so that their first run shows as a rise."""
         # Summed in whole milliseconds: a sum of floats varies with its order, and any fall reads as a restart.
         rows = self._db.query(
             "SELECT theme, sum(conversations) AS conversations, sum(runs) AS runs, sum(failed) AS failed, "

@@ -1,4 +1,4 @@
-"""What became of each form that was sent to the backend."""
+"""The outcome of each form that was sent to the backend, kept so that a repeated form is not carried out twice."""
 
 import json
 

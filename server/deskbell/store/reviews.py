@@ -1,4 +1,4 @@
-"""Visitors' recent answers that somebody should look at, until somebody has."""
+"""Tracks which of the recent failed, down-rated or invented answers the staff have not yet marked as seen."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -25,7 +25,7 @@ class Reviews:
         return Unreviewed(**self._db.query(f"SELECT count(*) AS answers, max(run_id) AS newest {rows}", *values)[0])
 
     def mark(self, kind: str, themes: Sequence[str], newest: str) -> None:
-        """Mark those up to the newest that the page showed, so that none is passed over unseen."""
+        """Mark answers as seen, up to the newest one that the page showed, so that no later one is passed over."""
         rows, values = self._open(kind, themes)
         sql = f"INSERT INTO reviewed_runs SELECT run_id, '{kind}' {rows} AND run_id <= ? ON CONFLICT DO NOTHING"
         self._db.execute(sql, *values, newest)

@@ -12,13 +12,16 @@ class SavedTests:
         self._db = database
 
     def add(self, test_id: str, conversation_id: str, script: Script) -> bool:
-        """False if the conversation is gone. A test made from a trial has the origin of the test that was tried."""
+        """Store a test, or return False if its conversation is gone.
+
+        A test that is made from a trial inherits the conversation and visitor of the test that was tried.
+        """
         with self._db.transaction():
             row = self._db.one("SELECT theme, visitor_id FROM conversations WHERE id = ? FOR UPDATE", conversation_id)
             if row is None:
                 return False
             if any(test.script == script for test in self.of_conversation(conversation_id)):
-                return True  # the first of a double click has just let go of the conversation
+                return True  # the first request of a double click has just saved it
             tried = self.of_trial(conversation_id)
             self._db.execute(
                 "INSERT INTO cases (id, theme, script, conversation_id, visitor_id, created_at) "

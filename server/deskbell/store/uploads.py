@@ -1,5 +1,6 @@
 """Editors' uploads and text entries, and the pages that they leave out."""
 
+import math
 from collections.abc import Iterator
 
 from deskbell.records.uploads import Edits, Upload
@@ -26,15 +27,15 @@ class Uploads:
         return Upload(**row) if row else None
 
     def parts(self, upload: Upload) -> Iterator[bytes]:
-        """Yield its bytes. They end early if it is replaced or removed meanwhile."""
+        """Yield an upload's bytes in parts. They end early if it is replaced or removed meanwhile."""
         sql = "SELECT data FROM upload_parts JOIN uploads ON id = upload_id WHERE id = ? AND digest = ? AND number = ?"
-        for number in range(-(-upload.size // PART_BYTES)):
+        for number in range(math.ceil(upload.size / PART_BYTES)):
             if (part := self._db.value(sql, upload.id, upload.digest, number)) is None:
                 return
             yield bytes(part)
 
     def save(self, upload: Upload, data: bytes | None) -> None:
-        """Add or change it. Without `data`, its bytes stay."""
+        """Add or change an upload. Without `data`, its stored bytes are kept."""
         with self._db.transaction():
             self._db.execute(
                 "INSERT INTO uploads VALUES (?, ?, ?, ?, ?, ?, ?, clock()) ON CONFLICT (id) DO UPDATE SET "

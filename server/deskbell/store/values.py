@@ -19,7 +19,10 @@ class Values:
         )
 
     def change(self, key: str, value: str) -> bool:
-        """Set it, and say whether it was different. Of several writers, only the first hears yes."""
+        """Set a value, and tell whether that changed it.
+
+        Of several writers of the same value, only the first gets True.
+        """
         return (
             self._db.execute(
                 "INSERT INTO site_values VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value "
@@ -31,6 +34,6 @@ class Values:
         )
 
     def set_default(self, key: str, value: str) -> str:
-        """The stored value; the first writer wins."""
+        """Store the value unless the key has one, and return the value that is now stored."""
         self._db.execute("INSERT INTO site_values VALUES (?, ?) ON CONFLICT (key) DO NOTHING", key, value)
         return self.get(key) or value

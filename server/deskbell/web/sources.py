@@ -14,7 +14,10 @@ def blueprint(site: Site) -> Blueprint:
 
     @sources.get("/sources/<upload_id>/<name>")
     def download(upload_id: str, name: str) -> Response:
-        """Ignore the name, so that a link in an old answer leads to the newest version."""
+        """Send an upload by its id.
+
+        The name is ignored, so that a link in an old answer leads to the newest version.
+        """
         upload = site.store.uploads.get(upload_id)
         if upload is None or not upload.download_base:
             raise Refused("not_found", "This file is no longer offered.")

@@ -17,17 +17,17 @@ class BuiltIn(Protocol):
     NAME: str
 
     def declare(self, site: Site, theme: Theme) -> Tool | None:
-        """None if the theme has no use for it."""
+        """Describe the tool for this theme, or return None if the theme has no use for it."""
 
     def run(self, job: Job, arguments: Json) -> ToolResult:
-        """With validated arguments. May raise ToolError."""
+        """Carry out a call whose arguments have been validated. May raise ToolError."""
 
 
 MODULES: tuple[BuiltIn, ...] = (search, handover)
 
 
 def tools(site: Site, theme: Theme) -> dict[str, Tool]:
-    """A theme's own tool of the same name takes a built-in one's place."""
+    """List the theme's built-in tools, except those that it replaces with a tool of the same name."""
     declared = (module.declare(site, theme) for module in MODULES if module.NAME not in theme.tools)
     labels = languages.texts(theme.visitor_language, "tools")
     return theme.switched({t.name: replace(t, is_built_in=True, **labels.get(t.name, {})) for t in declared if t})

@@ -58,7 +58,10 @@ def declare(site: Site, theme: Theme) -> Tool | None:
 
 
 def run(job: Job, arguments: Json) -> ToolResult:
-    """Not fenced, like any function: a stop that comes while it runs does not lose the request."""
+    """Put the conversation in the staff's inbox.
+
+    Like a function, this does not check the run's lease, so the request is kept even if the run is stopped meanwhile.
+    """
     store, conversation_id = job.site.store, job.conversation.id
     contact = arguments.get("contact", "").strip()
     with store.transaction():
@@ -77,7 +80,10 @@ def run(job: Job, arguments: Json) -> ToolResult:
 
 
 def request_staff(site: Site, conversation_id: str, reason: str, contact: str, address: str | None) -> None:
-    """In the caller's transaction, which a refusal must undo. Only news for the staff counts against the address."""
+    """Record a request for a person, and queue its mail. Only a new or changed request counts against the address.
+
+    Call this inside a transaction, so that a refusal undoes the request.
+    """
     if site.store.handovers.request(conversation_id, reason, contact):
         if address and (wait := site.store.rates.hit(f"staff:{address}", REQUESTS_PER_HOUR, HOUR)):
             raise Refused("rate_limited", "That was too many requests for a person. Please wait a while.", wait)
@@ -85,12 +91,15 @@ def request_staff(site: Site, conversation_id: str, reason: str, contact: str, a
 
 
 def staff_back_at(theme: Theme) -> datetime | None:
-    """None during office hours, or if the theme keeps none."""
+    """Return when the staff are back, or None during office hours and for a theme that has none."""
     return next_opening(theme.office_hours, datetime.now(ZoneInfo(theme.timezone)))
 
 
 def mail_later(site: Site, conversation_id: str) -> None:
-    """In the caller's transaction. The task holds only the id, so erasure leaves nothing behind."""
+    """Queue the mail to the staff, in the caller's transaction.
+
+    The task holds only the conversation's id, so an erasure leaves nothing personal in the outbox.
+    """
     if site.settings.mail is None:
         return
     outbox, details = site.store.outbox, {"conversation_id": conversation_id}

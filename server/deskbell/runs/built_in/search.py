@@ -68,7 +68,10 @@ def run(job: Job, arguments: Json) -> ToolResult:
 
 
 def _wait_until_searchable(job: Job) -> bool:
-    """Wait for the index. A command has no consumer that embeds in the background, so it does that too."""
+    """Wait for the index, and tell whether it can be searched.
+
+    A command has no consumer that embeds passages in the background, so for one they are embedded here.
+    """
     if job.site.has_sources(job.theme):
         job.engine.indexers.wait_for(job.theme, WAIT_SECONDS)
     if job.conversation.source in ("terminal", "experiment"):

@@ -16,12 +16,18 @@ SHORT_ANSWER = 2000
 
 
 def may_have_facts(answer: str) -> bool:
-    """Tell without reading a long answer, since this is asked in the transaction that ends every run."""
+    """Tell cheaply whether an answer needs checking.
+
+    This runs in the transaction that ends every run, so a long answer is assumed to have facts and is not read.
+    """
     return len(answer) > SHORT_ANSWER or bool(facts.facts_in(answer))
 
 
 def invented_facts(site: Site, run: Run) -> list[str]:
-    """List them as the ended run's answer spells them. Empty if we cannot read all that the model was given."""
+    """List the facts in an ended run's answer that the model was not given, as the answer spells them.
+
+    The list is empty if the model had input that deskbell cannot read, such as an image.
+    """
     conversation = site.store.conversations.get(run.conversation_id)
     if conversation is None or not run_blocking(lambda: facts.facts_in(run.text)):
         return []
@@ -44,7 +50,10 @@ def mark(site: Site, run_id: str) -> None:
 
 
 def _given(theme: Theme, history: Sequence[Message]) -> Iterator[str]:
-    """Yield the likeliest first. The model's own earlier words do not count: repeating a fact does not make it true."""
+    """Yield the texts that the model was given, the likeliest source of a fact first.
+
+    The model's own earlier words are left out, since repeating a fact does not make it true.
+    """
     for message in reversed(history):
         yield from (call.output for call in message.calls)
         if message.role != "bot":

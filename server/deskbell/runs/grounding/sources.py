@@ -27,7 +27,10 @@ def has_searched(theme: Theme, run: Run, history: Sequence[Message]) -> bool:
 
 
 def find_used(site: Site, theme: Theme, run: Run, history: Sequence[Message]) -> list[Hit] | None:
-    """Work out which of the passages that the run found its answer used. Not for inside a transaction."""
+    """Work out which of the found passages the answer used, or return None if the run did not search.
+
+    This may wait for the embedding model, so do not call it inside a transaction.
+    """
     if not has_searched(theme, run, history):
         return None
     found = site.store.grounding.passages(run.id)
@@ -80,7 +83,7 @@ def question_of(history: Sequence[Message], run_id: str) -> str:
 
 
 def _query(search: Call) -> str:
-    """A follow-up such as "And is it covered?" makes sense only beside what the model searched for."""
+    """Return what the model searched for, without which editors cannot understand a follow-up question."""
     with suppress(ValueError, LookupError, TypeError):
         return str(json.loads(search.arguments)["query"])[:LONGEST_QUERY]
     return ""

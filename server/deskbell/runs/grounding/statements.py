@@ -18,7 +18,7 @@ SENTENCE_END = r"(?<=[.!?])(?<!\b\p{L}\.)\s+|(?<=[。！？；;])|\n"  # not the
 
 class Statement(NamedTuple):
     text: str
-    question: str = ""  # that it cannot be read without, as "Yes, we do." cannot
+    question: str = ""  # set for a reply such as "Yes, we do.", which means nothing without it
 
     @property
     def in_full(self) -> str:
@@ -26,7 +26,10 @@ class Statement(NamedTuple):
 
 
 def statements(answer: str, question: str, names: Sequence[str]) -> list[Statement]:
-    """`names` are the site's own, which any answer may hold without having used the page that has them."""
+    """Cut an answer into the statements that could rest on a passage.
+
+    `names`, such as the bot's title, are removed first: any answer may have them without having used a page.
+    """
     text = regex.sub(r"[*_`#>]", "", without_link_targets(answer[:LONGEST_ANSWER]))
     for name in filter(None, names):
         text = regex.sub(rf"(?i)\b{regex.escape(name)}\b", "", text)
@@ -43,7 +46,7 @@ def statements(answer: str, question: str, names: Sequence[str]) -> list[Stateme
 
 
 def yes_or_no(text: str) -> str:
-    """Say which of the two it begins with, in any language. Empty if neither."""
+    """Return "yes" or "no" if the text begins with that word in any language, and otherwise an empty string."""
     return next((kind for kind in ("yes", "no") if regex.match(rf"(?i)\W*(?:{_phrases(kind)})\b", text)), "")
 
 
@@ -52,7 +55,7 @@ def without_yes_or_no(text: str) -> str:
 
 
 def _admits_not_knowing(piece: str) -> bool:
-    """Leave out a condition first: "If you're not sure, you can cancel" admits nothing."""
+    """Tell whether a piece admits to not knowing. A condition, as in "If you're not sure, call", does not count."""
     main_clause = regex.sub(rf"(?i)\b(?:{_phrases('condition')})\b[^,]*", "", piece)
     return bool(regex.search(_phrases("not_knowing"), main_clause, regex.IGNORECASE))
 
@@ -62,7 +65,7 @@ def _is_short_reply(claim: str) -> bool:
 
 
 def _halves(claim: str) -> list[str]:
-    """Cut it at an "and" between two clauses, which may each come from another passage."""
+    """Cut a claim at an "and" between two clauses, since each may come from a different passage."""
     words = claim.split()
     cuts = [at for at in range(CLAUSE_WORDS, len(words) - CLAUSE_WORDS) if regex.fullmatch(_phrases("and"), words[at])]
     return [" ".join(words[: cuts[0]]), " ".join(words[cuts[0] + 1 :])] if cuts else []
@@ -70,6 +73,6 @@ def _halves(claim: str) -> list[str]:
 
 @functools.cache
 def _phrases(key: str) -> str:
-    """Join those of all languages, since a visitor may write in any."""
+    """Build a pattern of the phrases under this key in all languages, since a visitor may write in any."""
     parts = (languages.texts(code, "answers").get(key, ()) for code in languages.having("answers"))
     return "|".join(phrase for part in parts for phrase in part)

@@ -21,11 +21,12 @@ from deskbell.runs.grounding.statements import Statement, without_yes_or_no, yes
 WORDS_BONUS, VALUE_BONUS = 0.1, 0.04
 ENOUGH_COSINE = 0.82
 ENOUGH_SUPPORT = 0.845
-ENOUGH_WORDS = 0.6  # the share of a statement's key words that does without a cosine
+ENOUGH_WORDS = 0.6  # a passage with this share of a statement's key words needs no cosine
 NEARLY_AS_GOOD = 0.02
 # A statement that is nearer to this than to a passage rests on none, in whatever words and language.
 NOT_KNOWING = "Sorry, I have no information about that."
-PLACEHOLDER = "xxxxx"  # a key word, without which all words would count as such
+# Added to each text, since `analysis.key_words` keeps the function words of a text that has no other words.
+PLACEHOLDER = "xxxxx"
 
 Cosines = Mapping[tuple[str, str], float]  # by a statement in full, and by a passage's digest or NOT_KNOWING
 
@@ -40,20 +41,23 @@ class Rating(NamedTuple):
 def used_passages(
     claims: Sequence[Statement], found: Sequence[Hit], question: str, language: str, cosines: Cosines
 ) -> list[Hit]:
-    """List them in the order in which the answer uses them. `cosines` is empty without the embedding model."""
+    """List the passages in the order in which the answer uses them.
+
+    `cosines` is empty if there is no embedding model.
+    """
     used: list[Hit] = []
     for claim in claims:
         if claim.question and used:
-            continue  # the question is only brought in for an answer that shows nothing by itself
+            continue  # a short reply is read with its question only if nothing else has found a source
         ratings = [_rate(claim, hit, question, language, cosines) for hit in found]
         good = [rating for rating in ratings if rating.is_enough]
         pages = [rating for rating in good if not rating.hit.is_correction]
-        good = [r for r in good if not (pages and r.hit.is_correction) or r.hit == found[0] or _adds(r, claim, pages)]
+        if pages:
+            good = [r for r in good if not r.hit.is_correction or r.hit == found[0] or _adds(r, claim, pages)]
         if good:
-            # Pages repeat each other. One that is already a source, or a correction, is the likelier.
-            used.append(
-                max(good, key=lambda r: r.support + NEARLY_AS_GOOD * (r.hit in used or r.hit.is_correction)).hit
-            )
+            # Pages repeat each other, so prefer a correction, or a passage that is a source already.
+            best = max(good, key=lambda r: r.support + (NEARLY_AS_GOOD if r.hit in used or r.hit.is_correction else 0))
+            used.append(best.hit)
     return list(dict.fromkeys(used))
 
 
@@ -85,18 +89,19 @@ def _rate(claim: Statement, hit: Hit, question: str, site_language: str, cosines
     shared = frozenset(filter(passage.has, words))
     share = (passage.share_of(words) * len(words) + shared_values) / (len(words) + len(values) or 1)
     is_by_words = share >= ENOUGH_WORDS and (len(shared) + shared_values > 1 or share == 1)
-    # With a price or time from nowhere, being on the passage's topic is not enough.
+    # If a statement's prices or times come from neither passage nor question, a similar meaning is not enough.
     may_be_reworded = shared_values > 0 or not facts.unsupported(claim.text, [question])
     if (cosine := cosines.get((claim.in_full, hit.digest))) is None:
-        # Words cannot follow a translation. But a search by words gives only close matches, so trust its order.
+        # Words cannot be compared across languages. But a search by words finds only close matches, so a translated
+        # statement is credited to the best of them.
         return Rating(hit, share, is_by_words or (may_be_reworded and language != passage_language), shared)
-    support = cosine + WORDS_BONUS * share + VALUE_BONUS * bool(shared_values)
+    support = cosine + WORDS_BONUS * share + (VALUE_BONUS if shared_values else 0)
     is_near = (cosine >= ENOUGH_COSINE or support >= ENOUGH_SUPPORT) and support > cosines[claim.in_full, NOT_KNOWING]
     return Rating(hit, support, is_by_words or (may_be_reworded and is_near), shared)
 
 
 def _key_words(text: str, language: str) -> list[Word]:
-    """Give none for a text of function words alone."""
+    """List the key words of a text. A text of nothing but function words has none."""
     return [word for word in analysis.key_words(f"{text} {PLACEHOLDER}", language) if PLACEHOLDER not in word.letters]
 
 

@@ -18,7 +18,7 @@ from deskbell.runs.retrieval.searching import vectors_of
 from deskbell.site import Site
 
 log = logging.getLogger(__name__)
-TURN_SECONDS = 5  # then new corrections, new pages and other themes get theirs
+TURN_SECONDS = 5  # after this long, other themes and newer corrections and pages get a turn
 BATCH = 8
 QUESTIONS_A_TURN = 100
 _background = threading.Lock()
@@ -26,11 +26,11 @@ _background = threading.Lock()
 
 @dataclass(frozen=True)
 class Coverage:
-    """How far search by meaning has got on this machine."""
+    """How many of a theme's passages have a vector on this machine."""
 
     embedded: int
     passages: int
-    problem: str  # why it will get no further
+    problem: str  # why no more are being embedded; empty if nothing is wrong
 
     @property
     def is_under_way(self) -> bool:
@@ -47,7 +47,7 @@ def coverage(site: Site, theme: Theme) -> Coverage:
 
 
 def embed_in_background(site: Site) -> None:
-    """Do a consumer's work, on a machine that may have none."""
+    """Embed what is missing in a background thread, for a web server whose machine may have no consumer."""
     if not _background.locked():
         threading.Thread(target=_keep_up_alone, args=[site], daemon=True).start()
 
@@ -64,7 +64,7 @@ class Embedding:
         self._last_problem = ""
 
     def keep_up(self, stopping: threading.Event) -> None:
-        """Give each theme turns until none needs one. For a consumer to call every few seconds."""
+        """Embed for each theme in turn until nothing is left. A consumer calls this every few seconds."""
         try:
             while sum(self.take_turn(theme) for theme in self._site.themes_from_files()) and not stopping.is_set():
                 pass
@@ -76,7 +76,10 @@ class Embedding:
             self._last_problem = ""
 
     def take_turn(self, theme: Theme) -> bool:
-        """Work for a few seconds, and say whether more is left. A theme with no knowledge starts no model."""
+        """Embed for a few seconds, and tell whether more is left.
+
+        A theme without knowledge does not start the model.
+        """
         site = self._site
         if site.embedder.is_off:
             return False
@@ -122,7 +125,7 @@ class _VectorUpdate:
     deadline: float
 
     def sync(self, table: str, wanted: set[str], texts_of: Callable[[list[str]], Mapping[str, str]]) -> bool:
-        """Add missing vectors until the deadline, and say whether the table is complete."""
+        """Delete stale vectors and add missing ones until the deadline. Tell whether the table is now complete."""
         stored = run_blocking(lambda: self.vectors.digests(table))
         missing, added = sorted(wanted - stored), dict[str, bytes]()
         while missing and (not added or time.monotonic() < self.deadline):

@@ -18,14 +18,16 @@ from deskbell.site import Site
 MOST_PASSAGES = 4
 CHARACTERS_FOR_LOCAL_MODEL = 3000  # it reads slowly, and has a small context
 NEAREST = 30
-NEW_CORRECTIONS = 2  # embedded on the spot, so that one holds before the consumer has got to it
-QUESTION_HANDICAP = 0.06  # two questions are this much nearer than a question and the passage that answers it
+NEW_CORRECTIONS = 2  # so many are embedded during a search, so that a new one applies at once
+# Subtracted from the cosine of two questions, which are this much nearer than a question and its answer.
+QUESTION_HANDICAP = 0.06
 
 
 def search(site: Site, theme: Theme, query: str, visitors_words: str = "") -> list[Hit]:
-    """Give the best first, weak matches included. Builds nothing: without an index there are only the corrections.
+    """Search a theme's knowledge, and return the hits best first, weak ones included.
 
-    Corrections are also compared with the visitor's own words, so that one holds however the model rewords them.
+    This builds no index, and without one only corrections are found. Corrections are also compared with the visitor's
+    own words, so that one applies however the model rewords the question.
     """
     if visitors_words and question_key(query) == question_key(visitors_words):
         query = visitors_words  # a model drops the question mark, which the embedding model heeds
@@ -52,6 +54,7 @@ def search_by_words(site: Site, theme: Theme, query: str) -> list[Hit]:
 
 
 def given_to_model(site: Site, theme: Theme, hits: Sequence[Hit]) -> list[Hit]:
+    """Choose the hits that the model gets: the best good ones, and fewer of them for the local model."""
     good = [hit for hit in hits if hit.is_good][:MOST_PASSAGES]
     if not site.uses_local_model(theme):
         return good

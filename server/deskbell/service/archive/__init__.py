@@ -1,1 +1,1 @@
-"""Conversations afterwards: reading, finding, exporting and erasing them."""
+"""Reading, finding, exporting and erasing stored conversations."""

@@ -1,4 +1,7 @@
-"""Erasing conversations. When somebody asks for it, what was made from them goes too, and outlives a restore."""
+"""Erases conversations.
+
+An erasure on request also covers the tests and corrections made from them, and is repeated after a restore.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -10,7 +13,8 @@ from deskbell.service.editing import saved_tests
 from deskbell.site import Site
 from deskbell.store.audit import VISITOR
 
-ERASED_TESTS = "erased_tests:"  # and the theme: when a visitor last took a test with them
+# With a theme's name, the key of the stored value that tells editors of a test lost to a visitor's erasure.
+ERASED_TESTS = "erased_tests:"
 
 
 def erase(site: Site, conversation_ids: Sequence[str]) -> None:
@@ -28,18 +32,18 @@ def erase_conversation(site: Site, conversation_id: str, actor: str = VISITOR) -
 
 
 def erase_visitor(site: Site, visitor_id: str, actor: str = VISITOR) -> int:
-    """Erase everything of one signed-in visitor, on every theme. Says how many conversations that was."""
+    """Erase all of a signed-in visitor's data, on every theme. Return the number of conversations erased."""
     store = site.store
     conversation_ids = store.conversations.of_visitor(visitor_id)
     corrections = store.knowledge.corrections_from("visitor_id", visitor_id)
-    for conversation_id in conversation_ids:  # it may have been anonymous when the correction was made
+    for conversation_id in conversation_ids:  # the visitor may have been anonymous when the correction was made
         corrections += store.knowledge.corrections_from("conversation_id", conversation_id)
     _erase_on_request(site, actor, conversation_ids, corrections, lambda: store.saved_tests.of_visitor(visitor_id))
     return len(conversation_ids)
 
 
 def erase_again(site: Site) -> int:
-    """Erase what a restore has brought back, inside its transaction. Says how many conversations that was."""
+    """Erase what a restore has brought back, inside its transaction. Return the number of conversations erased."""
     store = site.store
     conversation_ids = store.erasures.present("conversations")
     corrections = [
@@ -72,13 +76,15 @@ def _erase_on_request(
     real = [it for it in headings if it.source != "experiment" and store.runs.count_in_conversation(it.id)]
     erased = {it.id: it.theme for it in real} | {test.id: test.theme for test in tests}
     erasure_record.add(site, [*erased, *(correction.id for correction in corrections)])
-    for correction in corrections if not erased else ():  # all that was left of the visitor
-        store.audit.add(actor, "erased", correction.id)
+    if not erased:  # corrections were all that was left of the visitor
+        for correction in corrections:
+            store.audit.add(actor, "erased", correction.id)
     for subject, theme in erased.items():
         store.audit.add(actor, "erased", subject, theme)
-    for test in tests if actor == VISITOR else ():
-        store.values.set(ERASED_TESTS + test.theme, test.id)
-    # These go first: after a crash, a conversation that is left lets its visitor ask again.
+    if actor == VISITOR:
+        for test in tests:
+            store.values.set(ERASED_TESTS + test.theme, test.id)
+    # The conversations go last, so that after a crash the visitor still has one and can ask again.
     quotations.remove_from(site, corrections)
     saved_tests.delete(site, tests)
     erase(site, conversation_ids)

@@ -1,4 +1,4 @@
-"""The ids of what was erased: in the database for every machine, and in a file in case the database is lost."""
+"""Records the ids of what was erased: in the database for all machines, and in a file in case that is lost."""
 
 import contextlib
 import os
@@ -19,7 +19,7 @@ class Record(NamedTuple):
 
 
 def begin(site: Site) -> float:
-    """Note from when on the record is complete."""
+    """Start the record if there is none yet, and return the time since which it is complete."""
     since = site.store.values.set_default(SINCE, str(site.store.database.now()))
     with contextlib.suppress(FileExistsError), (site.var_dir / FILE).open("x") as file:
         file.write(f"{since}\n")
@@ -39,6 +39,7 @@ def add(site: Site, ids: Collection[str]) -> None:
 
 
 def read(site: Site) -> Record:
+    """Merge the database's record with the file's, which may come from an earlier database."""
     own_since = begin(site)
     lines = (site.var_dir / FILE).read_text("utf-8-sig", errors="replace").split()
     times = [time for line in lines if re.fullmatch(r"\d+\.\d+", line) and (time := float(line)) < own_since]

@@ -1,4 +1,4 @@
-"""Conversations as CSV or JSON, written piece by piece so that their number does not matter."""
+"""Exports conversations as CSV or JSON. The output is streamed, so memory does not grow with their number."""
 
 import csv
 import io
@@ -30,24 +30,25 @@ def traces(site: Site, selection: Selection) -> Iterator[Trace]:
     while True:
         page = find(site, selection, before)
         for found in page.found:
-            if (trace := read_trace(site, found.heading)).entries:  # else erased since it was found
+            if (trace := read_trace(site, found.heading)).entries:  # it has none if it was erased after the search
                 yield trace
         if not (before := page.before):
             return
-        time.sleep(0.001)  # on gevent, the turn of this process's chats
+        time.sleep(0.001)  # on gevent, this lets the process's chats run
 
 
 def as_json(conversations: Iterable[Trace]) -> Iterator[str]:
     yield "["
     for number, trace in enumerate(conversations):
-        # With every character escaped, since JSON can hold half a surrogate pair and UTF-8 cannot.
+        # Non-ASCII characters are escaped, since JSON can hold half a surrogate pair and UTF-8 cannot.
         yield ("," if number else "") + "\n" + json.dumps(_conversation(trace), indent=2)
     yield "\n]\n"
 
 
 def as_csv(conversations: Iterable[Trace], decimal_comma: bool = False) -> Iterator[str]:
-    """A row for each message, call and answer. Where decimals have a comma, spreadsheets expect semicolons."""
-    yield "\ufeff" + csv_lines([dict(zip(COLUMNS, COLUMNS, strict=True))], decimal_comma)  # the mark tells Excel UTF-8
+    """Yield a row for each message, call and answer. With `decimal_comma`, cells are separated by semicolons."""
+    # The byte order mark tells Excel that the file is UTF-8.
+    yield "\ufeff" + csv_lines([dict(zip(COLUMNS, COLUMNS, strict=True))], decimal_comma)
     for trace in conversations:
         yield csv_lines(_rows(trace), decimal_comma)
 
@@ -131,7 +132,7 @@ def _rows(trace: Trace) -> Iterator[Json]:
         elif message["text"] or message["file_name"]:
             yield about | message
         yield from (stamp | call | {"role": "tool"} for call in message["calls"])
-        if message["answer"] and not is_answer:  # it ended without a last word
+        if message["answer"] and not is_answer:  # the run ended without a final message
             yield stamp | message["answer"] | {"role": "bot"}
 
 
@@ -150,10 +151,10 @@ def _cell(value: object, decimal_comma: bool) -> object:
 
 
 def escape_formulas(text: str, other_separator: str = ";") -> str:
-    """With an apostrophe wherever a spreadsheet could start a formula.
+    """Put an apostrophe wherever a spreadsheet could start a formula.
 
-    One that expects the other separator overlooks our quotes, and starts cells in mid-text. There, a dash
-    that can call nothing is left alone, so that lists stay readable.
+    A spreadsheet that expects the other separator ignores our quotes, and starts cells in mid-text. At such a place a
+    dash that cannot call a function is left alone, so that lists stay readable.
     """
     ends = f"\r\n{other_separator}"
     text = re.sub(f'(?<=[{ends}])(?=[ \t"]*+(?:[=＝]|[{_FORMULA}][^{ends}(|]*+[(|]))', "'", text)

@@ -16,7 +16,11 @@ FULL_NAME = rf"\b{CAPITALISED} (?:(?:van|von|de|der|den|di|da|la|le|bin|al) ){{0
 
 
 def remove_from(site: Site, corrections: Sequence[Correction]) -> None:
-    """One that holds anything of the visitor's loses its question, and is not used until an editor has seen to it."""
+    """Detach corrections from their visitor, and take out the visitor's personal details.
+
+    A correction that quotes the visitor or has such details loses its question, and is not used until an editor gives
+    it a new one.
+    """
     for correction in corrections:
         messages = site.store.conversations.messages(correction.conversation_id or "")
         said = "\n".join(it.text for it in messages if it.role == "visitor" and it.created_at <= correction.updated_at)
@@ -28,6 +32,7 @@ def remove_from(site: Site, corrections: Sequence[Correction]) -> None:
 
 
 def _quotes(question: str, said: str) -> bool:
+    """Tell whether a question has four words in a row from the visitor's text, or mostly words from it."""
     own, theirs = (WORD.findall(text.casefold()) for text in (question, said))
     runs = set(zip(theirs, theirs[1:], theirs[2:], theirs[3:], strict=False))
     has_run = any(run in runs for run in zip(own, own[1:], own[2:], own[3:], strict=False))

@@ -1,4 +1,4 @@
-"""Ending what has had its time: conversations, take-overs, and the audit log's entries."""
+"""Deletes expired conversations and audit entries, and ends take-overs that the staff have forgotten."""
 
 import logging
 from datetime import UTC, datetime, timedelta
@@ -11,12 +11,13 @@ from deskbell.site import Site
 log = logging.getLogger(__name__)
 DAY_SECONDS = 86_400
 BATCH = 200
-OPEN_ITEM_DAYS = 60  # on top of the theme's, while somebody still has to see to a conversation
+OPEN_ITEM_DAYS = 60  # added to the theme's retention while a conversation has an open call or handover
 
 
 def sweep(site: Site) -> None:
     store = site.store
-    for theme in site.themes_from_files():  # in the database, so that it outlives the theme on every machine
+    for theme in site.themes_from_files():
+        # Stored, so that every machine still knows the retention after the theme is removed.
         store.values.set(f"retention_days:{theme.name}", str(theme.retention_days))
         store.handovers.end_forgotten(theme.name, theme.takeover_hours * 3600)
     for name in store.conversations.themes():
@@ -35,7 +36,10 @@ def sweep(site: Site) -> None:
 
 
 def retention_days(site: Site, name: str) -> float | None:
-    """As the theme says, or last said. None if that cannot be read, since it may well ask for long."""
+    """Return the theme's retention, or the last one that it had if it is now broken or removed.
+
+    Return None if the setting cannot be read. Nothing may be erased then, since it may ask for a long time.
+    """
     if name in site.themes.names() and any("retention" in fault.place.lower() for fault in site.themes.faults(name)):
         return None
     try:

@@ -27,7 +27,7 @@ class Selection:
     q: str = ""  # words that must all occur
     theme: str = ""
     visitor: str = ""
-    span: tuple[float, float] = (0, 1e10)  # in which it started
+    span: tuple[float, float] = (0, 1e10)  # the conversation must have started between these times
     allowed: tuple[str, ...] = ()  # the themes that the reader may see; empty for all
 
     @property
@@ -51,17 +51,17 @@ class Excerpt(NamedTuple):
 class Found:
     heading: Heading
     lines: list[Line]
-    contact: str = ""  # left for the staff
+    contact: str = ""  # the address or number that the visitor left for the staff
 
 
 @dataclass(frozen=True)
 class SearchPage:
     found: list[Found]
-    before: str  # where to go on; empty at the end
+    before: str  # the id from which the next page continues; empty on the last page
 
 
 def find(site: Site, selection: Selection, before: str = "", most: int = PAGE) -> SearchPage:
-    """Up to `most` conversations. Fewer, even none, if the window ends first."""
+    """Find up to `most` conversations. The page has fewer, or none, if WINDOW messages have been read by then."""
     archive, words = site.store.archive, selection.words
     found: list[Found] = []
     read = 0
@@ -84,7 +84,7 @@ def find(site: Site, selection: Selection, before: str = "", most: int = PAGE) -
 
 
 def excerpt(found: Found, words: list[str]) -> Excerpt | None:
-    """The first word with what stands around it."""
+    """Find the search's first word in a conversation, and return it with the text around it."""
     for text in _texts(found) if words else ():
         if (at := _folded(text).find(words[0])) >= 0:
             shown = unicodedata.normalize("NFC", text)

@@ -16,7 +16,7 @@ from deskbell.store.notes import Note
 class TraceEntry:
     position: int
     message: Message
-    run: Run | None  # the answer that ends with this message, or has got this far
+    run: Run | None  # set on the last message that a run has so far
 
 
 @dataclass(frozen=True)
@@ -55,5 +55,5 @@ def read_trace(site: Site, heading: Heading) -> Trace:
 
 
 def _with_errors_masked(message: Message) -> Message:
-    """An error may have been stored before its secret was a setting."""
+    """Mask secrets in the calls' errors, which may have been stored before the secret became a setting."""
     return replace(message, calls=tuple(replace(call, error=masked(call.error)) for call in message.calls))

@@ -29,7 +29,7 @@ def nest(flat: Json) -> Json:
 
 
 def changed(edits: Json, changes: Json) -> Json:
-    """`edits` with flat `changes`, in which None goes back to the file's value."""
+    """Apply flat `changes` to `edits`. A change to None removes the edit, so that the file's value applies again."""
     return nest({key: value for key, value in (flatten(edits) | changes).items() if value is not None})
 
 
@@ -39,6 +39,7 @@ def changes_between(before: Json, after: Json) -> Json:
 
 
 def file_values(site: Site, name: str) -> Json:
+    """Return the value that conf.json gives each editable setting, under its flat key."""
     theme = site.themes.from_file(name)
     has_own_instructions = isinstance(site.themes.conf(name).get("instructions"), dict)
     texts: Json = {}
@@ -55,7 +56,10 @@ def file_values(site: Site, name: str) -> Json:
 
 
 def fault_in(key: str, value: object) -> Fault | None:
-    """By the rules of conf.json. No setting here depends on another, so no later edit of the file can spoil it."""
+    """Check one edit by the rules of conf.json, and return its fault if it has one.
+
+    No editable setting depends on another, so a later change to the file cannot make a valid edit invalid.
+    """
     if value is None or key.startswith(SWITCH):
         return None
     theme, faults = parse_theme("", nest({key.partition(":")[0]: value}), "the draft")

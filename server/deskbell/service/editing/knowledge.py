@@ -1,4 +1,4 @@
-"""What people do with a theme's knowledge: search it as the bot does, and correct it."""
+"""Groups a theme's unanswered questions, and saves the corrections that editors write."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -35,7 +35,7 @@ def open_questions_like(site: Site, theme: str, question: str, also: Collection[
 
 
 def save_correction(site: Site, theme: str, question: str, answer: str, correction_id: str | None = None) -> str:
-    """Add one, or change the one with this id. It holds from the next search on, and its question is no longer open."""
+    """Add a correction, or change the one with this id, and take its question off the unanswered list."""
     question, answer = " ".join(question.split()), "\n".join(answer.strip().splitlines())
     if not any(map(str.isalnum, question)) or not answer:
         raise Refused("correction_empty", "A correction needs both a question and an answer.")

@@ -9,14 +9,14 @@ from deskbell.store.versions import Draft, Version
 
 
 class EditConflict(Refused):
-    """What the editor looked at is no longer what they would act on."""
+    """Someone else has changed the settings since the editor loaded the page."""
 
     def __init__(self) -> None:
         super().__init__("overtaken", "Someone else has changed these settings meanwhile.")
 
 
 def change_draft(site: Site, theme: str, changes: Json) -> None:
-    """`changes` are flat, and None goes back to the file's value."""
+    """Apply flat `changes` to the draft. A change to None goes back to the file's value."""
     for key, value in changes.items():
         if fault := edits.fault_in(key, value):
             raise Refused("bad_request", str(fault))
@@ -33,13 +33,13 @@ def discard_draft(site: Site, theme: str, revision: int) -> None:
 
 
 def publish(site: Site, theme: str, revision: int, note: str = "", author: str = "") -> int:
-    """The number of the version that now serves."""
+    """Publish the draft if it is still at this revision, and return the number of the version that now serves."""
     with site.store.transaction():
         return _publish(site, theme, _lock(site, theme, revision).edits, author, note)
 
 
 def roll_back(site: Site, theme: str, number: int, seen_version: int, author: str = "") -> int:
-    """Publishes an earlier version anew, so the history loses nothing."""
+    """Publish an earlier version's edits as a new version, so that the history loses nothing."""
     with site.store.transaction():
         _lock(site, theme)
         if site.store.versions.published(theme).version != seen_version:
@@ -48,7 +48,7 @@ def roll_back(site: Site, theme: str, number: int, seen_version: int, author: st
 
 
 def switch_tool(site: Site, theme: str, name: str, is_on: bool, author: str = "") -> None:
-    """Publishes this one switch at once. The draft gets it too, or publishing that would undo it."""
+    """Publish one tool's switch at once. The draft gets it too, or publishing the draft would undo it."""
     key, in_file, versions = edits.SWITCH + name, edits.file_values(site, theme), site.store.versions
     if key not in in_file:
         raise Refused("not_found", "There is no such tool.")
@@ -64,8 +64,10 @@ def set_offline(site: Site, theme: str, is_offline: bool) -> None:
     with store.transaction():
         _lock(site, theme)
         store.versions.set_offline(theme, is_offline)
-    # A run that starts after this list is read meets the switch when a consumer takes it.
-    for run_id in store.versions.visitors_runs(theme) if is_offline else ():
+    if not is_offline:
+        return
+    # A run that starts after this list is read is ended by the consumer that takes it.
+    for run_id in store.versions.visitors_runs(theme):
         with store.transaction():
             run = store.runs.lock(run_id)
             if run and run.ended_at is None:
@@ -90,7 +92,7 @@ def _lock(site: Site, theme: str, revision: int | None = None) -> Draft:
 
 
 def _publish(site: Site, theme: str, new: Json, author: str, note: str = "", restores: int | None = None) -> int:
-    """The draft keeps its own changes, and follows in everything else."""
+    """Publish these edits as a version. The draft takes them over, except where it has changes of its own."""
     versions = site.store.versions
     published = versions.published(theme)
     if new == published.edits:

@@ -21,7 +21,7 @@ QUESTIONS = 20
 
 
 def lead_up(site: Site, conversation_id: str, run_id: str) -> list[Message]:
-    """The messages of this run and of the answered ones before it, which leaves out what was said to staff."""
+    """List the messages of this run and of the answered runs before it. Messages to the staff are left out."""
     messages = site.store.conversations.messages(conversation_id)
     answered = {run_id, *(message.run_id for message in messages if message.role == "bot")}
     asked = [message.run_id for message in messages if message.role == "visitor" and message.run_id in answered]
@@ -38,13 +38,16 @@ def script_of(conversation: Conversation, messages: Sequence[Message]) -> Script
 
 
 def _is_worth_replaying(call: Call) -> bool:
-    """Not a refusal of the model's arguments, which it may get right next time; nor a search, which a correction or
-    a new page is meant to change."""
+    """Tell whether a test should record this call's output.
+
+    It should not for refused arguments, which the model may get right next time, nor for a search, whose result a
+    correction or a new page is meant to change.
+    """
     return call.name != search.NAME and not call.is_open and (call.state != "failed" or call.started_at is not None)
 
 
 def save(site: Site, conversation: Conversation, script: Script) -> bool:
-    """False if the theme has no room for another. Saving the same twice, as a double click does, makes one."""
+    """Save a new test, or return False if the theme has too many. Saving the same test twice makes only one."""
     with site.store.transaction():
         tests = site.store.saved_tests.of_theme(conversation.theme)
         if any((test.conversation_id, test.script) == (conversation.id, script) for test in tests):
@@ -57,7 +60,10 @@ def save(site: Site, conversation: Conversation, script: Script) -> bool:
 
 
 def rewrite(site: Site, test_id: str, revision: int, script: Script) -> bool:
-    """False if somebody else has changed it since that revision. Its trial goes, and the old wording with it."""
+    """Change a test, or return False if someone else has changed it since that revision.
+
+    Its trial is deleted, since that holds the old wording.
+    """
     with site.store.transaction():
         test = site.store.saved_tests.lock(test_id)
         if test is None:
@@ -82,7 +88,7 @@ def delete(site: Site, tests: Sequence[SavedTest]) -> None:
 
 
 def start_trials(site: Site, name: str) -> None:
-    """Queues them, and returns. One that is under way on this very draft carries on."""
+    """Queue a trial of each test against the draft. A trial that is already under way on this draft carries on."""
     edits = site.store.versions.draft(name).edits
     theme = site.published_theme(name, edits=edits)
     stamp = fingerprint(site, theme)
@@ -119,7 +125,10 @@ def fingerprint(site: Site, theme: Theme) -> str:
 
 
 def _locked(site: Site, tests: Sequence[SavedTest]) -> Iterable[SavedTest]:
-    """With their trials' open runs, taken in the order in which consumers take them, so that neither deadlocks."""
+    """Lock the tests and their trials' open runs.
+
+    The runs are locked in the order that consumers use, which prevents a deadlock.
+    """
     locked = list(filter(None, (site.store.saved_tests.lock(test.id) for test in tests)))
     runs = (site.store.runs.active(test.trial_id) for test in locked if test.trial_id)
     for run_id in sorted(run.id for run in runs if run):

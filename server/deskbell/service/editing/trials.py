@@ -10,7 +10,7 @@ from deskbell.site import Site
 
 
 def ask(site: Site, trial: Conversation, script: Script, number: int, edits: Json | None, queue: str) -> None:
-    """Inside a transaction that holds the trial's conversation."""
+    """Start the run for one of the script's questions. The caller's transaction must have locked the conversation."""
     question, options = script.questions[number], RunOptions(edits=edits)
     run = rehearsals.ask(site, trial, number, question, script.tool_outputs, options, queue)
     if number + 1 < len(script.questions):
@@ -18,7 +18,7 @@ def ask(site: Site, trial: Conversation, script: Script, number: int, edits: Jso
 
 
 def continue_trial(engine: Engine, task: OutboxTask) -> None:
-    """Due when a question's run has ended."""
+    """Ask a trial's next question. This outbox task is due when the previous question's run has ended."""
     store, number = engine.site.store, task.details["next"]
     with store.transaction():
         run = store.runs.get(task.run_id)

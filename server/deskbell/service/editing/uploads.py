@@ -18,14 +18,17 @@ LONGEST_NAME = 150
 
 
 def version_of(upload: Upload) -> str:
-    """Name the state that a form was filled from, so that saving it cannot undo a change that it did not show."""
+    """Identify the state of an upload that a form shows, so that saving the form cannot undo a later change."""
     return f"{upload.id} {upload.updated_at}"
 
 
 def save_file(
     site: Site, theme: str, file: tuple[str, bytes] | None, title: str, download_base: str, version: str = ""
 ) -> Upload:
-    """Add a file, given as name and bytes, or change the one of this version. Without a file, its bytes stay."""
+    """Add a file, given as name and bytes, or change the upload that `version` names.
+
+    Without `file`, only the title and the download setting change.
+    """
     if file is None:
         if not version:
             raise Refused("no_file", "Choose a file.")
@@ -88,4 +91,5 @@ def _changed(saved: tuple[Upload, ...], version: str, new: Upload, keeps_bytes: 
 
 
 def _label(upload: Upload) -> tuple[str, str]:
+    """Return what must be unique among a bot's uploads: a file's name, or a text entry's title."""
     return upload.name.casefold(), "" if upload.name else upload.title.casefold()

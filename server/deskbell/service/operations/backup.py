@@ -22,7 +22,7 @@ SQLITE_COMPANIONS = ("-wal", "-shm", "-journal")
 
 
 def back_up(site: Site, file: Path) -> list[Path]:
-    """Says what it has left out of var/data: whatever is neither a file nor a folder."""
+    """Write the backup. Return the paths in var/data that were left out, which are links and special files."""
     file = file.resolve()
     try:
         _check_places(site, file)
@@ -66,7 +66,7 @@ def _is_backup(file: Path) -> bool:
 
 def _write(site: Site, draft: Path, scratch: Path) -> list[Path]:
     taken_at = datetime.now(UTC).isoformat(timespec="seconds")
-    # The tables first, so that every booking that they know of is in the functions' data too.
+    # Copy the tables first, so that every booking that they record is in the functions' data too.
     with copying.opened_copy(scratch) as copy:
         copying.copy_rows(site.store.database, copy)
     with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
@@ -78,12 +78,13 @@ def _write(site: Site, draft: Path, scratch: Path) -> list[Path]:
 
 
 def _add_folder(archive: zipfile.ZipFile, folder: Path, name: str, scratch: Path) -> Iterator[Path]:
+    """Add a folder to the archive, and yield the paths that are left out."""
     try:
         paths = sorted(folder.iterdir())
     except FileNotFoundError:
         return
     archive.mkdir(name, 0o700)
-    companions: set[str] = set()  # sorted after their database, whose copy has what they hold
+    companions: set[str] = set()  # a SQLite database's side files, whose content its copy already has
     for path in paths:
         if path.name in companions:
             continue
@@ -98,7 +99,7 @@ def _add_folder(archive: zipfile.ZipFile, folder: Path, name: str, scratch: Path
 
 
 def _add_file(archive: zipfile.ZipFile, path: Path, name: str, scratch: Path) -> bool:
-    """Whether it is a SQLite database."""
+    """Add a file to the archive, and tell whether it is a SQLite database."""
     with path.open("rb") as content:
         is_sqlite = content.read(len(copying.SQLITE_HEADER)) == copying.SQLITE_HEADER
     if not is_sqlite:

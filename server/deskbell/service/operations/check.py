@@ -1,4 +1,4 @@
-"""Every fault in a site's themes, functions and settings. Needs no internet and runs none of the site's code."""
+"""Finds the faults in a site's themes, functions and settings, without the internet and without running its code."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -18,7 +18,7 @@ from deskbell.themes.report import quote
 
 
 def find_faults(site: Site, findings: SiteFindings | None = None) -> list[Fault]:
-    """Errors first, and each fault once, however many themes it affects. `findings` default to the consumers'."""
+    """List each fault once, errors first. Without `findings`, those that consumers have stored are used."""
     names = site.themes.names()
     faults = site.themes.faults()
     if not names:
@@ -37,12 +37,12 @@ def find_faults(site: Site, findings: SiteFindings | None = None) -> list[Fault]
 
 
 def theme_faults(site: Site, name: str) -> list[Fault]:
-    """The faults of one theme's file and of the functions behind its tools."""
+    """List the faults of one theme's file and of the functions behind its tools."""
     return _errors_first([*site.themes.faults(name), *tool_faults(site, name, stored_findings(site, name))])
 
 
 def overridden_keys(site: Site) -> dict[str, list[str]]:
-    """By theme, the keys that editing conf.json does not change. Nothing if there is no database to ask."""
+    """List, by theme, the keys whose value in conf.json is overridden by a published edit."""
     if not has_database(site):
         return {}
     with suppress(DeskbellError):
@@ -90,7 +90,7 @@ def _embedding_warnings(site: Site) -> Iterator[Fault]:
 
 
 def _cap_warnings(site: Site) -> Iterator[Fault]:
-    """A cap so low that a visitor's very first request could not be reserved."""
+    """Warn of each daily cap that is too low for even one request's worst case."""
     for theme in site.themes_from_files():
         with suppress(DeskbellError):  # reported with the settings
             if site.uses_local_model(theme):

@@ -1,4 +1,4 @@
-"""Whether this site can take a message and answer it."""
+"""Checks whether the site can take a message and answer it."""
 
 import logging
 import tempfile

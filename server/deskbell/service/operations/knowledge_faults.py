@@ -10,7 +10,7 @@ from deskbell.themes.report import quote
 
 
 def address_faults(site: Site) -> Iterator[Fault]:
-    """Name each entry that is no web address. The bot still serves, with its other sources."""
+    """Yield a fault for each entry that is not a web address. The bot still serves, with its other sources."""
     for theme in site.themes_from_files():
         for key in ("sites", "sitemaps"):
             for number, text in enumerate(theme.knowledge.get(key, ())):

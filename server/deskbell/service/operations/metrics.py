@@ -13,7 +13,7 @@ from deskbell.store.spending import Balance
 
 
 def exposition(site: Site) -> tuple[bytes, str]:
-    """The text, and its content type."""
+    """Render the metrics in Prometheus's text format, and return them with their content type."""
     return generate_latest(SiteCollector(site)), CONTENT_TYPE_PLAIN_0_0_4
 
 

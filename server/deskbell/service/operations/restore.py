@@ -67,7 +67,7 @@ def _check_site(site: Site, data: Path, replace: bool) -> None:
 
 
 def _unpack(file: Path, folder: Path) -> str:
-    """Says when the backup was taken. Extracting tests every checksum."""
+    """Extract the backup, which tests every checksum, and return the time at which it was taken."""
     try:
         with zipfile.ZipFile(file) as archive:
             manifest = json.loads(archive.read(MANIFEST))
@@ -93,6 +93,7 @@ def _unpack(file: Path, folder: Path) -> str:
 def _put_in_place(
     site: Site, folder: Path, data: Path, replace: bool, record: erasure_record.Record
 ) -> tuple[int, int]:
+    """Replace the tables and var/data. Return the numbers of runs ended and of conversations erased again."""
     database = site.store.database
     # The moves end after the transaction, so that a failed commit undoes them.
     with copying.opened_copy(folder) as copy, contextlib.ExitStack() as moves, database.transaction(durable=True):
@@ -123,7 +124,10 @@ def _moved(source: Path, target: Path) -> Iterator[None]:
 
 
 def _end(site: Site, run_id: str) -> None:
-    """The run went on after the backup, so even a call that had not started by then may have been made."""
+    """End a run that was under way in the backup, and mark its open calls as unknown.
+
+    The run went on after the backup was taken, so even a call that had not started by then may have been made.
+    """
     if run := site.store.runs.lock(run_id):
         for call in site.store.calls.in_run(run.conversation_id, run.id):
             if call.is_open:

@@ -1,4 +1,7 @@
-"""A file lock that keeps a restore and this machine's web servers apart. Consumers announce themselves instead."""
+"""A file lock that keeps a restore from running beside this machine's web servers.
+
+Consumers need no lock, since a restore sees them in the database.
+"""
 
 import fcntl
 import os
@@ -11,7 +14,7 @@ from deskbell.site import Site
 
 
 def announce(site: Site, server: object) -> None:
-    """For as long as `server` lives. Waits for a restore to end."""
+    """Hold the lock in shared mode for as long as `server` lives. If a restore is under way, wait for it to end."""
     lock = _open(site)
     weakref.finalize(server, os.close, lock)
     fcntl.flock(lock, fcntl.LOCK_SH)
@@ -19,6 +22,7 @@ def announce(site: Site, server: object) -> None:
 
 @contextmanager
 def excluding_servers(site: Site) -> Iterator[None]:
+    """Hold the lock exclusively, or refuse if a web server or another restore has it."""
     with os.fdopen(_open(site)) as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -17,7 +17,7 @@ SiteFindings = Mapping[str, Mapping[str, Finding]]  # by theme and tool
 
 
 def inspect_site(site: Site) -> SiteFindings:
-    """Load the typed functions and ask the MCP servers now. Stores nothing."""
+    """Load the typed functions and ask the MCP servers for their tools, without storing what is found."""
     tools = {theme.name: descriptions.described_tools(theme) for theme in site.themes_from_files()}
     findings: dict[str, dict[str, Finding]] = {}
     with closing(Inspector(site.directory, site.settings, site.functions)) as inspector:

@@ -114,7 +114,7 @@ def reset(site: Site, actor: str, name: str, password: str) -> None:
 
 
 def change_password(site: Site, name: str, password: str, login: str) -> None:
-    """End the account's logins, but for the one that asks."""
+    """Set a new password, and end all of the account's logins except `login`."""
     hashed = passwords.hashed(passwords.checked(password))
     with locked(site, name) as account:
         site.store.accounts.save(replace(account, password_hash=hashed, invitation_hash=""))
@@ -123,7 +123,10 @@ def change_password(site: Site, name: str, password: str, login: str) -> None:
 
 
 def _reset_credentials(site: Site, actor: str, account: Account, password_hash: str) -> None:
-    """Drop the second factor and the logins too: whoever needs this may have lost the one, and mistrust the other."""
+    """Set a new password, remove the second factor and end all logins.
+
+    Whoever needs a reset may have lost their phone, or may fear that someone else is logged in.
+    """
     site.store.accounts.save(Account(account.name, account.role, account.display_name, account.themes, password_hash))
     site.store.accounts.end_logins(account.name)
     site.store.audit.add(actor, "password_changed", account.name)
@@ -139,6 +142,7 @@ def _checked(site: Site, account: Account) -> Account:
 
 
 def _keep_an_admin(site: Site, leaving: Account) -> None:
+    """Refuse if this is the only admin who can log in."""
     able = [it.name for it in site.store.accounts.all() if it.role == "admin" and it.password_hash]
     if able == [leaving.name]:
         raise Refused("last_admin", "This is the last admin. Make another one first.")

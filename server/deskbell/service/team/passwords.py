@@ -27,7 +27,7 @@ def hashed(password: str) -> str:
 
 
 def matches(password_hash: str, attempt: str) -> bool:
-    """Take as long for an account that has no password, or does not exist, so that the time gives no names away."""
+    """Check a password. A missing account or password takes just as long, so that timing reveals no names."""
     compared = password_hash or _decoy()
     return run_blocking(lambda: check_password_hash(compared, _plain(attempt))) and bool(password_hash)
 
@@ -38,5 +38,5 @@ def _decoy() -> str:
 
 
 def _plain(password: str) -> str:
-    """A pasted password often brings a space along."""
+    """Strip the spaces that often come along with a pasted password."""
     return password.strip().encode(errors="replace").decode()

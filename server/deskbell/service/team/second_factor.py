@@ -27,7 +27,7 @@ def set_required(site: Site, actor: str, required: bool) -> None:
 
 
 def turn_on(site: Site, name: str, secret: str, code: str, recovery_codes: Sequence[str], login: str) -> bool:
-    """Return False unless the code shows that the app has the secret."""
+    """Turn the second factor on. Return False, and change nothing, if the code does not match the secret."""
     if (step := _step_of(secret, code)) is None:
         return False
     hashes = tuple(hash_token(_plain(each)) for each in recovery_codes)
@@ -56,6 +56,7 @@ def use_code(site: Site, name: str, code: str) -> bool:
 
 
 def _step_of(secret: str, code: str) -> int | None:
+    """Find the 30-second step for which this code is valid, or return None if it is wrong."""
     now, typed = int(time.time() // STEP_SECONDS), _plain(code).encode(errors="replace")
     steps = (now + 1, now, now - 1)  # clocks differ a little
     return next((step for step in steps if hmac.compare_digest(pyotp.HOTP(secret).at(step).encode(), typed)), None)

@@ -1,4 +1,4 @@
-"""The backend's gate: every request needs a login, a role and a CSRF token, unless its route declares less."""
+"""Access control for the backend. A request needs a login, a role and a CSRF token, unless its route needs less."""
 
 from urllib.parse import quote, urlencode
 
@@ -36,7 +36,7 @@ _HEADERS = {
 
 
 class _BackendCookie(SecureCookieSessionInterface):
-    """Sent only to the backend, and only over HTTPS wherever the backend is reached that way."""
+    """A session cookie that is sent only to the backend, and only over HTTPS if the backend is reached that way."""
 
     def open_session(self, app: Flask, request: Request) -> SecureCookieSession | None:
         return super().open_session(app, request) if request.path.startswith("/admin") else None
@@ -84,7 +84,7 @@ def protect(app: Flask, backend: Blueprint, site: Site) -> None:
     @backend.get("/token")
     @needs("nothing")
     def token() -> ResponseReturnValue:
-        """A form asks for this before it is sent, since each login has a token of its own."""
+        """Give a form a current CSRF token just before it is sent, since the token changes with each login."""
         return {"token": generate_csrf(), "is_logged_in": bool(g.account)}
 
     @backend.after_request
@@ -115,7 +115,10 @@ def protect(app: Flask, backend: Blueprint, site: Site) -> None:
 
     @backend.before_app_request
     def lead_back() -> ResponseReturnValue | None:
-        """A mistyped address belongs to no blueprint, so the editor would get the API's JSON."""
+        """Redirect a mistyped backend address to the overview.
+
+        It matches no blueprint, and would get the API's JSON.
+        """
         is_lost = isinstance(request.routing_exception, NotFound | MethodNotAllowed)
         if is_lost and request.path.startswith("/admin/") and _is_opening_a_page():
             flash(_("There is no page at this address."), "warning")
@@ -128,7 +131,7 @@ def notice(heading: str, text: str, status: int, typed: list[str] | None = None)
 
 
 def _unsaved(heading: str, text: str, status: int) -> tuple[str, int]:
-    """Show what was typed once more, since the form is gone."""
+    """Render an error page that repeats what was typed, so that it can be copied."""
     try:
         return notice(heading, text, status, forms.typed_texts())
     except RequestEntityTooLarge:
@@ -136,6 +139,7 @@ def _unsaved(heading: str, text: str, status: int) -> tuple[str, int]:
 
 
 def _check_rights(site: Site) -> ResponseReturnValue | None:
+    """Raise or return a redirect if the account may not use this route. Return None if it may."""
     need = need_of(str(request.endpoint))
     if need == "nothing":
         return None
@@ -165,7 +169,7 @@ def _to_login() -> ResponseReturnValue:
 
 
 def _is_opening_a_page() -> bool:
-    """A page that refreshes itself accepts anything, and names no type."""
+    """Tell whether the browser is navigating to a page. A script that refreshes one does not ask for HTML by name."""
     return request.method == "GET" and "text/html" in request.accept_mimetypes.values()
 
 

@@ -22,7 +22,8 @@ class ToolView:
     function: Function | None
     faults: list[Fault]
     figures: ToolFigures
-    is_live: bool  # not just declared in a file that has errors
+    # False if it is only declared in a file that has errors
+    is_live: bool
 
     @property
     def errors(self) -> int:
@@ -51,7 +52,7 @@ def in_order(names: Iterable[str]) -> list[str]:
 
 
 def chosen_bot(wanted: str | None, names: Sequence[str]) -> str | None:
-    """The one that an editor asks for, else the one they last looked at, so that it stays from page to page."""
+    """Return the bot that was asked for, or else the one last looked at, so that the choice lasts across pages."""
     names = visible(names)
     if wanted in names and wanted != session.get("theme"):
         session["theme"] = wanted
@@ -67,14 +68,14 @@ def existing_bot(site: Site, name: str) -> str:
 
 
 def bot_labels(site: Site, names: Iterable[str]) -> dict[str, str]:
-    """Editors know a bot by its title. Its folder's name only tells apart two of the same title."""
+    """Label each bot with its title, and add its folder's name where two have the same title."""
     titles = {name: site.published_theme_or_default(name).title or name for name in in_order(visible(names))}
     taken = list(titles.values())
     return {name: title if taken.count(title) == 1 else f"{title} ({name})" for name, title in titles.items()}
 
 
 def visible_faults(site: Site) -> list[Fault]:
-    """An account that is limited to some bots gets only theirs."""
+    """List the site's faults, or only those of its own bots for an account that is limited to some."""
     if not me().themes:
         return find_faults(site)
     return [fault for name in visible(site.themes.names()) for fault in theme_faults(site, name)]

@@ -1,4 +1,4 @@
-"""What holds for every form of the backend: sent twice, it is done once and reported as done.
+"""Makes the backend's forms idempotent: one that is sent twice is carried out once, and reported as done.
 
 A view that has changed something answers with a redirect. That is kept as the form's receipt, and a repeat gets it
 again. `static/forms.js` is the browser's half, which keeps typed text on the page until the server has taken it.
@@ -66,7 +66,7 @@ def register(backend: Blueprint, site: Site) -> None:
 
 
 def replay(site: Site) -> ResponseReturnValue | None:
-    """Answer as the first time, if this form has been carried out."""
+    """Repeat the first response if this form has been carried out already. Otherwise return None."""
     if not _is_form() or not (outcome := site.store.receipts.outcome(_key())):
         return None
     for kind, text in outcome["flashes"]:
@@ -97,7 +97,10 @@ def _is_form() -> bool:
 
 
 def _key() -> str:
-    """Passwords are among the fields, so the form's id, which is never stored, is the key of this hash."""
+    """Hash the form's content into the key of its receipt.
+
+    The fields may hold passwords, so the hash is an HMAC with the form's id, which is never stored.
+    """
     fields = [(name, value) for name, value in request.form.items(multi=True) if name != "csrf_token"]
     files = [(file.filename, request.content_length) for file in request.files.values()]
     content = json.dumps([request.full_path, g.account and g.account.name, fields, files])

@@ -43,7 +43,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
     @backend.post("/inbox/<conversation_id>/<any(take, reply, close):action>")
     @needs("agent")
     def answer_visitor(conversation_id: str, action: str) -> ResponseReturnValue:
-        """Closing sends a reply that has been typed, and taking over leaves it in its field."""
+        """Take over, reply or close. Closing also sends a typed reply; taking over leaves it in its field."""
         conversation = _conversation(site, conversation_id)
         text = "" if action == "take" else _text("text", is_required=action == "reply")
         if conversation.source != "visitor" and (text or action == "take"):
@@ -51,7 +51,8 @@ def add_routes(backend: Blueprint, site: Site) -> None:
                 "bad_request", _("This conversation did not come from the chat, so nobody would see a reply.")
             )
         with site.store.transaction():
-            site.store.conversations.touch(conversation.id)  # so that of two people at once, one sees the other
+            # The lock makes the second of two simultaneous replies see the first.
+            site.store.conversations.touch(conversation.id)
             if not (colleague := _colleague_at_work(site, conversation)):
                 _act(site, conversation, action, text)
         if colleague:
@@ -89,7 +90,10 @@ def _act(site: Site, conversation: Conversation, action: str, text: str) -> None
 
 
 def _colleague_at_work(site: Site, conversation: Conversation) -> str | None:
-    """Name whoever has the request or has replied since the page was loaded, unless the sender has been told."""
+    """Name a colleague who has the request, or who has replied since the page was loaded.
+
+    An assignee whom the sender has already chosen to override does not count.
+    """
     handover, replies = site.store.handovers.get(conversation.id), site.store.handovers.replies(conversation.id)
     unseen = [reply.author for reply in replies[request.form.get("seen_replies", len(replies), int) :]]
     assignee = handover.assignee if handover and handover.is_open else ""

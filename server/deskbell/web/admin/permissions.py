@@ -15,7 +15,7 @@ Need = Literal["nothing", "login"] | Role
 
 
 def needs(need: Need) -> Callable[[T], T]:
-    """Declare it on a view, or on a blueprint nested in the backend's. A route that declares nothing is closed."""
+    """Declare what a view, or a blueprint nested in the backend's, needs. A route that declares nothing is closed."""
 
     def declare(view: T) -> T:
         vars(view)["needs"] = need

@@ -1,4 +1,4 @@
-"""Parser tokens to nodes. A node is a string, or {tag, children} with perhaps href, start or align."""
+"""Turns the parser's tokens into nodes. A node is a string, or {tag, children} with perhaps href, start or align."""
 
 import re
 import time
@@ -11,7 +11,8 @@ from deskbell.web.markdown.parser import parse
 Node = str | Json
 
 MAX_CHARACTERS = 100_000  # longer text is shown as it is
-# Parsing costs by the mark, not by the character. A full answer with a long table has about half of these.
+# The time to parse depends on the number of markup characters. A full answer with a long table has about half of this
+# limit.
 MAX_MARKS = 3000
 MARKS = "|*_`[]<>&\\~@#\n\r"
 SLOW_MARKS = 600
@@ -30,7 +31,7 @@ def render(text: str) -> list[Node]:
 
 
 def count_marks(text: str) -> int:
-    """Count what can become a node. A table's short rows are filled up, so each counts as its widest."""
+    """Count the characters that can become a node. A table's short rows get padded, so each counts as the widest."""
     cells = columns = 0
     if "|" in text:
         for line in text.splitlines():
@@ -63,7 +64,7 @@ def _element(tag: str, children: list[Node]) -> Json:
 
 
 def _open_block(token: Token) -> Json:
-    # One heading level: an answer has no say in the outline of the page around it.
+    # All headings get one level, so that an answer cannot change the outline of the page around it.
     node = _element("h3" if token.type == "heading_open" else token.tag, [])
     if token.tag == "li" and token.info:
         node["marker"] = token.info + token.markup
@@ -81,7 +82,7 @@ def _close_block(node: Json) -> list[Node]:
 
 
 def _numbered(node: Json) -> list[Node]:
-    """Numbers that do not count up, such as the dates 3. Oktober and 17. Oktober, stay text."""
+    """Keep an ordered list only if its numbers count up. Dates such as 3. Oktober and 17. Oktober stay text."""
     items = node["children"]
     markers = [item.pop("marker") for item in items]
     numbers = [int(marker[:-1]) for marker in markers]
@@ -138,7 +139,7 @@ def _open_inline(token: Token) -> Json | None:
 
 
 def _image(token: Token, inside_link: bool) -> Node:
-    """Loading an image would tell its server what the address holds, so it is offered as a link."""
+    """Turn an image into a link, since loading it would send whatever its address holds to its server."""
     href = str(token.attrs["src"])
     if inside_link or not SAFE_LINK.match(href):
         return token.content

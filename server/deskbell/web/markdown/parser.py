@@ -35,12 +35,12 @@ def _parser() -> tuple[MarkdownIt, threading.Lock]:
 
 
 def _flatten_deep_blocks(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """Past its own nesting limit markdown-it drops the text; this keeps it as a paragraph."""
+    """Keep deeply nested text as a paragraph. Past its own nesting limit, markdown-it would drop it."""
     return state.level >= MAX_BLOCK_DEPTH and paragraph(state, start, end, silent)
 
 
 def _keep_star_in_word(state: StateInline, silent: bool) -> bool:
-    """The stars in Bürger*innen and 2*3 are not emphasis. Scripts without spaces are left alone."""
+    """Keep a star inside a word, as in Bürger*innen or 2*3, as text. Scripts without spaces are exempt."""
     at = state.pos
     if state.src[at] != "*" or at == 0 or at + 1 >= state.posMax:
         return False

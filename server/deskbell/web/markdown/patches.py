@@ -24,6 +24,7 @@ def difference(old: list[Node], new: list[Node]) -> Patch:
 
 
 def _growth(old: Node, new: Node) -> str | Patch | None:
+    """Describe how a node has grown at its end, or return None if it has changed in another way."""
     if isinstance(old, str) and isinstance(new, str):
         return new[len(old) :] if new.startswith(old) else None
     if isinstance(old, dict) and isinstance(new, dict) and old | {"children": 0} == new | {"children": 0}:
@@ -32,7 +33,7 @@ def _growth(old: Node, new: Node) -> str | Patch | None:
 
 
 def append_text(nodes: list[Node], text: str) -> tuple[list[Node], Patch]:
-    """New nodes whose final string is longer by `text`, and the patch that says so."""
+    """Append `text` to the nodes' final string. Return the new nodes, and the patch that makes this change."""
     last = nodes[-1]
     if isinstance(last, str):
         return [*nodes[:-1], last + text], {"keep": len(nodes), "last": text}

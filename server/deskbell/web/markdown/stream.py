@@ -21,7 +21,7 @@ DENSE_BLOCK_GROWTH = 1.2  # for one with many marks, such as a table
 
 
 class MarkdownStream:
-    """The same feeds always give the same patches, so a stream can be resumed by replaying it."""
+    """Turns text deltas into patches. The same deltas give the same patches, so a replay can resume a stream."""
 
     _ends_in_prose: bool
 
@@ -53,7 +53,7 @@ class MarkdownStream:
         self._ends_in_prose = False
 
     def _extend_prose(self, words: str) -> Patch:
-        """Most deltas are plain words after plain words, and need no parser."""
+        """Append plain words to plain words without parsing, which covers most deltas."""
         if not words:
             return {}
         self._nodes, patch = append_text(self._nodes, words)
@@ -61,7 +61,7 @@ class MarkdownStream:
         return patch
 
     def _parse_again(self) -> Patch:
-        # A link definition reaches into every other block, so with one about, none is closed.
+        # A link definition can change any other block, so while the text has one, no block is closed.
         has_definition = "]:" in self._source
         marks = self._closed_marks + count_marks(self._source)
         if has_definition or len(self._source) > MAX_CHARACTERS or marks > MAX_MARKS:
@@ -90,7 +90,7 @@ class MarkdownStream:
             self._parse_again_at = length * LONG_BLOCK_GROWTH if length > LONG_BLOCK else 0
 
     def _close_finished_blocks(self, tokens: list[Token]) -> None:
-        """Close all before the last block that follows a blank line and has a whole first line."""
+        """Stop reparsing the blocks before the last one that follows a blank line and has a complete first line."""
         starts = [0, *(match.end() for match in NEWLINE.finditer(self._source))]
         for index in range(len(tokens) - 1, 0, -1):
             token = tokens[index]

@@ -52,7 +52,7 @@ def _compact(path: Path) -> bytes:
 
 
 def public_file(body: bytes, mimetype: str, caching: str) -> Response:
-    """Any page may load these: the origin rule guards the API, where the widget can explain it."""
+    """Serve a file that any page may load. Origins are checked by the API, where the widget can explain a refusal."""
     response = Response(body, mimetype=mimetype)
     if mimetype in TYPES.values():
         compress(response)

@@ -21,7 +21,7 @@ IMAGE_TYPES = {
 
 
 def look_of(theme: Theme) -> Json:
-    """Addresses are relative to the server's root."""
+    """Describe a theme's look for the widget. Addresses are relative to the server's root."""
     color = theme.widget.get("color", "")
     if not re.fullmatch(r"#[0-9a-fA-F]{6}", color):
         color = DEFAULT_COLOR
@@ -42,7 +42,7 @@ def logo_file(theme: Theme) -> Path | None:
 
 
 def _legible_on(color: str) -> str:
-    """White where it reaches WCAG's 4.5:1; on every other colour, black does."""
+    """Choose white text if it reaches WCAG's contrast of 4.5:1 on this colour. Otherwise black does."""
     red, green, blue = (_linear(channel / 255) for channel in bytes.fromhex(color[1:]))
     luminance = 0.2126 * red + 0.7152 * green + 0.0722 * blue
     return "#fff" if 1.05 / (luminance + 0.05) >= 4.5 else "#000"

@@ -31,7 +31,10 @@ def unsupported(answer: str, given: Iterable[str]) -> list[str]:
 
 
 def facts_in(answer: str) -> list[Fact]:
-    """Read one kind after the other, each from what is left, so that the digits of an address are no phone number."""
+    """Find the facts that an answer states.
+
+    Each kind is removed from the text before the next is read, so that an address's digits are not a phone number.
+    """
     found, rest = list[Fact](), regex.sub(r"\*{1,3}|`|(?<!\w)_{1,3}|_{1,3}(?!\w)", "", with_digits(answer))
     for pattern, read in (
         (addresses.MAIL, addresses.read_mail),

@@ -29,7 +29,7 @@ def _web_address(text: str) -> str:
 
 
 def given_in(text: str) -> Iterator[Value]:
-    """A page's address also bears out those above it, and a mail address its domain."""
+    """Yield the addresses that a text supports. These include a page's parent paths and a mail address's domain."""
     for match in MAIL.finditer(regex.sub(r"(?i) ?[(\[]at[)\]] ?", "@", text)):
         yield from (("mail", match[0].lower()), ("web", match[0].lower().partition("@")[2]))
     for match in WEB.finditer(text):

@@ -25,7 +25,10 @@ def read(match: regex.Match[str]) -> Iterator[Fact]:
 
 
 def _national_numbers(text: str) -> Iterator[Value]:
-    """Drop the leading zero or, since its length cannot be told, each possible country code."""
+    """Yield the number without its leading zero or country code.
+
+    The length of a country code cannot be told from the digits, so each possible length gives a reading.
+    """
     digits = regex.sub(r"\D", "", text.replace("(0)", ""))
     has_country = text.startswith(("+", "00", "1-", "1 "))
     for start in (1, 2, 3) if has_country else (0,):
@@ -34,8 +37,9 @@ def _national_numbers(text: str) -> Iterator[Value]:
 
 
 def given_in(text: str, wanted: Collection[Value]) -> Iterator[Value]:
-    """A run of digits may begin with a postal code, or go on into a second number, so take any of its groups.
+    """Yield the phone numbers that a text supports.
 
+    A run of digits may begin with a postal code or go on into a second number, so every sequence of its groups is read.
     That is slow for a table of figures, so only the runs that could hold a wanted number are read.
     """
     endings = {str(number)[-FEWEST_DIGITS:] for kind, number in wanted if kind == "phone"}

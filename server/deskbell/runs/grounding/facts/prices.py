@@ -22,7 +22,8 @@ _OTHER_THINGS = (
     r"id|nr|no|number|count|quantity|seats?|places?|spaces?|capacity|room|age|year|duration|minutes|hours|days"
     r"|anzahl|plätze|raum|alter|jahr|dauer"
 )
-# In a cell, as a JSON value, or after a word for a price: wherever no other word says what it counts.
+# A number without a currency may be a price in a table cell, as a JSON value, or after a word for a price, unless
+# another word says what it counts.
 _BARE_AMOUNT = regex.compile(
     rf"(?<=(?:^|[|=;,\t\"]|\D:|: ?\[) {{0,40}}|(?:{_PRICE_WORD})\D{{0,15}})"
     rf"(?<!(?<!\p{{L}})(?:{_OTHER_THINGS})(?:[_ ](?:left|free|available))?\"? ?[:=] ?\"?)"
@@ -60,7 +61,7 @@ def _amount(text: str) -> Decimal:
 
 
 def given_in(text: str) -> Iterator[Value]:
-    """A price in another currency bears nothing out, but a bare number does."""
+    """Yield the prices that a text supports. One with a currency supports only that currency; a bare number, any."""
     for match in PATTERN.finditer(text):
         yield from (reading for fact in read(match) for reading in fact.readings if reading[0] != "amount")
     yield from (("amount", _amount(spelt)) for spelt in {*_BARE_AMOUNT.findall(text), *_RANGE_START.findall(text)})

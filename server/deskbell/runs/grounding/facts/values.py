@@ -14,7 +14,7 @@ _BEFORE_UNIT = regex.compile(rf"(?i)\b\p{{L}}{{3,20}}+(?:-\p{{L}}{{3,5}})?(?=[ -
 
 class Fact(NamedTuple):
     text: str  # as it is spelt
-    readings: frozenset[Value]  # any of which would bear it out
+    readings: frozenset[Value]  # the fact is supported if the model was given any of these
 
 
 def of_all_languages(key: str) -> dict[str, int]:

@@ -69,7 +69,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
 
 
 def _selection(site: Site) -> search.Selection:
-    """The bot that was chosen on another page stays chosen, unless a link asks for a filter or a visitor."""
+    """Read the search from the query string. Without one, the bot that was chosen on another page stays chosen."""
     kind, words, visitor, since, until = (request.args.get(name, "") for name in FIELDS)
     names = site.themes.names()
     theme = request.args.get("theme", "" if request.args or session.get("theme") not in names else session["theme"])

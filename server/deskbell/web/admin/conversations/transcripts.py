@@ -1,4 +1,4 @@
-"""One conversation: reading it with its trace, settling a call in doubt, and erasing it."""
+"""The pages for one conversation: reading its trace, settling a call with an unknown outcome, and erasing it."""
 
 import io
 import mimetypes
@@ -67,7 +67,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
 
 
 def fields(bot: Theme, call: Call) -> list[Json] | None:
-    """The arguments as a visitor would be asked to confirm them. None if the tool would not take them today."""
+    """Describe a call's arguments as a confirmation would, or return None if the tool would now refuse them."""
     tool = bot.tools.get(call.name) or Tool(call.name)
     try:
         return describe_arguments(tool, parse_arguments(tool, call.arguments))
@@ -76,7 +76,7 @@ def fields(bot: Theme, call: Call) -> list[Json] | None:
 
 
 def page(template: str, **values: object) -> bytes:
-    """Claims and cards were JSON, which can hold half a surrogate pair. That must not cost the whole page."""
+    """Render a template as bytes. Claims and cards can hold half a surrogate pair, which is replaced."""
     return render_template(template, **values).encode(errors="replace")
 
 
@@ -85,7 +85,7 @@ def _with_descriptions(site: Site, bot: Theme) -> Theme:
 
 
 def _readable_output(call: Call) -> str:
-    """A list or an object as lines of text, like an argument."""
+    """Format an output that is a JSON list or object as lines of text, in the way that arguments are shown."""
     if call.output.startswith(("[", "{")):
         described = fields(Theme(""), replace(call, arguments=f'{{"output": {call.output}}}'))
         if described and len(described) == 1:
@@ -94,7 +94,7 @@ def _readable_output(call: Call) -> str:
 
 
 def _download_name(name: str, media_type: str) -> str:
-    """With the ending of what the file really is, so that a visitor's "invoice.bat" opens as text."""
+    """Give the name the extension of the file's real type, so that a visitor's "invoice.bat" opens as text."""
     ending = mimetypes.guess_extension(media_type) or ".txt"
     name = "".join(filter(str.isprintable, name))
     return name if name.lower().endswith(ending) else name + ending

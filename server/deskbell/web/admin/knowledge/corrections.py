@@ -18,7 +18,10 @@ def add_routes(backend: Blueprint, site: Site) -> None:
     @backend.route("/knowledge/<theme>/corrections/new", methods=["GET", "POST"])
     @needs("editor")
     def new_correction(theme: str) -> ResponseReturnValue:
-        """Lists open it by POST, which keeps a visitor's words out of addresses and logs."""
+        """Show or save a new correction.
+
+        Lists open the form by POST, to keep a visitor's words out of URLs and logs.
+        """
         if "answer" in request.form:
             return _submit(site, theme, None)
         asked = request.form.get("asked", "")
@@ -90,7 +93,7 @@ def _submit(site: Site, theme: str, correction_id: str | None) -> ResponseReturn
 def _save(
     site: Site, theme: str, correction_id: str | None, seen: list[str], question: str, answer: str, ticked: list[str]
 ) -> list[Correction]:
-    """Saves nothing if that would replace what the editor has not seen, and returns that instead."""
+    """Save the correction, unless it would replace others that the editor has not seen. Return those others."""
     existing_bot(site, theme)
     with site.store.transaction():
         site.store.versions.lock(theme)

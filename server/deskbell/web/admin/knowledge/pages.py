@@ -126,7 +126,7 @@ def _index_page(site: Site, indexers: Indexers, bot: Theme) -> str:
 
 
 def _search(site: Site, bot: Theme, query: str) -> tuple[list[Hit], list[Hit]]:
-    """What the model would be given, and what else came close."""
+    """Return the hits that the model would be given, and the other hits."""
     hits = searching.search(site, bot, query)
     given = searching.given_to_model(site, bot, hits)
     return given, [hit for hit in hits if hit not in given]
@@ -137,14 +137,13 @@ def _progress(site: Site, indexers: Indexers, bot: Theme) -> Progress:
     if bot.folder and has_consumer and site.settings.database_url:
         indexers.keep_up(bot)  # the consumers may all be on other machines, with indexes of their own
         embed_in_background(site)
-    is_due = bool(
-        bot.folder and run_blocking(library.due)
-    )  # first, so that an indexer that ends meanwhile is not missed
+    # Asked before the status, so that an indexer that ends in between is not missed.
+    is_due = bool(bot.folder and run_blocking(library.due))
     return Progress(run_blocking(library.index.status), is_due, has_consumer, coverage(site, bot))
 
 
 def _page(fetch: Callable[[int, int], Sequence[T]]) -> ListPage[T]:
-    """The one asked for or, if the list no longer reaches that far, the first."""
+    """Fetch the page that was asked for, or the first one if the list no longer reaches that far."""
     number = min(max(request.args.get("page", 1, int), 1), LAST_PAGE)
     items = fetch(PAGE_SIZE + 1, (number - 1) * PAGE_SIZE)
     if not items and number > 1:

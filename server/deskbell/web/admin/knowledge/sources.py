@@ -69,10 +69,8 @@ def add_routes(backend: Blueprint, site: Site) -> None:
     @backend.post("/knowledge/<theme>/source/leave-out")
     @needs("editor")
     def leave_out(theme: str) -> ResponseReturnValue:
-        name, index = (
-            request.form["source"],
-            site.library(site.published_theme_or_default(existing_bot(site, theme))).index,
-        )
+        name, bot = request.form["source"], site.published_theme_or_default(existing_bot(site, theme))
+        index = site.library(bot).index
         if name.startswith(SOURCE_PREFIX) or not run_blocking(lambda: index.entries_of([name])):
             raise Refused("not_found", _("This page is not in the index."))
         site.store.uploads.leave_out(theme, name)

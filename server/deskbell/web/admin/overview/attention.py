@@ -1,4 +1,4 @@
-"""What stands under "Needs attention" until somebody marks it as seen."""
+"""The items that the overview lists under "Needs attention" until somebody marks them as seen."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from deskbell.web.admin.permissions import me, needs, visible
 @dataclass(frozen=True)
 class Item:
     kind: str
-    stamp: str  # of its present state: it comes back when that changes
+    stamp: str  # identifies its present state; the item comes back when that changes
     theme: str = ""
     count: int = 0
 

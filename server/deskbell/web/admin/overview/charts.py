@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 HEIGHT = 100
-_THINNEST = 1.5  # so that a little is not taken for nothing
+_THINNEST = 1.5  # the least height of a bar, so that a small value does not look like zero
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Chart:
 
 
 def bar_chart(stacks: Sequence[Sequence[float]], at_least: float) -> Chart:
-    """Each stack has a value for each series, from the bottom up."""
+    """Lay out a bar for each stack. A stack has one value for each series, from the bottom up."""
     highest = max(map(sum, stacks))
     top = (_rounded_up(highest) if highest > at_least else at_least) or 1
     bars = []

@@ -38,7 +38,7 @@ class History:
 
     @property
     def share_of_cap(self) -> float:
-        """Today's, in dollars or in tokens: whichever is nearer its limit."""
+        """Return how much of today's cap is used, in dollars or in tokens, whichever is nearer its limit."""
         return min(daily.used_share(self.theme.limits, self.days[-1].spent.usd, self.days[-1].spent.tokens), 1)
 
 

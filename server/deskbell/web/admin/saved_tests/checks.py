@@ -1,4 +1,4 @@
-"""Saved tests in the terms of experiments: the same checks judge them, and they export as an experiment file."""
+"""Judges saved tests with the checks of experiments, and exports them as an experiment file."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -26,7 +26,8 @@ class SavedTestResult:
 def checks_of(script: Script) -> list[Check]:
     wanted = [Check("contains", phrase) for phrase in script.must_say]
     unwanted = [Check("not_contains", phrase) for phrase in script.must_not_say]
-    return wanted + unwanted + [Check("no_invented_facts", True)] * script.must_not_invent
+    grounded = [Check("no_invented_facts", True)] if script.must_not_invent else []
+    return wanted + unwanted + grounded
 
 
 def unmet_checks(site: Site, script: Script, run: Run) -> list[Check]:
@@ -63,7 +64,7 @@ def _as_case(theme: Theme, tools: Collection[str], number: int, script: Script) 
         "visitor": script.visitor,
         "language": script.language and theme.find_language(script.language),
         "checks": [{check.kind: check.expected} for check in checks_of(script)],
-        # It would also fill in a ${name} that somebody typed, so each stands for itself.
+        # An experiment would fill in any ${name} that somebody typed, so give each one itself as its value.
         "template_values": {match[1]: match[0] for text in texts for match in PLACEHOLDER.finditer(text)},
     }
     return {key: value for key, value in entry.items() if value}

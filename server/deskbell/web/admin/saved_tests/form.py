@@ -13,7 +13,7 @@ PHRASES = 50
 
 
 def as_typed(base: Script) -> Script:
-    """With the parts that are to be left out still in it, so that the form can be shown again."""
+    """Read the form into a script. Parts ticked to be left out are kept, so that the form can be shown again."""
     outputs: dict[str, list[str]] = {}
     for tool, output in zip(request.form.getlist("tool"), _texts("output"), strict=False):
         outputs.setdefault(tool, []).append(output)

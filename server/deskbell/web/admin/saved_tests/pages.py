@@ -52,7 +52,10 @@ def add_routes(backend: Blueprint, site: Site) -> None:
     @backend.post("/tests/of/<theme>/run")
     @needs("editor")
     def run_tests(theme: str) -> ResponseReturnValue:
-        (saved_tests.stop_trials if request.form.get("stop") else saved_tests.start_trials)(site, theme)
+        if request.form.get("stop"):
+            saved_tests.stop_trials(site, theme)
+        else:
+            saved_tests.start_trials(site, theme)
         page = request.form.get("page", "")
         is_ours = page.startswith(f"{url_for('admin.overview')}/") and page.isprintable()
         return redirect(f"{page if is_ours else url_for('admin.tests', theme=theme)}#tests", 303)
@@ -70,7 +73,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
     @backend.post("/tests/erase-visitor")
     @needs("admin")
     def erase_visitors_tests() -> ResponseReturnValue:
-        """A transcript offers this too, but there may be none left."""
+        """Erase a signed-in visitor by id. Transcripts offer this too, but the visitor may have none left."""
         visitor_id = request.form.get("visitor", "").strip()
         counts = {"tests": len(site.store.saved_tests.of_visitor(visitor_id))}
         counts["corrections"] = len(site.store.knowledge.corrections_from("visitor_id", visitor_id))
@@ -167,9 +170,8 @@ def _edit(site: Site, test: SavedTest) -> ResponseReturnValue:
 
 
 def _as_text(script: Script) -> str:
-    must = [f"{_('Must say')}: {it}" for it in script.must_say] + [
-        f"{_('Must not say')}: {it}" for it in script.must_not_say
-    ]
+    must = [f"{_('Must say')}: {phrase}" for phrase in script.must_say]
+    must += [f"{_('Must not say')}: {phrase}" for phrase in script.must_not_say]
     outputs = [f"{tool}: {output}" for tool, given in script.tool_outputs.items() for output in given]
     return "\n".join(filter(None, [script.name, *script.questions, *must, *outputs]))
 

@@ -45,7 +45,7 @@ def compare(before: str, after: str) -> Iterator[Piece]:
 
 
 def _stretches(unit: str, before: str, after: str) -> list[tuple[str, str]]:
-    """Both texts, cut into stretches that are the same and stretches that are not."""
+    """Cut both texts into pairs of stretches, each of which is either the same in both or changed."""
     old, new = re.findall(unit, before), re.findall(unit, after)
     if max(len(old), len(new)) > MOST_UNITS:
         return [(before, after)]

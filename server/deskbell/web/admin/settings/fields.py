@@ -30,7 +30,7 @@ class SettingField:
         return self.key.startswith(edits.SWITCH)
 
     def text(self, value: Any) -> str:
-        """As a form holds it. None stands for the file's value."""
+        """Format a value as the form holds it. None stands for the file's value."""
         value = self.in_file if value is None else value
         if self.is_switch:
             return "on" if value else ""
@@ -43,7 +43,10 @@ class SettingField:
         return (_("On") if text else _("Off")) if self.is_switch else text
 
     def read(self, text: str) -> Any:
-        """The edit that a form's text stands for. The file's own value is none, and so keeps following the file."""
+        """Turn a form's text into an edit.
+
+        Text that equals the file's value gives None, and so keeps following the file.
+        """
         value: Any = text
         if self.is_switch:
             value = bool(text)
@@ -89,7 +92,7 @@ def changed_fields(fields: list[SettingField], before: Json, after: Json) -> lis
 
 
 def tidy(text: str) -> str:
-    """Browsers send every line break as CRLF."""
+    """Strip a form's text and normalise its line breaks, which browsers send as CRLF."""
     return text.replace("\r\n", "\n").replace("\r", "\n").strip()
 
 

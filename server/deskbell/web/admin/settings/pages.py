@@ -90,7 +90,10 @@ def _previewed() -> str:
 
 
 def _read_form(fields: list[SettingField], draft: Json) -> dict[str, TypedChange]:
-    """Each field comes with a stamp of the text it was loaded with. So two editors collide only in the same field."""
+    """Collect the fields that the editor has changed.
+
+    Each field comes with a hash of the text that it was loaded with, so two editors collide only in the same field.
+    """
     typed = {}
     for field in fields:
         seen, is_reset = request.form.get(f"seen.{field.key}"), request.form.get("reset") == field.key

@@ -1,4 +1,4 @@
-"""The widget's API once more, behind the login, talking to the draft."""
+"""The API for the preview: the widget's routes, behind the login and answered by the draft."""
 
 from dataclasses import replace
 
@@ -23,7 +23,7 @@ class Editors(api.Audience):
         return RunOptions(edits=self.site.store.versions.draft(name).edits, really_run=[])
 
     def payer(self) -> None:
-        """The theme's daily cap holds; an address's share of it, and the offline switch, are for visitors."""
+        """Name no payer. The theme's daily cap applies to previews, but the limits for one address do not."""
         return
 
 

@@ -54,7 +54,7 @@ def add_routes(backend: Blueprint, site: Site) -> None:
 
 def _change(site: Site, name: str) -> ResponseReturnValue:
     if "invite" in request.form:
-        if name == me().name:  # or a login left open would be enough to take the account over
+        if name == me().name:  # otherwise a login left open would be enough to take the account over
             raise Refused("bad_request", _("Change your own password under your name."))
         with site.store.transaction():
             if _is_new(site, token := forms.derived_secret(site, f"invitation {name}")):
@@ -73,7 +73,7 @@ def _change(site: Site, name: str) -> ResponseReturnValue:
 
 
 def _is_new(site: Site, token: str) -> bool:
-    """A form that comes twice shows the same link, and must not make it valid again."""
+    """Tell whether this invitation is being made for the first time. A repeated form must not renew its link."""
     return site.store.receipts.keep_first(f"invitation {hash_token(token)}", {})
 
 
@@ -105,7 +105,8 @@ def _list(site: Site, problem: str | None = None) -> str:
 def _form(site: Site, name: str, problem: str | None = None) -> str:
     if (account := site.store.accounts.get(name)) is None:
         raise Refused("not_found", "There is no such account.")
-    names = {*site.themes.names(), *account.themes}  # or saving would lift the limit to a bot that is gone
+    # A removed bot stays listed, or saving would lift the account's limit to it.
+    names = {*site.themes.names(), *account.themes}
     return render_template("admin/account.html", account=account, names=names, seen=_stamp(account), problem=problem)
 
 

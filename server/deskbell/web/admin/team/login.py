@@ -21,7 +21,8 @@ LOGIN_SECONDS = 12 * 3600
 CODE_SECONDS = 300  # from the password to the second factor
 ATTEMPTS_PER_ADDRESS = (10, 300)  # so many in so many seconds
 ATTEMPTS_IN_ALL = (60, 60)
-ATTEMPTS_PER_ACCOUNT = (10, 900)  # of those who have its password or its login, and so cannot be strangers
+# Counted only once the password or a login is shown, so that strangers cannot lock an account.
+ATTEMPTS_PER_ACCOUNT = (10, 900)
 
 
 def add_routes(backend: Blueprint, site: Site) -> None:
@@ -39,7 +40,8 @@ def add_routes(backend: Blueprint, site: Site) -> None:
             site.store.audit.add(account.name if account else UNKNOWN, "login_failed", "password")
             return login_form(_("The name or the password is wrong."), 403)
         assert account
-        site.store.rates.take_back(own_attempts, *ATTEMPTS_PER_ADDRESS)  # a whole office may log in at nine
+        # Successful logins do not count, since a whole office may share one address.
+        site.store.rates.take_back(own_attempts, *ATTEMPTS_PER_ADDRESS)
         proof = [account.name, hash_token(account.password_hash)]
         if account.totp_secret:
             session["half_login"] = [*proof, time.time() + CODE_SECONDS]

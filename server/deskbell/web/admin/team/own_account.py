@@ -58,7 +58,7 @@ def _turn_on(site: Site) -> str:
 
 
 def _check_password(site: Site) -> None:
-    """A login that was left open must not be enough to take the account over."""
+    """Require the current password, so that a login left open is not enough to take the account over."""
     attempts = f"admin_account:{me().name}"
     if wait := site.store.rates.hit(attempts, *ATTEMPTS_PER_ACCOUNT):
         raise Refused("bad_request", too_many(wait))
@@ -68,7 +68,7 @@ def _check_password(site: Site) -> None:
 
 
 def _secret() -> str:
-    """Keep the one that the app has scanned already, if the form is shown again."""
+    """Make a TOTP secret, or keep the one that the app has already scanned if the form is shown again."""
     sent = request.form.get("secret", "")
     return sent if re.fullmatch("[A-Z2-7]{32}", sent) else pyotp.random_base32()
 

@@ -7,7 +7,7 @@ from deskbell.web.admin.language import _
 
 
 def explained(error: Refused) -> str:
-    """Raise it again if it is not about an account."""
+    """Word a refusal in the editor's language. One that is not about an account is raised again."""
     texts = {
         "bad_name": _("A name starts with a letter or digit, and may also have dots, @, _ and -. It has no spaces."),
         "name_taken": _("There is an account of this name already."),

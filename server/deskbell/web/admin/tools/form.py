@@ -61,7 +61,8 @@ class _FormReader:
         shapes = shapes_of(schema, self._root)
         title = str(shapes[0].get("title") or label) if len(shapes) == 1 or shapes[1]["type"] == "null" else label
         when_empty = LEFT_OUT
-        if is_required and [shape["type"] == "null" for shape in shapes] == [False, True]:
+        is_one_shape_or_null = len(shapes) == 2 and shapes[0]["type"] != "null" and shapes[1]["type"] == "null"
+        if is_required and is_one_shape_or_null:
             is_required, when_empty = False, None
             shapes = shapes[::-1] if shapes[0]["type"] in _GROUPS else shapes[:1]
         elif not is_required and shapes[0]["type"] in _GROUPS:
@@ -129,7 +130,7 @@ def _shape_in_words(shape: Json, label: str) -> str:
 
 
 def _as_number(entry: str) -> object:
-    """Whatever is no number stays text, for the pipeline's check to name."""
+    """Parse a number. Anything else stays text, so that the schema's validation reports it."""
     for read in (int, float):
         try:
             return read(entry)

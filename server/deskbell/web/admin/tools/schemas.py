@@ -1,4 +1,4 @@
-"""Reads a tool's JSON Schema for people. That of a broken theme can be any JSON at all."""
+"""Reads a tool's JSON Schema in order to show it to people. In a broken theme, the schema can be any JSON at all."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ class Parameter:
 
 
 def parameters(root: Json) -> list[Parameter]:
-    """The top-level ones."""
+    """Describe the schema's top-level parameters."""
     found = []
     for name, schema in as_object(root.get("properties")).items():
         shapes = shapes_of(schema, root)
@@ -37,7 +37,7 @@ def parameters(root: Json) -> list[Parameter]:
 
 
 def shapes_of(schema: object, root: Json) -> list[Json]:
-    """The forms a value may take, null last: each with one `type`, and without `$ref` or combinations."""
+    """List the forms that a value may take, null last. Each has one `type`, and no `$ref` or combination."""
     shapes, pending = [], [as_object(schema)]
     for _step in range(_MOST_STEPS):
         if not pending:

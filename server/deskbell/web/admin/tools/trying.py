@@ -93,11 +93,13 @@ def _previewed(site: Site, theme: str, tool: Tool, arguments: str, call_id: str)
 
 
 def _obstacle(site: Site, bot: Theme, tool: Tool) -> str | None:
+    """Explain why the tool cannot be tried now, or return None if it can."""
     if not tool.enabled:
         return _("This tool is switched off. Switch it on to try it.")
     if tool.requires_identity:
         return _("This tool acts for a signed-in visitor. Try it on your website, signed in as yourself.")
-    if site.queue_of(bot) not in site.store.consumers.served_queues():  # or it would run at some later time
+    # Otherwise the call would run at some later time.
+    if site.queue_of(bot) not in site.store.consumers.served_queues():
         return _("No consumer is running, so nothing can be tried. Ask the operator to start deskbell serve.")
     if not tool.is_described:
         return _("This tool has not said what it needs yet. Look again in a moment, or see its faults in the list.")
@@ -105,6 +107,7 @@ def _obstacle(site: Site, bot: Theme, tool: Tool) -> str | None:
 
 
 def _trial(site: Site, theme: str, name: str, call_id: str) -> Call:
+    """Fetch a call that was made on this page for this tool. Any other call is refused as not found."""
     call = site.store.calls.get(call_id)
     run = site.store.runs.get(call.run_id) if call else None
     conversation = site.store.conversations.get(run.conversation_id) if run and run.options.call_only else None
