@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from deskbell.records.saved_test import Script
 from deskbell.web.admin.saved_tests.checks import as_experiment
 from tests.doubles.model import Call, Reply
 from tests.support.site import tool
@@ -57,8 +58,7 @@ def test_turns_share_a_history_and_fixed_outputs_count_through_them(lab, model):
 def test_a_saved_test_keeps_the_outputs_of_a_built_in_tool(lab, model):
     site = lab.site.amend(handover=True).inside
     outputs = {"ask_for_staff": ["Nobody is in."], "removed": ["Gone."]}
-    script = SimpleNamespace(title="Staff", questions=["A person!"], tool_outputs=outputs, visitor=None)
-    script.must_say, script.must_not_say, script.must_not_invent = [], [], False
+    script = Script("Staff", ["A person!"], outputs, must_say=[], must_not_say=[])
     exported = as_experiment(site, site.published_theme("default"), [SimpleNamespace(script=script)])
     model.script(Reply(calls=[Call("ask_for_staff", {"reason": "Asked."})]), Reply("Sorry."))
     assert lab.write(**exported, checks=[{"tool_called": "ask_for_staff"}]).run().exit_code == 0
