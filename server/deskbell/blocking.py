@@ -20,6 +20,13 @@ def spawn(action: Callable[[], object]) -> None:
         threading.Thread(target=action, daemon=True).start()
 
 
+def wait_until_idle(timeout: float) -> None:
+    """Under gevent, wait until no other greenlet has anything to do."""
+    if monkey.is_module_patched("threading"):
+        with gevent.Timeout(timeout, False):
+            gevent.idle()
+
+
 def run_blocking(work: Callable[[], T]) -> T:
     """Call `work`, under gevent on a real thread so that other answers go on streaming. It must not use the store."""
     if not monkey.is_module_patched("threading"):

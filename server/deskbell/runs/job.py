@@ -17,6 +17,7 @@ from deskbell.runs.cap.limit import SpendingLimit
 from deskbell.runs.cap.sizes import Sizes
 from deskbell.runs.lease import Lease
 from deskbell.runs.model.known_model import KnownModel
+from deskbell.runs.pacing import Pacer
 from deskbell.runs.writer import TextWriter
 from deskbell.site import Site
 from deskbell.tools.host import HostPool
@@ -45,6 +46,7 @@ class Engine:
     indexers: Indexers
     draining: threading.Event  # the consumer is shutting down, and starts nothing new
     limit: SpendingLimit | None = None  # in place of the daily caps
+    pacer: Pacer = field(default_factory=Pacer)
     _models: dict[tuple[str, str], KnownModel] = field(default_factory=dict)
 
     def model(self, endpoint: Endpoint) -> KnownModel:

@@ -10,34 +10,23 @@ from deskbell.runs.lease import Lease
 from deskbell.store import Store
 
 log = logging.getLogger(__name__)
-# The more answers stream at once, the larger their groups, which leaves the CPU to those that are starting.
-SHORTEST_GROUP_SECONDS, SECONDS_PER_ANSWER, LONGEST_GROUP_SECONDS = 0.05, 0.002, 0.5
-GATHERING_SECONDS = 0.01  # in a crowd, first tokens share a commit too
+GROUP_SECONDS = 0.05
+GATHERING_SECONDS = 0.01  # after each commit, so that in a crowd first tokens share one too
 
 
 class TextWriter:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._unwritten: dict[Lease, str] = {}
-        self._streaming: set[Lease] = set()
         self._urgent: set[Lease] = set()
         self._lost: set[Lease] = set()  # their text has a gap, so no more of it is written
         self._lock = threading.Lock()
         self._committing = threading.Lock()
         self._wake = threading.Event()
 
-    @property
-    def group_seconds(self) -> float:
-        return min(max(SHORTEST_GROUP_SECONDS, len(self._streaming) * SECONDS_PER_ANSWER), LONGEST_GROUP_SECONDS)
-
-    @property
-    def is_crowded(self) -> bool:
-        return self.group_seconds > SHORTEST_GROUP_SECONDS
-
     def write(self, lease: Lease, text: str, urgent: bool) -> None:
         with self._lock:
             was_idle = not self._unwritten
-            self._streaming.add(lease)
             self._unwritten[lease] = self._unwritten.get(lease, "") + text
             if urgent:
                 self._urgent.add(lease)
@@ -49,7 +38,6 @@ class TextWriter:
         with self._committing:
             text, is_lost = self._take([lease]).get(lease, ""), lease in self._lost
             self._lost.discard(lease)
-            self._streaming.discard(lease)
             return None if is_lost else text
 
     def serve(self, stop: threading.Event) -> None:
@@ -58,12 +46,11 @@ class TextWriter:
             self._wake.wait(max(group_at - time.monotonic(), 0) if self._unwritten else 1)
             self._wake.clear()
             if time.monotonic() >= group_at:
-                group_at = time.monotonic() + self.group_seconds
+                group_at = time.monotonic() + GROUP_SECONDS
                 self._commit(self._unwritten)
             else:
                 self._commit(self._urgent)
-            if self.is_crowded:
-                time.sleep(GATHERING_SECONDS)
+            time.sleep(GATHERING_SECONDS)
 
     def _take(self, leases: Iterable[Lease]) -> dict[Lease, str]:
         with self._lock:

@@ -11,8 +11,6 @@ from deskbell.runs import transitions
 from deskbell.runs.job import Job
 from deskbell.runs.model.markup import MarkupFilter
 
-READING_SECONDS = 0.005  # enough to read all that has gathered
-
 
 class Answer:
     def __init__(self, job: Job, history: Sequence[Message]) -> None:
@@ -20,7 +18,6 @@ class Answer:
         follows_text = any(m.text for m in history if m.run_id == job.run.id and m.role == "bot")
         self._separator = "\n\n" if follows_text else ""
         self._streaming_since: float | None = None
-        self._reading_since = 0.0
         self._unwritten: str | None = ""  # None if the writer lost some of it
 
     def receive(self, provider: Provider, prompt: Prompt, markup: MarkupFilter) -> Step:
@@ -30,16 +27,18 @@ class Answer:
 
         def on_text(piece: str) -> None:
             nonlocal is_streamed
+            if self._streaming_since:
+                give_way()
             is_streamed, before = True, len(markup.text)
             shown = markup.feed(piece)
             if len(markup.text) != before + len(shown):  # what came before was reasoning
                 writer.take_back(lease)
                 self.withdraw()
             self._write(shown)
-            self._give_way()
 
         try:
-            step = provider.step(prompt, on_text)
+            with self._job.engine.pacer.pacing(lease.interrupt) as give_way:
+                step = provider.step(prompt, on_text)
             rest = ("" if is_streamed else markup.feed(step.text)) + markup.finish(step.ending == "whole")
             if self._streaming_since:
                 self._write(rest)
@@ -52,13 +51,6 @@ class Answer:
         self._streaming_since = None
         with self._job.lease.held() as run:
             transitions.drop_unfinished_text(self._job.site, run)
-
-    def _give_way(self) -> None:
-        """In a crowd, let tokens gather until the next group is due. Reading them together takes less CPU."""
-        writer = self._job.engine.writer
-        if writer.is_crowded and time.monotonic() - self._reading_since > READING_SECONDS:
-            self._job.lease.interrupt.sleep(writer.group_seconds)
-            self._reading_since = time.monotonic()
 
     def _write(self, text: str) -> None:
         if not text:

@@ -45,9 +45,9 @@ def facts_in(answer: str) -> list[Fact]:
         (times.NAMED, times.read_named),
         (phones.PATTERN, phones.read),
     ):
-        if read:
-            found += [fact for match in pattern.finditer(rest) for fact in read(match)]
-        rest = pattern.sub("\0", rest)
+        if matches := list(pattern.finditer(rest)):
+            found += [fact for match in matches for fact in read(match)] if read else []
+            rest = pattern.sub("\0", rest)
     return found
 
 
