@@ -13,6 +13,7 @@ from deskbell.errors import DeskbellError, StoreUnavailable
 from deskbell.records.conversation import Conversation, Message
 from deskbell.records.files import File
 from deskbell.records.run import Charge
+from deskbell.service.archive import erasure_record
 from deskbell.service.operations.backup import MANIFEST, back_up
 from deskbell.service.operations.restore import restore
 from deskbell.service.team import accounts, passwords
@@ -221,6 +222,7 @@ def test_a_site_with_data_is_refused(site, fill):
 def test_a_restore_whose_commit_fails_changes_nothing(site, monkeypatch):
     add_conversation(site)
     site.write("var/data/bookings", "1")
+    erasure_record.begin(site.inside)  # so that the restore's own commit is the first to fail
     before, database = state(site), site.inside.store.database
     writing = database._writing
 

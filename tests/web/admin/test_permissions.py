@@ -24,7 +24,7 @@ NEEDS = {
     "tools switch_tool try_tool tool_result tool_change accept_tool_change "
     "tests test_results run_tests export_tests new_test edit_test delete_test "
     "preview.describe_theme preview.open_conversation preview.list_conversations preview.claim_conversation "
-    "preview.mark_read preview.read_conversation preview.erase_conversation preview.send_message "
+    "preview.mark_read preview.read_conversation preview.erase_conversation preview.send_message preview.ask "
     "preview.ask_for_staff preview.read_events preview.rate_run preview.cancel_run preview.decide_call",
     "admin": "accounts edit_account require_second_factor audit export_audit_log "
     "export_conversation export_conversations erase_conversation erase_visitors_tests",

@@ -96,7 +96,7 @@ def _put_in_place(
     """Replace the tables and var/data. Return the numbers of runs ended and of conversations erased again."""
     database = site.store.database
     # The moves end after the transaction, so that a failed commit undoes them.
-    with copying.opened_copy(folder) as copy, contextlib.ExitStack() as moves, database.transaction(durable=True):
+    with copying.opened_copy(folder) as copy, contextlib.ExitStack() as moves, database.transaction():
         database.lock_schema()
         with copying.keeping_accounts_and_spending(database) if replace else contextlib.nullcontext():
             copying.replace_rows(copy, database)
@@ -110,6 +110,7 @@ def _put_in_place(
             moves.enter_context(_moved(data, folder / "replaced"))
         moves.enter_context(_moved(folder / DATA, data))
         flush_to_disk(data.parent)
+    database.flush()
     return len(run_ids), erased
 
 
