@@ -254,3 +254,11 @@ def test_gunicorn_and_a_consumer_answer(site, commands):
     lines = [shlex.split(line, comments=True) for line in commands.splitlines()]
     site.wait_until_healthy(*(site.spawn(*line, cwd=ROOT, env=environment) for line in lines))
     assert site.visitor().ask("Hi")["text"] == "Hello."
+
+
+@runs(command="curl -N")
+def test_asking_in_one_request(command, site):
+    visitor = site.theme().start().visitor()
+    names = {"DESKBELL": site.url, "ID": visitor.id, "TOKEN": visitor.token, "no_proxy": "*"}
+    printed = subprocess.run(command, shell=True, env=os.environ | names, capture_output=True, text=True, check=True)
+    assert 'event: done\ndata: {"status":"completed","text":"Hello."' in printed.stdout
