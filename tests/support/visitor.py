@@ -76,6 +76,7 @@ class Visitor:
         return events[-1].data
 
     def ask(self, text, **body):
+        """Send a message and read its answer in two requests, and return the `done` event's data."""
         self.send(text, **body)
         return self.finish()
 
@@ -88,7 +89,7 @@ class Visitor:
     def transcript(self):
         return self.request("GET", f"/conversations/{self.id}").json()
 
-    def chat(self, text, **body):
+    def ask_in_one_request(self, text, **body):
         """Send a message and read its answer in one request, as the widget does, and return the events."""
         body = json.dumps({"text": text, "token": self.token, **body})
         response = self.http.post(f"/api/v1/conversations/{self.id}/ask", content=body)

@@ -28,9 +28,9 @@ def post(visitor, headers=None, **body):
 def test_it_streams_what_the_events_route_replays_and_a_repeat_starts_nothing(site, model):
     model.script(Reply("one **two** three"))
     visitor = site.theme().start().visitor()
-    events, run_id = visitor.chat("Hi", client_id="a"), visitor.run_id
+    events, run_id = visitor.ask_in_one_request("Hi", client_id="a"), visitor.run_id
     assert shown_text(events) == events[-1].data["text"] == "one **two** three"
-    assert list(visitor.stream()) == events == visitor.chat("Hi", client_id="a")
+    assert list(visitor.stream()) == events == visitor.ask_in_one_request("Hi", client_id="a")
     assert (visitor.run_id, len(model.requests)) == (run_id, 1)
 
 
@@ -67,7 +67,7 @@ def test_a_refused_message_leaves_no_stream_open(site):
     visitor = site.theme(limits={"messages_per_minute": 20}).start().visitor()
     for _ in range(STREAMS_PER_ADDRESS + 1):
         assert post(visitor, token=visitor.token, text=" ").status_code == 400
-    assert visitor.chat("Hi")[-1].data["status"] == "completed"
+    assert visitor.ask_in_one_request("Hi")[-1].data["status"] == "completed"
 
 
 def is_upkeep():
@@ -80,7 +80,7 @@ def is_upkeep():
 
 def test_a_plain_answer_takes_at_most_30_statements(site, model, hold, monkeypatch):
     """BEGIN and COMMIT count too. The answer's one piece of text is streamed before the answer ends."""
-    site.theme().start().visitor().chat("Warm up")
+    site.theme().start().visitor().ask_in_one_request("Warm up")
     model.script(Reply(["Hello."], hold=hold, hold_after=1))
     visitor, statements, run = site.visitor(), [], SqliteConnection.run
 

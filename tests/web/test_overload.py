@@ -43,4 +43,4 @@ def test_requests_that_have_waited_are_refused_only_in_a_crowd(site):
     headers, body = refusals[0]
     assert (body["code"], headers["Retry-After"], headers["Access-Control-Allow-Origin"]) == ("busy", "5", "*")
     assert site.inside.store.database.value("SELECT count(*) FROM conversations") == 20 + accepted
-    assert site.visitor().chat("Hi")[-1].data["status"] == "completed"
+    assert site.visitor().ask_in_one_request("Hi")[-1].data["status"] == "completed"
