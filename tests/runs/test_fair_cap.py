@@ -9,7 +9,9 @@ import jwt
 import pypdfium2
 import pytest
 
+from deskbell.errors import StoreUnavailable
 from deskbell.runs.cap import daily
+from deskbell.store.runs import Runs
 from tests.doubles.model import Reply
 from tests.support.waiting import wait_for
 
@@ -230,3 +232,22 @@ def test_links_and_requests_for_staff_at_the_cap_are_rate_limited(site, monkeypa
     assert list(map(ask_for_staff, [*visitors, visitors[0]])) == [204] * 5 + [429, 204]
     (alone := site.visitor("alone")).ask("Hi")
     assert ask_for_staff(alone) == 404
+
+
+@pytest.mark.both_databases
+def test_a_reservation_whose_settling_fails_is_written_off(site, monkeypatch):
+    end, faults = Runs.end, [StoreUnavailable("The disk is full.")]
+
+    def failing_once(*arguments):
+        if faults:
+            raise faults.pop()
+        return end(*arguments)
+
+    monkeypatch.setattr(Runs, "end", failing_once)
+    site.theme(prices=PRICES).set(DESKBELL_LEASE_SECONDS=2).start()
+    assert site.visitor().ask("Hi")["status"] == "completed"
+    database = site.inside.store.database
+    wait_for(lambda: not database.value("SELECT count(*) FROM reservations"))
+    theme, address = database.query("SELECT * FROM spending ORDER BY payer")
+    assert theme["reserved_tokens"] == address["reserved_tokens"] == 0
+    assert theme["tokens"] > 4096 > address["tokens"] > 0

@@ -152,4 +152,4 @@ class Consumer:
     def _reap(self) -> None:
         if self.queues and not self._draining.is_set():
             reaper.reap(self.site, self.queues)
-            self.site.store.spending.write_off_orphans()
+            self.site.store.spending.write_off_orphans(self._id, self._leases.has)

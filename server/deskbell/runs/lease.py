@@ -58,6 +58,9 @@ class Leases:
         with self._changed:
             return list(self._held)
 
+    def has(self, run_id: str) -> bool:
+        return any(lease.run_id == run_id for lease in self.all())
+
     def renew(self) -> None:
         if leases := self.all():
             self._store.runs.renew({(lease.run_id, lease.epoch) for lease in leases}, self.seconds)

@@ -1,6 +1,6 @@
 """What each theme, and each visitor address on it, has spent in a day."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -87,10 +87,16 @@ class Spending:
             self.add(address, charge, Charge())
         return balance
 
-    def write_off_orphans(self) -> None:
-        """Count a lost consumer's requests at their worst: for the run and the theme, not for the visitor's address."""
-        orphaned = "consumer_id NOT IN (SELECT id FROM consumers WHERE alive_until > clock())"
-        for found in self._db.query(f"SELECT id, run_id FROM reservations WHERE {orphaned}"):
+    def write_off_orphans(self, consumer_id: str, is_working_on: Callable[[str], bool]) -> None:
+        """Count the requests that nobody will settle at their worst: for the run and the theme, not for the address.
+
+        They are those of lost consumers, and this consumer's own whose settling failed.
+        """
+        is_lost = "consumer_id NOT IN (SELECT id FROM consumers WHERE alive_until > clock())"
+        sql = f"SELECT id, run_id, consumer_id FROM reservations WHERE consumer_id = ? OR {is_lost}"
+        for found in self._db.query(sql, consumer_id):
+            if found["consumer_id"] == consumer_id and is_working_on(found["run_id"]):
+                continue
             with self._db.transaction():
                 self._runs.lock(found["run_id"])  # first, as in every transaction that holds both
                 if row := self._db.one("DELETE FROM reservations WHERE id = ? RETURNING *", found["id"]):
