@@ -10,9 +10,11 @@ from contextlib import contextmanager
 
 from deskbell.blocking import wait_until_idle
 from deskbell.providers.step import Interrupt
+from deskbell.records.meter import NOTICEABLE_SECONDS
 
 CROWD = 25  # answers at once
-PAUSE_SECONDS_PER_ANSWER, LONGEST_PAUSE_SECONDS = 0.002, 0.5
+PAUSE_SECONDS_PER_ANSWER = 0.002
+LONGEST_PAUSE_SECONDS = 0.8 * NOTICEABLE_SECONDS  # or a stopped answer would be booked with hidden reasoning
 LONGEST_WAIT_SECONDS = 0.5  # for the process to be idle, after the pause
 READING_SECONDS = 0.005  # enough to read a batch
 
