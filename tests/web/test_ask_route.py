@@ -2,6 +2,7 @@
 
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import jwt
@@ -52,6 +53,24 @@ def test_credentials_in_the_body_follow_the_rules_of_the_headers(site, model):
     assert "event: done" in post(signed_in, {"Origin": "https://example.org"}, identity=identity_of("ann")).text
 
 
+def test_an_empty_client_id_is_none_and_a_proxys_login_is_no_credential(site, model):
+    visitor = site.theme().start().visitor()
+    visitor.ask_in_one_request("One", client_id="")
+    assert "event: done" in post(visitor, {"Authorization": "Basic YTpi"}, token=visitor.token, client_id="").text
+    assert [request.last_user_text for request in model.requests] == ["One", "Hi"]
+
+
+def test_a_preloaded_gevent_server_takes_many_messages_at_once(site):
+    options = ("--preload", "--worker-class=gevent", "--no-control-socket", f"--bind=127.0.0.1:{site.port}")
+    site.theme().start_consumer()
+    site.wait_until_healthy(server := site.spawn("gunicorn", "deskbell:create_app()", *options))
+    with ThreadPoolExecutor(10) as visitors:
+        endings = visitors.map(lambda _: site.visitor().ask_in_one_request("Hi")[-1], range(10))
+        assert {ending.data["status"] for ending in endings} == {"completed"}
+    server.terminate()
+    assert server.wait(60) == 0
+
+
 def test_a_message_whose_stream_would_be_refused_is_not_stored(site, model, hold):
     model.script(Reply("Late", hold=hold))
     first = site.theme(limits={"messages_per_minute": 20}).start().visitor()
@@ -78,6 +97,7 @@ def is_upkeep():
     return frame is not None
 
 
+@pytest.mark.sqlite_only
 def test_a_plain_answer_takes_at_most_30_statements(site, model, hold, monkeypatch):
     """BEGIN and COMMIT count too. The answer's one piece of text is streamed before the answer ends."""
     site.theme().start().visitor().ask_in_one_request("Warm up")

@@ -158,7 +158,7 @@ def add_routes(api: Blueprint, site: Site, audience: Audience) -> None:
     def start_run(conversation: Conversation, theme: Theme, run_id: str) -> Run:
         message, body = read_message(takes_files=bool(theme.widget.get("attachments")))
         conversation = access.authorise(site, conversation, body)
-        client_id, language = optional(body, "client_id", str, 100), optional(body, "language", str, 100)
+        client_id, language = optional(body, "client_id", str, 100) or None, optional(body, "language", str, 100)
         consent.require(site, theme, agreement := read_agreement(body), conversation.id)
         consent.record(site, theme, agreement, conversation.id)
         identity.keep_claims(site, conversation)

@@ -13,11 +13,12 @@ from deskbell.site import Site
 from deskbell.web import admin, api, metrics, origins, problems, sources, visitors, widget
 from deskbell.web.overload import shedding_load
 from deskbell.web.slow_clients import with_body_timeout
-from deskbell.web.workers import warn_of_sync_worker
+from deskbell.web.workers import patch_before_preloading, warn_of_sync_worker
 
 
 def create_app(site: Site | Path | str | None = None) -> Flask:
     """Build the application for a site's directory, by default DESKBELL_SITE or else the current one."""
+    patch_before_preloading()
     site = site if isinstance(site, Site) else Site(site)
     configure_server_logging(site.settings.log_format)
     warn_of_sync_worker()
