@@ -40,6 +40,8 @@ def advance(job: Job, calls: Sequence[Call], history: Sequence[Message]) -> Next
             moves = [threads.submit(_advance, job, call, history) for call in open_calls]
         for move in moves:
             move.result()
+    if not any(call.is_open for call in job.site.store.calls.in_run(job.conversation.id, job.run.id)):
+        return Next.CONTINUE
     with job.lease.held() as run:
         # Read again under the lock: a decision may have come while other calls ran.
         still_open = [call for call in job.site.store.calls.in_run(run.conversation_id, run.id) if call.is_open]
