@@ -22,7 +22,7 @@ SLOW = """
     web/widget/test_accessibility web/widget/test_pages web/admin/test_uploads knowledge/meaning/test_vectors
     web/test_openapi web/widget/test_languages experiments/test_examples knowledge/meaning/test_rewordings
     knowledge/test_sites web/admin/test_editors_day faults/test_serve web/admin/test_settings_browser
-    web/widget/test_other_browsers store/test_outages tools/mcp/test_real_servers
+    web/widget/test_other_browsers store/test_outages tools/mcp/test_real_servers tools/mcp/test_calls
 """
 RANKS = {Path(__file__).parent / f"{name}.py": rank for rank, name in enumerate(SLOW.split())}
 
@@ -82,7 +82,8 @@ def pytest_addoption(parser):
 
 def is_slow(item):
     is_second_database = hasattr(item, "callspec") and item.callspec.params.get("database_url") == "postgres"
-    return item.path in RANKS or (is_second_database and not item.config.getoption("postgres"))
+    is_browser_detail = "new_page" in item.fixturenames and item.path.stem != "test_chat"  # which has the main path
+    return item.path in RANKS or is_browser_detail or (is_second_database and not item.config.getoption("postgres"))
 
 
 def pytest_collection_modifyitems(config, items):
