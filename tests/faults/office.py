@@ -25,7 +25,8 @@ FUNCTIONS = """
 
 def open_office(site, server=None):
     book = tool("book", {"name": {"type": "string"}}, ["name"], confirm=True)
-    site.theme(tools=[book], limits={"messages_per_minute": 10_000}).functions(FUNCTIONS)
+    limits = {"messages_per_minute": 10_000, "daily_tokens": 10**9, "daily_usd": 1000}  # all guests share one address
+    site.theme(tools=[book], limits=limits).functions(FUNCTIONS)
     if server:
         site.amend(extend_tools=[book, entry(alias="book_remotely", confirm=True)], mcp_servers={"shop": server.conf})
     return site
