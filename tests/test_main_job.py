@@ -9,12 +9,12 @@ def test_a_visitor_asks_and_a_real_model_calls_the_function(starter, page, host_
     starter.amend(origins=[host_page.origin]).serve()
     page.goto(host_page.embed(starter.url))
     page.locator(".launcher").click()
-    with page.expect_response("**/messages") as sent:
+    with page.expect_response("**/ask") as sent:
         page.get_by_role("button", name="What's on this weekend?").click()
     expect(page.locator(".bot").get_by_text("Event search").first).to_be_visible(timeout=SLOW_MS)
     expect(page.get_by_role("button", name="Copy")).to_be_visible(timeout=SLOW_MS)
 
-    store, run_id = starter.inside.store, sent.value.json()["run_id"]
+    store, run_id = starter.inside.store, sent.value.headers["deskbell-run"]
     run = store.runs.get(run_id)
     assert ("get_events", "done") in [
         (call.name, call.state) for call in store.calls.in_run(run.conversation_id, run_id)

@@ -24,6 +24,12 @@ def bill(requests):
     return (sum(request.billed_input for request in requests) * PRICES["input"] + written * PRICES["output"]) / 1e6
 
 
+def zone_in_the_evening():
+    """How much of the cap is open depends on the time of day, and the number of messages here must not."""
+    hours_behind = (time.gmtime().tm_hour - 20 + 12) % 24 - 12
+    return f"Etc/GMT{hours_behind:+d}"
+
+
 @pytest.mark.parametrize("api", ["responses", "chat"])
 def test_the_cap_holds_and_books_little_more_than_the_bill(site, model, api):
     fates, asked, interrupted = {}, {}, set()
@@ -39,7 +45,8 @@ def test_the_cap_holds_and_books_little_more_than_the_bill(site, model, api):
 
     model.respond = respond
     site.set(DESKBELL_LEASE_SECONDS=4)
-    site.theme(api=api, model="m", instructions=INSTRUCTIONS, prices=PRICES, limits={"daily_usd": DAILY_USD}).serve()
+    site.theme(api=api, model="m", instructions=INSTRUCTIONS, prices=PRICES, limits={"daily_usd": DAILY_USD})
+    site.amend(timezone=zone_in_the_evening()).serve()
     store, numbers, at_cap = site.inside.store, itertools.count(), threading.Event()
 
     def visit(address):
