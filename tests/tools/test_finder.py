@@ -1,6 +1,7 @@
 import pytest
 
-from deskbell.tools.finder import Function, Functions
+from deskbell.tools.definitions import Function
+from deskbell.tools.finder import Functions
 
 GOOD = "def find(arguments):\n    return 'Grüße'\n"
 

@@ -1,57 +1,34 @@
-"""Finds the functions in a site's functions/ by parsing them. No user code runs here."""
+"""Finds the functions in a site's functions/ and checks them against the tools. No user code runs here."""
 
-import ast
 import difflib
 import hashlib
 import keyword
 import os
-import re
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 from deskbell.errors import Fault
 from deskbell.records.file_stamp import FileStamp, file_stamp, has_settled
 from deskbell.records.theme import Tool
-from deskbell.tools.imports import HostEnvironment, Requirements, read_requirements
-
-DIRECTORY = "functions/"  # the `file` of the fault about a missing function
-MAX_FILE_BYTES = 2_000_000
+from deskbell.tools.definitions import (
+    DIRECTORY,
+    MAX_FILE_BYTES,
+    Definition,
+    Function,
+    ParsedFile,
+    parse_file,
+    signature_fault,
+)
+from deskbell.tools.imports import HostEnvironment
 
 _Stamps = dict[str, FileStamp]  # by path within functions/
 
 
-@dataclass(frozen=True)
-class Function:
-    name: str  # in Python
-    module: str  # dotted, relative to functions/
-    file: str  # relative to the site
-    line: int
-    takes_context: bool  # as its second positional argument
-
-
-@dataclass(frozen=True)
-class _Definition:
-    function: Function
-    fault: Fault | None  # of its file, or of its signature as a function that takes a dict
-    receivers: tuple[str, ...] = ()  # the parameters that get the dict and the context, unless named for that
-    required: tuple[str, ...] = ()  # the parameters without a default, other than the context
-    parameters: tuple[str, ...] = ()
-    yields: bool = False
-
-
-@dataclass(frozen=True)
-class _File:
-    digest: bytes
-    definitions: tuple[_Definition, ...] = ()
-    fault: Fault | None = None
-    requirements: Requirements = field(default_factory=Requirements)
-
-
-_Check = Callable[[_Definition], Fault | None]
+_Check = Callable[[Definition], Fault | None]
 
 
 def python_name(tool_name: str) -> str:
@@ -65,12 +42,12 @@ def python_name(tool_name: str) -> str:
 class FunctionIndex:
     """The functions as they were at one moment."""
 
-    def __init__(self, files: dict[str, _File], environment: HostEnvironment) -> None:
+    def __init__(self, files: dict[str, ParsedFile], environment: HostEnvironment) -> None:
         self._files, self._environment = files, environment
         contents = sorted((path, file.digest) for path, file in files.items())
         self.version = hashlib.sha256(ascii(contents).encode()).hexdigest()
         self.file_faults = [file.fault for file in files.values() if file.fault]
-        self._definitions: dict[str, list[_Definition]] = {}
+        self._definitions: dict[str, list[Definition]] = {}
         for file in files.values():
             for definition in file.definitions:
                 self._definitions.setdefault(definition.function.name, []).append(definition)
@@ -149,7 +126,7 @@ class Functions:
     def __init__(self, site_dir: Path, environment: Mapping[str, str] = os.environ) -> None:
         self._environment = HostEnvironment(site_dir, environment)
         self._directory = site_dir / "functions"
-        self._files: dict[str, _File] = {}
+        self._files: dict[str, ParsedFile] = {}
         self._stamps: _Stamps = {}  # only of files that had settled when they were read
         self._index = FunctionIndex({}, self._environment)
         self._lock = threading.Lock()
@@ -169,17 +146,17 @@ class Functions:
                 self._files, self._index = files, FunctionIndex(files, self._environment)
             return self._index
 
-    def _read(self, path: str) -> _File:
+    def _read(self, path: str) -> ParsedFile:
         file = f"functions/{path}".encode(errors="backslashreplace").decode()
         try:
             with (self._directory / path).open("rb") as stream:
                 source = stream.read(MAX_FILE_BYTES + 1)
         except OSError as error:
             problem = f"The file cannot be read: {error.strerror}."
-            return _File(b"", fault=Fault(file, "", problem, "Let the server's user read it."))
+            return ParsedFile(b"", fault=Fault(file, "", problem, "Let the server's user read it."))
         digest = hashlib.sha256(source).digest()
         known = self._files.get(path)
-        return known if known and known.digest == digest else _parse(source, file, digest)
+        return known if known and known.digest == digest else parse_file(source, file, digest)
 
 
 def _python_files(directory: str, prefix: str, seen: set[str]) -> Iterator[tuple[str, FileStamp]]:
@@ -200,76 +177,18 @@ def _python_files(directory: str, prefix: str, seen: set[str]) -> Iterator[tuple
                 yield from _python_files(entry.path, f"{prefix}{entry.name}/", seen)
 
 
-def _parse(source: bytes, file: str, digest: bytes) -> _File:
-    parts = file.removesuffix(".py").split("/")[1:]
-    module = ".".join(parts[:-1] if parts[-1] == "__init__" else parts)
-    fault = None
-    if len(source) > MAX_FILE_BYTES:
-        fault = Fault(file, "", "The file is larger than 2 MB.", "Move its data to a data file.")
-    elif not file.endswith(".py"):
-        fault = Fault(file, "", "Python imports only files that end in lower-case .py.", "Rename it.")
-    elif any("." in part for part in parts):
-        fault = Fault(file, "", "Python cannot import a name with a dot in it.", "Rename it, using _.")
-    else:
-        try:
-            tree = ast.parse(source, file)
-            compile(tree, file, "exec", dont_inherit=True)  # finds more, such as a stray `return`
-        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-            fault = _syntax_fault(error, source, file)
-        else:
-            requirements = read_requirements(tree, source, file.removeprefix(DIRECTORY))
-            return _File(digest, tuple(_definitions(tree, module, file)), requirements=requirements)
-    # Guess what the broken file defines, so that its tools show this fault and not "missing".
-    names = dict.fromkeys(re.findall(rb"(?m)^(?:\xef\xbb\xbf)?(?:async +)?def +(\w+)", source))
-    return _File(digest, tuple(_Definition(Function(n.decode(), module, file, 1, False), fault) for n in names), fault)
-
-
-def _syntax_fault(error: Exception, source: bytes, file: str) -> Fault:
-    line = getattr(error, "lineno", None)
-    message = str(getattr(error, "msg", error)) or "nested too deeply"
-    if b"\0" in source or re.search("utf-8|encoding", message, re.IGNORECASE):
-        return Fault(file, f"line {line}" if line else "", "The file is not UTF-8.", "Save it as UTF-8.")
-    fix = "Correct it; until then, no function in this file can be called."
-    return Fault(file, f"line {line}" if line else "", f"Syntax error: {message}.", fix)
-
-
-def _definitions(scope: ast.AST, module: str, file: str) -> Iterator[_Definition]:
-    for node in ast.iter_child_nodes(scope):
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            if any(ast.unparse(decorator).endswith("overload") for decorator in node.decorator_list):
-                continue
-            positional = [*node.args.posonlyargs, *node.args.args]
-            takes_context = len(positional) > 1 and (
-                len(positional) - len(node.args.defaults) > 1 or _is_context(positional[1])
-            )
-            function = Function(node.name, module, file, node.lineno, takes_context)
-            problem = _signature_problem(node)
-            filled = positional[: 2 if takes_context else 1]
-            receivers = tuple(p.arg for p in filled if p.arg != "arguments" and not _is_context(p))
-            fault = _signature_fault(function, problem) if problem else None
-            names = tuple(parameter.arg for parameter in (*positional, *node.args.kwonlyargs))
-            yield _Definition(function, fault, receivers, _required(node.args), names, _yields(node))
-
-
-def _required(signature: ast.arguments) -> tuple[str, ...]:
-    positional = [*signature.posonlyargs, *signature.args]
-    required = positional[: len(positional) - len(signature.defaults)]
-    required += [it for it, default in zip(signature.kwonlyargs, signature.kw_defaults, strict=True) if not default]
-    return tuple(parameter.arg for parameter in required if not _is_context(parameter))
-
-
 def _properties(tool: Tool) -> Collection[str]:
     properties = tool.parameters.get("properties")  # any JSON at all, in a broken theme
     return properties if isinstance(properties, dict) else ()
 
 
-def _yield_fault(definition: _Definition) -> Fault | None:
+def _yield_fault(definition: Definition) -> Fault | None:
     function = definition.function
     problem = f"{function.name} yields its result instead of returning it."
     return Fault(function.file, f"line {function.line}", problem, "Use return.") if definition.yields else None
 
 
-def _preview_fault(definition: _Definition, tool: Tool) -> Fault | None:
+def _preview_fault(definition: Definition, tool: Tool) -> Fault | None:
     function, known = definition.function, [*_properties(tool), "arguments", "context"]
     # An unknown optional parameter may serve another tool with this preview. It is a fault only if misspelt.
     unused = [name for name in _properties(tool) if name not in definition.parameters]
@@ -281,48 +200,10 @@ def _preview_fault(definition: _Definition, tool: Tool) -> Fault | None:
     return Fault(function.file, f"line {function.line}", problem, f"Use any of: {', '.join(known)}.")
 
 
-def _signature_fault(function: Function, problem: str) -> Fault:
-    fix = f'Write "def {function.name}(arguments, context):" (context is optional), or use "type": "python".'
-    return Fault(function.file, f"line {function.line}", f"{function.name} has the wrong signature: {problem}.", fix)
-
-
-def _spread_fault(definition: _Definition, properties: Collection[str]) -> Fault | None:
+def _spread_fault(definition: Definition, properties: Collection[str]) -> Fault | None:
     """Report a function that expects the schema's properties as separate parameters, and not in one dict."""
     for name in definition.receivers:
         if name in properties:
             problem = f"{name} is named after a property of the schema, but all arguments come in one dict"
-            return _signature_fault(definition.function, problem)
+            return signature_fault(definition.function, problem)
     return None
-
-
-def _is_context(parameter: ast.arg) -> bool:
-    annotation = ast.unparse(parameter.annotation) if parameter.annotation else ""
-    return parameter.arg.lstrip("_") in ("context", "ctx") or "Context" in annotation
-
-
-def _signature_problem(node: ast.FunctionDef | ast.AsyncFunctionDef) -> str | None:
-    positional = [*node.args.posonlyargs, *node.args.args]
-    if not positional:
-        return "it takes no parameter for the dict of arguments"
-    if len(positional) - len(node.args.defaults) > 2:
-        return "it needs more than two parameters, but all arguments come in one dict"
-    for parameter in positional[: max(1, len(positional) - len(node.args.defaults))]:
-        if parameter.annotation and ast.unparse(parameter.annotation) in ("str", "int", "float", "bool"):
-            return f"{parameter.arg} expects a single value, but all arguments come in one dict"
-    if _is_context(positional[0]):
-        return "the context comes second"
-    for parameter, default in zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True):
-        if default is None or _is_context(parameter):
-            return f"{parameter.arg} is keyword-only"
-    return "it yields its result instead of returning it" if _yields(node) else None
-
-
-def _yields(function: ast.AST) -> bool:
-    pending = list(ast.iter_child_nodes(function))
-    while pending:
-        node = pending.pop()
-        if isinstance(node, ast.Yield | ast.YieldFrom):
-            return True
-        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
-            pending += ast.iter_child_nodes(node)
-    return False

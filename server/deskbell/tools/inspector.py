@@ -13,7 +13,8 @@ from deskbell.records import Json
 from deskbell.records.findings import Finding
 from deskbell.records.theme import McpServer, Tool
 from deskbell.settings import Settings
-from deskbell.tools.finder import Function, Functions
+from deskbell.tools.definitions import Function
+from deskbell.tools.finder import Functions
 from deskbell.tools.host import HostPool, NoAnswer
 from deskbell.tools.mcp_servers import Listing, McpServers
 from deskbell.tools.user_code import LOAD_FAILED

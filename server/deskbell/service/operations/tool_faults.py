@@ -10,7 +10,8 @@ from deskbell.records.theme import Tool
 from deskbell.runs.calls import descriptions
 from deskbell.site import Site
 from deskbell.themes.report import nearest, quote
-from deskbell.tools.finder import DIRECTORY, python_name
+from deskbell.tools.definitions import DIRECTORY
+from deskbell.tools.finder import python_name
 from deskbell.tools.inspector import Inspector
 
 SiteFindings = Mapping[str, Mapping[str, Finding]]  # by theme and tool

@@ -11,7 +11,7 @@ from deskbell.runs import built_in
 from deskbell.service.operations.check import find_faults, theme_faults
 from deskbell.site import Site
 from deskbell.store.statistics import ToolFigures
-from deskbell.tools.finder import Function
+from deskbell.tools.definitions import Function
 from deskbell.web.admin.language import _
 from deskbell.web.admin.permissions import me, visible
 
