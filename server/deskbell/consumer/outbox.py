@@ -3,7 +3,9 @@
 import logging
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 
+from deskbell.blocking import spawn
 from deskbell.consumer import mail
 from deskbell.errors import DeskbellError, StoreUnavailable
 from deskbell.records.run import OutboxTask
@@ -44,7 +46,7 @@ class OutboxWorker:
                 places = AT_ONCE - sum(task.queue == queue for task in self._held.values())
                 for task in self._store.outbox.claim(queue, places, self._lease_seconds):
                     if self._held.setdefault(task.id, task) is task:
-                        threading.Thread(target=self._do, args=[task], daemon=True).start()
+                        spawn(partial(self._do, task))
 
     def renew(self) -> None:
         self._store.outbox.renew(list(self._held.values()), self._lease_seconds)

@@ -1,8 +1,9 @@
 """Work that would otherwise fall on the first visitor."""
 
 import contextlib
-import threading
+from functools import partial
 
+from deskbell.blocking import spawn
 from deskbell.errors import DeskbellError
 from deskbell.providers import apis
 from deskbell.providers.step import Interrupt
@@ -24,7 +25,7 @@ def warm_up(site: Site, inspector: Inspector) -> None:
                 with site.servers.sdk_clients.lend(endpoint.base_url) as sdk:  # it imports each API on first use
                     _ = (sdk.responses if theme.api == "responses" else sdk.chat.completions).with_streaming_response
             elif theme.name == (site.themes.default_name() or ""):
-                threading.Thread(target=_fill_prompt_cache, args=[site, theme, inspector], daemon=True).start()
+                spawn(partial(_fill_prompt_cache, site, theme, inspector))
 
 
 def _fill_prompt_cache(site: Site, theme: Theme, inspector: Inspector) -> None:

@@ -87,7 +87,6 @@ def keep_up(site: Site, inspector: Inspector) -> None:
     themes = site.themes_from_files()
     for theme in themes:
         if any(tool.kind != "function" for tool in theme.tools.values()):
-            look_up(
-                site, inspector, site.published_theme_or_default(theme.name), wait="never"
-            )  # with the editors' switches
+            with_switches = site.published_theme_or_default(theme.name)
+            look_up(site, inspector, with_switches, wait="never")
     inspector.keep_only({server for theme in themes for server in theme.mcp_servers.values()})
