@@ -182,3 +182,9 @@ def test_a_migration_is_split_around_a_trigger_and_loses_no_statement():
     assert list(statements_in(f"{trigger}DROP TABLE d;")) == [trigger, "DROP TABLE d;"]
     with pytest.raises(ValueError, match="semicolon"):
         list(statements_in("DROP TABLE d; DROP TABLE e"))
+
+
+def test_both_databases_name_a_moments_day_alike(store):
+    assert (
+        store.database.value("SELECT utc_day(created_at) FROM (SELECT 172799.0 AS created_at) AS run") == "1970-01-02"
+    )

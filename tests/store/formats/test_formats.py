@@ -7,6 +7,7 @@ import pytest
 
 from deskbell.errors import DeskbellError
 from deskbell.service.archive import erasure_record
+from deskbell.service.chat import control
 from deskbell.service.operations.restore import restore
 from deskbell.store import Store
 from deskbell.store.migrations import FORMAT_VERSION
@@ -77,3 +78,13 @@ def test_a_newer_database_is_refused(site):
     site.inside.store.database.execute("INSERT INTO migrations VALUES (?)", FORMAT_VERSION + 1)
     with pytest.raises(DeskbellError, match="Upgrade deskbell"):
         Store(site.inside.store.database)
+
+
+def test_a_run_that_was_queued_before_the_upgrade_is_counted(site):
+    site.theme(retention_days=36500)
+    with closing(sqlite3.connect(extract_database(1, site.directory / "var"))) as kept, kept:
+        kept.execute("DELETE FROM daily_counts")
+        kept.execute("UPDATE runs SET status = 'queued', ended_at = NULL, counted_on = NULL, created_at = 86400.5")
+    [run] = site.inside.store.runs.in_conversation(facts(1)["conversation"])
+    control.cancel(site.inside, run.id)
+    assert site.inside.store.statistics.by_day("default", "")["1970-01-02"].runs == 1

@@ -2,6 +2,9 @@ ALTER TABLE runs ADD COLUMN fault TEXT;
 ALTER TABLE runs ADD COLUMN links TEXT;
 ALTER TABLE runs ADD COLUMN cost_is_bound INTEGER NOT NULL DEFAULT 0;
 UPDATE runs SET cost_is_bound = 1 WHERE status = 'cancelled' AND output_tokens > 0;
+-- A visitor's run now has its day from the start. The theme's time zone is not in the database.
+UPDATE runs SET counted_on = utc_day(created_at)
+    WHERE ended_at IS NULL AND conversation_id IN (SELECT id FROM conversations WHERE source = 'visitor');
 
 -- The requests under way. Their sums stand in spending.
 CREATE TABLE reservations (
