@@ -73,7 +73,8 @@ class Runner:
         parts = [
             plan.experiment.model_dump(include={"number_of_runs", "response_format", "run_depth", "really_run"}),
             [variant.model_dump(exclude={"prices", "api_key_env"}) for variant in plan.variants],
-            [vars(case) for case in plan.cases],
+            # An unset language is left out, so that journals from before that field can be resumed.
+            [dict(field for field in vars(case).items() if field != ("language", None)) for case in plan.cases],
             [(it.endpoint.model, it.endpoint.is_local or it.endpoint.base_url, it.ai_config) for it in used],
             [(theme.name, theme.instructions, theme.api, theme.params, theme.tools) for theme in models.themes],
         ]
