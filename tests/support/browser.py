@@ -11,6 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 AXE = Path(__file__).parents[2] / "node_modules/axe-core/axe.min.js"
 PHONE = {"viewport": {"width": 375, "height": 700}, "is_mobile": True, "has_touch": True}
 PATIENCE_MS = 20_000
+OPEN_PAGES = pytest.StashKey[list]()
 
 
 @pytest.fixture(scope="module")
@@ -27,9 +28,9 @@ def browser():
 
 
 @pytest.fixture
-def new_page(browser):
+def new_page(browser, request):
     """Opens pages that share nothing. An uncaught exception in any of them fails the test."""
-    pages, errors = [], []
+    pages, errors = request.node.stash.setdefault(OPEN_PAGES, []), []
 
     def open_page(**options):
         page = browser.new_context(**{"viewport": {"width": 1280, "height": 800}} | options).new_page()
@@ -39,9 +40,17 @@ def new_page(browser):
         return page
 
     yield open_page
-    for page in pages:
-        page.context.close()
-    assert not errors
+    assert not errors, [error.stack for error in errors]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item):
+    """Close the pages before any server stops, or a request that a page makes by itself would fail there."""
+    try:
+        for page in item.stash.get(OPEN_PAGES, []):
+            page.context.close()
+    finally:
+        yield
 
 
 @pytest.fixture

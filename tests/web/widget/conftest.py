@@ -146,7 +146,7 @@ def desk(site, add_theme):
     site.set(DESKBELL_IDENTITY_SECRET=SECRET)
     site.page_errors = []
     yield add_theme("default", widget={"privacy_url": "https://x.test/privacy"}).functions(FUNCTIONS)
-    assert not site.page_errors
+    assert not site.page_errors, [error.stack for error in site.page_errors]
 
 
 @pytest.fixture
