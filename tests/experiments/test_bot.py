@@ -1,5 +1,7 @@
 """A theme as the target."""
 
+import hashlib
+import json
 from types import SimpleNamespace
 
 import pytest
@@ -97,6 +99,31 @@ def test_a_resume_goes_on_in_the_middle_of_a_conversation(lab, model, hold):
     assert lab.run("--resume").exit_code == 0
     assert [request.last_user_text for request in model.requests] == ["One?", "Two?", "Two?"]
     assert lab.rows()[0]["answer"] == "Second." and is_erased(lab.site)
+
+
+def test_a_journal_of_0_1_0_is_resumed(lab, model):
+    """`hashed` is the text that 0.1.0 makes its fingerprint of, and `result` is a line in its format."""
+    hashed = (
+        '[{"number_of_runs": 2, "response_format": "text", "run_depth": 0, "really_run": []}, [{"ai_config": {}, '
+        '"base_url": null, "prompt_template": null, "prompt": null, "template_values": {}, "overrides": {}, "name": '
+        '"default"}], [{"name": "default", "template_values": {}, "turns": [{"message": "One?", "checks": []}], '
+        '"tool_outputs": {}, "visitor": null, "checks": []}], [["m", "URL", {}]], [["default", "", "responses", {}, '
+        '{"book": {"name": "book", "description": "", "parameters": {"type": "object", "properties": {}}, "strict": '
+        'false, "label": "Booking", "label_description": "", "confirm": false, "idempotent": false, "read_only": '
+        'false, "timeout": 30, "enabled": true, "requires_identity": false, "is_built_in": false}}]]]'
+    ).replace("URL", model.url)
+    result = (
+        '{"result": {"id": "run-1", "variant": "default", "case": "default", "run": 1, "exchanges": [{"prompt": '
+        '"One?", "text": "Paid.", "calls": [], "latency_ms": 9, "input_tokens": 1, "output_tokens": 1, "cost_usd": '
+        '0.1, "is_cut_off": false, "error": ""}], "verdicts": [], "error": ""}}'
+    )
+    heading = json.dumps({"fingerprint": hashlib.sha256(hashed.encode()).hexdigest()})
+    lab.site.write("output/trial/001/journal.jsonl", f"{heading}\n{result}\n")
+    chatbot = {"model": "m", "extend_tools": [{"type": "function", "name": "Booking", "function": {"name": "book"}}]}
+    lab.site.write("themes/default/conf.json", json.dumps({"chatbot": chatbot}))
+    model.script(Reply("New."))
+    assert lab.write(theme="default", cases=[{"turns": ["One?"]}], number_of_runs=2).run("--resume").exit_code == 0
+    assert [row["answer"] for row in lab.rows()] == ["Paid.", "New."] and len(model.requests) == 1
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 
 import hashlib
 import itertools
-import json
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -11,6 +10,7 @@ from contextlib import ExitStack, closing, suppress
 from deskbell.consumer.inline import inline_consumer
 from deskbell.experiments.bot import BotPlayer
 from deskbell.experiments.checks import Check, Observed
+from deskbell.experiments.fingerprint import fingerprint
 from deskbell.experiments.folder import (
     Exchange,
     OutputFolder,
@@ -34,8 +34,8 @@ class Runner:
         self.plan, experiment = plan, plan.experiment
         self.variants, self.grader = models.open()
         parent = plan.file.parent / experiment.output_dir / experiment.experiment_name
-        path = (folder_to_resume if resume else new_folder)(parent, self._fingerprint(models))
-        used = filter(None, [*self.variants.values(), self.grader])
+        used = [model for model in (*self.variants.values(), self.grader) if model]
+        path = (folder_to_resume if resume else new_folder)(parent, fingerprint(plan, used, models.themes))
         keys = filter(None, {models.settings.api_key, *(model.endpoint.api_key for model in used)})
         self.folder = cleanup.enter_context(closing(OutputFolder(path, experiment.experiment_name, list(keys))))
         self.stop_signal = StopSignal(experiment)
@@ -66,19 +66,6 @@ class Runner:
                     interrupt.fire()
         for worker in workers:
             worker.result()
-
-    def _fingerprint(self, models: Models) -> str:
-        """Hash everything that shapes a result, so that a resume never mixes two different experiments."""
-        plan, used = self.plan, filter(None, [*self.variants.values(), self.grader])
-        parts = [
-            plan.experiment.model_dump(include={"number_of_runs", "response_format", "run_depth", "really_run"}),
-            [variant.model_dump(exclude={"prices", "api_key_env"}) for variant in plan.variants],
-            # An unset language is left out, so that journals from before that field can be resumed.
-            [dict(field for field in vars(case).items() if field != ("language", None)) for case in plan.cases],
-            [(it.endpoint.model, it.endpoint.is_local or it.endpoint.base_url, it.ai_config) for it in used],
-            [(theme.name, theme.instructions, theme.api, theme.params, theme.tools) for theme in models.themes],
-        ]
-        return hashlib.sha256(json.dumps(parts, default=vars).encode()).hexdigest()
 
     def _work(self, on_result: Callable[[], None]) -> None:
         self.stop_signal.interrupts.append(interrupt := Interrupt())
