@@ -216,6 +216,17 @@ def test_a_first_answer_is_held_back_for_a_reasoning_family_and_on_vllm(site, mo
     assert visitor.until("text")["delta"] == "Hello."
 
 
+def test_untagged_reasoning_that_one_consumer_has_seen_is_held_back_by_the_next(site, model):
+    model.respond = lambda request: Reply(["My SECRET", " orders\n", "</think>", "\n\nHello."], delay=0.06)
+    visitor = site.theme().start(consumer=False).visitor()
+    first = site.start_consumer()
+    visitor.ask("Hi")
+    first.stop()
+    site.start_consumer()
+    visitor.send("Hi")
+    assert visitor.until("text")["delta"] == "Hello."
+
+
 def test_reasoning_with_no_opening_tag_is_taken_back_and_then_held_back(site, model):
     model.script(*[Reply(["My SECRET", " orders\n", "</think>", "\n\nHello."], delay=0.06)] * 2, Reply("Plain."))
     visitor = site.theme().start().visitor()

@@ -50,7 +50,8 @@ class Engine:
     _models: dict[tuple[str, str], KnownModel] = field(default_factory=dict)
 
     def model(self, endpoint: Endpoint) -> KnownModel:
-        return self._models.setdefault((endpoint.base_url, endpoint.model), KnownModel(endpoint.model))
+        new = KnownModel(endpoint.model, self.site.store.values)
+        return self._models.setdefault((endpoint.base_url, endpoint.model), new)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from deskbell.runs.cap.habits import Habits
 from deskbell.runs.model.markup import MarkupFilter
+from deskbell.store.values import Values
 
 CONTEXT_SECONDS = 3600  # so that a server which is given a larger context gets to use it
 SMALLEST_CONTEXT = 512
@@ -17,16 +18,26 @@ REASONING_NAME = re.compile(r"deepseek|qwq|qwen-?3|glm|minimax|nemotron|think|re
 @dataclass
 class KnownModel:
     name: str
+    values: Values
     habits: Habits = field(default_factory=Habits)
     # For each recent answer, whether it began with reasoning that had no opening tag.
-    thought_untagged: deque[bool] = field(default_factory=lambda: deque(maxlen=50))
+    _thought_untagged: deque[bool] = field(default_factory=lambda: deque(maxlen=50))
     _context: tuple[int, float] | None = None
 
     def markup_filter(self, may_leave_reasoning: bool) -> MarkupFilter:
         """Hold text back after any such answer, but drop it only if most were: a visitor can provoke one."""
-        recent = list(self.thought_untagged)
-        may_be_untagged = any(recent) if recent else may_leave_reasoning or bool(REASONING_NAME.search(self.name))
-        return MarkupFilter(may_be_untagged, is_mostly_untagged=sum(recent) > len(recent) / 2)
+        if recent := list(self._thought_untagged):
+            return MarkupFilter(any(recent), is_mostly_untagged=sum(recent) > len(recent) / 2)
+        return MarkupFilter(bool(may_leave_reasoning or REASONING_NAME.search(self.name) or self.values.get(self._key)))
+
+    def note_answer(self, had_untagged: bool) -> None:
+        if had_untagged and not any(self._thought_untagged):
+            self.values.set(self._key, "yes")  # for the first answer of other consumers, and after a restart
+        self._thought_untagged.append(had_untagged)
+
+    @property
+    def _key(self) -> str:
+        return f"untagged_reasoning:{self.name}"
 
     @property
     def context_tokens(self) -> int | None:

@@ -129,7 +129,7 @@ class ModelStep:
             reply = self._job.engine.sizes.of_message(parts, said)
             admission.habits.learn(parts, reply, step.usage, meter, len(step.calls))
         if step.ending == "whole":
-            self._model.thought_untagged.append(markup.had_untagged)
+            self._model.note_answer(markup.had_untagged)
         return step if step.calls or step.ending != "whole" else self._checked(step, markup)
 
     def _settle(self) -> Charge:
