@@ -48,6 +48,30 @@ def test_a_logout_clears_every_tab(widget, model, logout):
         assert "Secret" not in json.dumps(model.requests[1].body)
 
 
+def test_a_rating_from_an_outdated_tab_counts_and_keeps_the_other_tabs_comment(widget):
+    def rate(tab, label):
+        tab.button(label).click()
+        expect(tab.page.get_by_label("Comment (optional)")).to_be_visible()
+
+    def stored():
+        [run] = widget.site.inside.store.runs.in_conversation(widget.conversation_id())
+        return run.rating, run.comment
+
+    widget.visit().open().ask("Hi")
+    other = widget.another_tab().visit().open()
+    other.wait_for_answers()
+    rate(widget, "Not helpful")
+    widget.page.get_by_label("Comment (optional)").fill("Too short")
+    widget.button("Submit").click()
+    expect(widget.page.get_by_role("status")).to_have_text("Thank you for your feedback.")
+    rate(other, "Not helpful")
+    assert stored() == ("down", "Too short")
+    rate(widget, "Helpful")
+    other.button("Submit").click()
+    rate(other, "Not helpful")
+    assert stored() == ("down", "")
+
+
 def test_a_tab_that_was_never_opened_does_not_bring_back_someone_who_has_left(widget):
     idle = widget.another_tab().visit_as("ann")
     widget.visit_as("ann").open().ask("Secret")

@@ -28,8 +28,7 @@ export function actions(view, text, rating, rate) {
   }
 
   async function choose(value) {
-    // Saving the same rating again would erase the comment that came with it.
-    if (value !== rating && !(await save({ rating: value }))) return;
+    if (!(await save({ rating: value }))) return;
     rating = value;
     mark();
     thanks.remove();
