@@ -3,6 +3,8 @@
 import functools
 import re
 import sqlite3
+import time
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -11,17 +13,22 @@ import pytest
 from flask import request
 from playwright.sync_api import expect
 
+from deskbell.records.account import Account
 from deskbell.records.saved_test import Script
 from deskbell.records.uploads import Upload
+from deskbell.service.chat.calls import start_call
+from deskbell.service.team import accounts
 from tests.doubles.model import Call, Reply
-from tests.support.site import ADMIN_PASSWORD
+from tests.support.mcp import BOOK, StubServer, entry, wait_for_tools
+from tests.support.site import ADMIN_PASSWORD, tool
+from tests.web.admin.test_accounts import turn_on_second_factor
 
 LATENCY = {"offline": False, "latency": 100, "downloadThroughput": -1, "uploadThroughput": -1}
 FORMS = "form[method=post]:not([data-plain])"
 TYPED = "Typed with care"
-# Logging in and out keeps no text. The others follow a form that is tested here, and have tests of their own.
-NOT_FOUND_BY_LINKS = {"login", "login_code", "logout", "choose_language", "invitation"}
-NOT_FOUND_BY_LINKS |= {"tool_result", "take_in", "accept_tool_change"}
+TOOLS = [tool("work"), entry()]
+WITHOUT_AN_ENDING_LOGIN = {"login", "login_code", "logout", "choose_language"}  # the next test has these
+PAGES_PER_ROUTE = 3  # a page's forms depend on what it shows
 # These routes take several forms, of which some lead to a link, to codes, or to another form.
 ANSWERED_WITH_A_PAGE = {"accounts", "edit_account", "own_account", "try_tool", "new_correction"}
 
@@ -30,10 +37,16 @@ ANSWERED_WITH_A_PAGE = {"accounts", "edit_account", "own_account", "try_tool", "
 def busy_site(site, model, desk, hire):
     """A site on which each form has something to work on."""
     site.write("themes/default/knowledge/hours.md", "# Hours\nWe open at nine.")
-    site.amend(handover=True, knowledge={}).run("index")
+    site.write("themes/default/knowledge/old.md", "# Old hours\nWe open at ten.")
+    stub = StubServer(site)
+    site.amend(handover=True, knowledge={}, mcp_servers={"shop": stub.conf}, extend_tools=TOOLS).run("index")
     model.script(Reply(calls=[Call("work", {})]), Reply("Done."))
     visitor, store = desk.visitor(), site.inside.store
     visitor.ask("Two seats")
+    wait_for_tools(site)
+    stub.offer(BOOK | {"description": "Books a sofa."})
+    assert "Books a sofa." in site.run("mcp", "accept").stdout  # which only looks, without --yes
+    store.uploads.leave_out("default", "old.md")
     hire("accounting")  # first in the list
     store.database.execute("UPDATE calls SET state = 'unknown'")
     store.runs.rate(visitor.run_id, "down", "Slow")
@@ -50,13 +63,26 @@ def busy_site(site, model, desk, hire):
     return site
 
 
-def find_forms(site):
-    """Give the page and the address of one form for each route that a link leads to."""
-    routes, pending, seen, forms = site.app.url_map.bind("localhost"), ["/admin"], set(), {}
+def waiting_trial(site):
+    """Give the address of a tool's trial that no consumer will take."""
+    _, call_id = start_call(site.inside, "default", "work", "{}", "backend", queue="unserved")
+    return f"/admin/tools/default/work/try/{call_id}"
+
+
+def invitation(site):
+    accounts.add(site.inside, "admin", Account("newcomer", "agent"))
+    accounts.invite(site.inside, "admin", "newcomer", "token")
+    return "/admin/invitation/token"
+
+
+def find_forms(site, pending):
+    """Give the page and the address of one form for each route that these pages and their links lead to."""
+    routes, seen, forms = site.app.url_map.bind("localhost"), defaultdict(set), {}
     for address in pending:
-        if (endpoint := routes.match(re.split("[?#]", address)[0])[0]) in seen or "export" in endpoint:
+        endpoint = routes.match(re.split("[?#]", address)[0])[0]
+        if address in seen[endpoint] or len(seen[endpoint]) == PAGES_PER_ROUTE or "export" in endpoint:
             continue
-        seen.add(endpoint)
+        seen[endpoint].add(address)
         text = site.http.get(address, follow_redirects=True).text.replace("&amp;", "&")
         pending += re.findall(r'<a [^>]*href="(/admin[^"]*)"', text)
         for number, form in enumerate(re.findall(r'<form (?![^>]*data-plain)[^>]*method="post"[^>]*>', text)):
@@ -87,14 +113,15 @@ def fill(form, folder):
 def test_every_form_survives_an_ended_login_and_a_double_click(busy_site, log_in, page, tmp_path):
     site, database = busy_site, busy_site.inside.store.database
     log_in()
-    forms = find_forms(site)
+    forms = find_forms(site, ["/admin", waiting_trial(site), invitation(site)])
     changing = {it.endpoint for it in site.app.url_map.iter_rules() if "POST" in it.methods}
     expected = {it.removeprefix("admin.") for it in changing if re.fullmatch(r"admin\.\w+", it)}
-    assert expected - {target for target, _ in forms} <= NOT_FOUND_BY_LINKS
+    assert expected - {target for target, _ in forms} == WITHOUT_AN_ENDING_LOGIN
 
     log_in(page).context.new_cdp_session(page).send("Network.emulateNetworkConditions", LATENCY)
     page.on("dialog", lambda dialog: dialog.accept())
     page.route("**/admin/**", send_twice)
+    page.route("**/tool_result.js*", lambda route: route.abort())  # its reloads have a test of their own
     changes, in_use = note_changes(site.app), site.inside.var_dir / "deskbell.db"
     copy_database(in_use, snapshot := tmp_path / "snapshot.db")
     for (target, _), (address, number) in forms.items():
@@ -121,6 +148,41 @@ def test_every_form_survives_an_ended_login_and_a_double_click(busy_site, log_in
         changes.clear()
         copy_database(snapshot, in_use)
         database.execute("UPDATE consumers SET alive_until = clock() + 60")
+
+
+def test_logging_in_and_out_and_choosing_a_language_survive_a_double_click(site, log_in, page):
+    def double_click(button):
+        with page.expect_event("load"):
+            button.dblclick(delay=30)
+
+    site.theme().start(consumer=False)
+    app, _ = turn_on_second_factor(log_in())
+    page.context.new_cdp_session(page).send("Network.emulateNetworkConditions", LATENCY)
+    page.goto(f"{site.url}/admin")
+    page.get_by_label("Name").fill("admin")
+    page.get_by_label("Password").fill(ADMIN_PASSWORD)
+    double_click(page.get_by_role("button", name="Log in"))
+    page.locator("#code").fill(app.at(time.time() + 30))  # it works only once
+    double_click(page.get_by_role("button", name="Log in"))
+    double_click(page.get_by_role("button", name="Deutsch"))
+    expect(page.locator("html")).to_have_attribute("lang", "de")
+    double_click(page.locator("#logout"))
+    expect(page.locator("#password")).to_be_visible()
+    expect(page.locator("[role=alert]:visible")).to_have_count(0)
+    actions = [row["action"] for row in site.inside.store.database.query("SELECT action FROM audit_log ORDER BY id")]
+    assert actions[-3:] == ["second_factor_changed", "logged_in", "logged_out"]
+
+
+def test_a_page_that_reloads_itself_does_not_cut_off_its_form(site, desk, log_in, page):
+    address = waiting_trial(site.start(consumer=False))
+    log_in(page).route("**/admin/token", lambda route: None)  # holds the form up until `unroute`
+    # Playwright would not click while a navigation is under way.
+    page.add_init_script("""addEventListener("beforeunload", () =>
+        setTimeout(() => document.querySelector(".trial button")?.click(), 100), { once: true })""")
+    page.goto(site.url + address)
+    assert page.wait_for_event("requestfailed").is_navigation_request()
+    page.unroute("**/admin/token")
+    expect(page.get_by_role("heading", name="It failed")).to_be_visible()
 
 
 def copy_database(source, target):
