@@ -1,0 +1,112 @@
+"""What staff see: pages that fit a phone, and German pages that are in German."""
+
+import html
+import re
+from pathlib import Path
+
+import pytest
+from flask import render_template_string
+
+from deskbell import knowledge, languages
+from tests.doubles.model import Reply
+from tests.support.browser import PHONE, axe_violations
+
+GERMAN = {"Accept-Language": "de"}
+LONG_NAME = "maximiliane.mustermann@stadthalle-beispielstadt.example"
+TABLE = "| Day | Event | Price | Place |\n|-|-|-|-|\n| Wednesday | Midsummernight | free | Courtyard |"
+LINES_OF_FIRST_TEXT = """(element) => {
+    const range = new Range();
+    range.selectNode(element.firstChild);
+    return range.getClientRects().length;
+}"""
+
+
+def words_of(markup):
+    return " ".join(html.unescape(re.sub("<[^>]+>", "", markup)).split())
+
+
+def test_long_names_and_tables_fit_a_phone_and_no_word_is_split(site, model, hire, log_in, new_page):
+    model.script(Reply(TABLE))
+    visitor = site.theme(handover=True).start().visitor()
+    visitor.ask("What is on?")
+    site.inside.store.handovers.request(visitor.id, "A coat", "")
+    hire(LONG_NAME)
+    page = log_in(new_page(**PHONE), LONG_NAME)
+    for path, words in {
+        "": "#queues tbody th",
+        "/conversations": ".dates",
+        f"/conversations/{visitor.id}": "td",
+    }.items():
+        page.goto(f"{site.url}/admin{path}")
+        assert page.evaluate("document.documentElement.scrollWidth") == PHONE["viewport"]["width"], path
+        assert {each.evaluate(LINES_OF_FIRST_TEXT) for each in page.locator(words).all()} == {1}, path
+        assert axe_violations(page) == []
+
+
+def test_a_page_about_one_bot_gives_its_title(site, log_in):
+    site.theme(title="Town hall", handover=True).start(consumer=False)
+    editor = log_in()
+    for path in (
+        "/knowledge/default/files/new",
+        "/knowledge/default/corrections/new",
+        "/tools/default/ask_for_staff/try",
+    ):
+        assert "Bot: Town hall (default)" in words_of(editor.get(path).text)
+
+
+def test_the_audit_log_translates_keywords_but_not_names(site, log_in):
+    subjects = {
+        ("login_failed", "code"): "falscher Code",
+        ("invited", "code"): "code",
+        ("second_factor_changed", "required"): "Pflicht für alle",
+        ("second_factor_changed", "required off"): "required: ausgeschaltet",
+        ("account_changed", "anna editor de shop"): "anna: Redaktion (de, shop)",
+        ("account_changed", "anna"): "anna",
+        ("exported", "audit log"): "Protokoll",
+        ("exported", "conversations rated_down"): "Gespräche: Schlecht bewertet",
+        ("tried_tool", "book call_1"): "book call_1",
+    }
+    site.theme().start(consumer=False)
+    editor = log_in()
+    for (action, subject), shown in subjects.items():
+        site.inside.store.audit.add("ben", action, subject)
+        page = editor.get("/audit", params={"actor": "ben", "action": action, "subject": subject}, headers=GERMAN)
+        assert shown in re.findall(r'\?subject=[^"]+">(.*?)</a>', page.text)
+
+
+def test_a_file_that_cannot_be_read_is_explained_in_german(site, log_in):
+    site.write("themes/default/knowledge/prices.pdf", "No PDF")
+    site.theme(knowledge={}).run("index")
+    site.start(consumer=False)
+    page = log_in().get("/knowledge", headers=GERMAN).text
+    assert "Die Datei ist beschädigt oder nicht das, was ihr Name sagt. Speichern Sie sie neu." in page
+    assert 'lang="en">' not in page.partition("<main")[2]
+
+
+@pytest.mark.parametrize(
+    ("fault", "shown"),
+    [
+        ("It has more than 2,000 pages. Split it.", "Die Datei hat mehr als 2.000 Seiten. Teilen Sie sie auf."),
+        ("Pages 1, 200 are broken.", "Die Seiten 1, 200 sind beschädigt."),
+        (
+            "The server answered 403, so it is private.",
+            "Der Server antwortete mit 403, die Seite ist also nicht öffentlich.",
+        ),
+        ("It could not be fetched: <b>%s.", "Der Abruf ist gescheitert: &lt;b&gt;%s."),
+        ("<b>100%. Check the server.", '<span lang="en">&lt;b&gt;100%.</span> Prüfen Sie den Server.'),
+    ],
+)
+def test_a_fault_is_translated_by_sentence(site, fault, shown):
+    template = '{% from "admin/knowledge_faults.html" import fault with context %}{{ fault(text) }}'
+    with site.theme().start(consumer=False).app.test_request_context(headers=GERMAN):
+        assert render_template_string(template, text=fault, language="de") == shown
+
+
+def test_each_listed_sentence_is_translated_and_still_in_the_source(site):
+    app = site.theme().start(consumer=False).app
+    sentences = app.jinja_env.get_template("admin/knowledge_faults.html").module.sentences
+    source = "".join(path.read_text("utf-8") for path in Path(knowledge.__file__).parent.rglob("*.py"))
+    for sentence in sentences:
+        assert languages.texts("de", "backend")[sentence].count("%(value)s") == sentence.count("%(value)s")
+        parts = re.split(r"%\(value\)s(?: is| are)?", sentence)  # the verb is chosen with the page numbers
+        assert all(part in source for part in parts), sentence
