@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from flask import render_template_string
 
-from deskbell import knowledge, languages
+from deskbell import knowledge, languages, runs
 from tests.doubles.model import Reply
 from tests.support.browser import PHONE, axe_violations
 
@@ -54,6 +54,14 @@ def test_a_page_about_one_bot_gives_its_title(site, log_in):
         assert "Bot: Town hall (default)" in words_of(editor.get(path).text)
 
 
+def test_an_empty_date_in_a_trial_is_asked_for(site, log_in):
+    day = {"day": {"type": "string", "format": "date"}}
+    parameters = {"type": "object", "properties": day, "required": ["day"]}
+    entry = {"type": "function", "function": {"name": "book", "parameters": parameters}}
+    site.theme(tools=[entry]).functions("def book(arguments): pass").start()
+    assert "day: Fill this in." in log_in().post("/tools/default/book/try").text
+
+
 def test_the_audit_log_translates_keywords_but_not_names(site, log_in):
     subjects = {
         ("login_failed", "code"): "falscher Code",
@@ -97,16 +105,15 @@ def test_a_file_that_cannot_be_read_is_explained_in_german(site, log_in):
     ],
 )
 def test_a_fault_is_translated_by_sentence(site, fault, shown):
-    template = '{% from "admin/knowledge_faults.html" import fault with context %}{{ fault(text) }}'
     with site.theme().start(consumer=False).app.test_request_context(headers=GERMAN):
-        assert render_template_string(template, text=fault, language="de") == shown
+        assert render_template_string("{{ text | translated_fault }}", text=fault) == shown
 
 
-def test_each_listed_sentence_is_translated_and_still_in_the_source(site):
-    app = site.theme().start(consumer=False).app
-    sentences = app.jinja_env.get_template("admin/knowledge_faults.html").module.sentences
-    source = "".join(path.read_text("utf-8") for path in Path(knowledge.__file__).parent.rglob("*.py"))
-    for sentence in sentences:
-        assert languages.texts("de", "backend")[sentence].count("%(value)s") == sentence.count("%(value)s")
+def test_each_translated_fault_is_still_in_the_source():
+    folders = [Path(package.__file__).parent for package in (knowledge, runs)]
+    source = "".join(path.read_text("utf-8") for folder in folders for path in folder.rglob("*.py"))
+    assert (translations := languages.texts("de", "faults"))
+    for sentence, translation in translations.items():
+        assert translation.count("%(value)s") == sentence.count("%(value)s")
         parts = re.split(r"%\(value\)s(?: is| are)?", sentence)  # the verb is chosen with the page numbers
         assert all(part in source for part in parts), sentence

@@ -74,6 +74,7 @@ def test_an_editor_accepts_only_the_change_that_they_saw(site, model, log_in, ne
     wait_for_tools(stub.declare(entry(label="Booking")).start())
     stub.offer(BOOK | {"description": "Books a <u>sofa</u>\U000e0041\u3164\ufe01\U000e0100."})
     assert not try_to_book(site, model)[1]
+    assert "das Schema von book geändert" in log_in().get("/tools", headers={"Accept-Language": "de"}).text
     page = log_in(new_page(**PHONE))
     page.goto(f"{site.url}/admin/tools")
     page.get_by_role("link", name="Review the change").click()

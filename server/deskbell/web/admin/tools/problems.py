@@ -27,5 +27,7 @@ def _in_words(form: ArgumentField, error: ValidationError) -> str:
         "uniqueItems": _("An entry is repeated."),
         "format": _("This does not have the format “%(limit)s”."),
     }.get(str(error.validator), _("This value has the wrong form."))
+    if error.instance == "":  # an empty field of a required text, whichever rule it breaks
+        advice = _("Fill this in.")
     label = field_at(form, path).label
     return (f"{label}: " if label else "") + advice % {"limit": rules}
