@@ -1,4 +1,4 @@
-"""Crawling and indexing 1,000 and 10,000 pages, and searching the 10,000."""
+"""Crawling and indexing 1,000 and 10,000 pages, and searching the 10,000 by words."""
 
 import itertools
 import json
@@ -40,6 +40,7 @@ async def run(repeats):
         of_small, of_large = index(small, SMALL) * 1000 / SMALL, index(large, LARGE) * 1000 / LARGE
         yield Comparison("Processor time to index each of 10,000 pages", [of_large], "of 1,000", [of_small], LINEAR)
 
+        (large / ".env").write_text("DESKBELL_EMBEDDING_MODEL=off")  # the case `meaning` measures search with it
         site = Site(large)
         theme, times, firsts = site.published_theme("default"), [], 0
         for number in chance.sample(range(LARGE), 40 * repeats):

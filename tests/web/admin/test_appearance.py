@@ -112,7 +112,8 @@ def test_a_fault_is_translated_by_sentence(site, fault, shown):
 def test_each_translated_fault_is_still_in_the_source():
     folders = [Path(package.__file__).parent for package in (knowledge, runs)]
     source = "".join(path.read_text("utf-8") for folder in folders for path in folder.rglob("*.py"))
-    assert (translations := languages.texts("de", "faults"))
+    translations = languages.texts("de", "faults")
+    assert translations
     for sentence, translation in translations.items():
         assert translation.count("%(value)s") == sentence.count("%(value)s")
         parts = re.split(r"%\(value\)s(?: is| are)?", sentence)  # the verb is chosen with the page numbers
