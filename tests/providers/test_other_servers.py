@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deskbell.records.conversation import Message
+from deskbell.runs.model.known_model import KnownModel
 from deskbell.runs.model.markup import MarkupFilter
 from tests.doubles.model import Call, Reply
 from tests.support.site import tool
@@ -225,6 +226,18 @@ def test_untagged_reasoning_that_one_consumer_has_seen_is_held_back_by_the_next(
     site.start_consumer()
     visitor.send("Hi")
     assert visitor.until("text")["delta"] == "Hello."
+
+
+def test_fifty_plain_answers_end_the_holding_back_for_later_consumers_too(site):
+    def first_piece():
+        return KnownModel("m", site.inside.store.values).markup_filter(False).feed("Hello")
+
+    known = KnownModel("m", site.inside.store.values)
+    for had_untagged in [True] + [False] * 49:
+        known.note_answer(had_untagged)
+    assert first_piece() == ""
+    known.note_answer(False)
+    assert first_piece() == "Hello"
 
 
 def test_reasoning_with_no_opening_tag_is_taken_back_and_then_held_back(site, model):

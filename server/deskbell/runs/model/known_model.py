@@ -11,6 +11,7 @@ from deskbell.store.values import Values
 
 CONTEXT_SECONDS = 3600  # so that a server which is given a larger context gets to use it
 SMALLEST_CONTEXT = 512
+RECENT_ANSWERS = 50
 # Families that reason in the text, and whose template may open the tag itself.
 REASONING_NAME = re.compile(r"deepseek|qwq|qwen-?3|glm|minimax|nemotron|think|reason|\br1\b", re.IGNORECASE)
 
@@ -21,7 +22,8 @@ class KnownModel:
     values: Values
     habits: Habits = field(default_factory=Habits)
     # For each recent answer, whether it began with reasoning that had no opening tag.
-    _thought_untagged: deque[bool] = field(default_factory=lambda: deque(maxlen=50))
+    _thought_untagged: deque[bool] = field(default_factory=lambda: deque(maxlen=RECENT_ANSWERS))
+    _shared_verdict: bool | None = None
     _context: tuple[int, float] | None = None
 
     def markup_filter(self, may_leave_reasoning: bool) -> MarkupFilter:
@@ -31,9 +33,12 @@ class KnownModel:
         return MarkupFilter(bool(may_leave_reasoning or REASONING_NAME.search(self.name) or self.values.get(self._key)))
 
     def note_answer(self, had_untagged: bool) -> None:
-        if had_untagged and not any(self._thought_untagged):
-            self.values.set(self._key, "yes")  # for the first answer of other consumers, and after a restart
+        """Note how an answer began, and share a new verdict for the first answers of other and later consumers."""
         self._thought_untagged.append(had_untagged)
+        verdict = any(self._thought_untagged)
+        if verdict != self._shared_verdict and (verdict or len(self._thought_untagged) == RECENT_ANSWERS):
+            self.values.set(self._key, "yes" if verdict else "")
+            self._shared_verdict = verdict
 
     @property
     def _key(self) -> str:
