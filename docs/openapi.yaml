@@ -361,6 +361,9 @@ paths:
               properties:
                 rating: {enum: [up, down]}
                 comment: {type: [string, "null"], maxLength: 2000}
+                keep_comment:
+                  type: [boolean, "null"]
+                  description: If true, and there is no `comment`, an earlier comment on the same rating stays.
             example: {rating: down, comment: The time is wrong.}
       responses:
         "204": {description: It replaces an earlier rating and comment.}

@@ -103,3 +103,17 @@ def test_health_needs_a_consumer(site):
     assert site.http.get("/healthz").status_code == 503
     site.start_consumer()
     assert site.http.get("/healthz").status_code == 200
+
+
+@pytest.mark.both_databases
+def test_a_comment_is_replaced_unless_it_is_kept_with_the_same_rating(site):
+    def comment_after(**body):
+        visitor.request("PUT", f"/runs/{visitor.run_id}/rating", json={"rating": "down", "comment": "Slow"})
+        assert visitor.request("PUT", f"/runs/{visitor.run_id}/rating", json=body).status_code == 204
+        return site.inside.store.runs.get(visitor.run_id).comment
+
+    visitor = site.theme().start().visitor()
+    visitor.ask("Hi")
+    assert comment_after(rating="down", keep_comment=True) == "Slow"
+    assert comment_after(rating="down", keep_comment=True, comment="Wrong") == "Wrong"
+    assert comment_after(rating="up", keep_comment=True) == comment_after(rating="down") == ""

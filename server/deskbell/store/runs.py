@@ -156,10 +156,15 @@ class Runs:
     def charge(self, run_id: str, charge: Charge) -> None:
         self.add_step(run_id, charge, "", None)
 
-    def rate(self, run_id: str, rating: str, comment: str) -> None:
+    def rate(self, run_id: str, rating: str, comment: str | None) -> None:
+        """Store a rating. With None for its comment, an earlier comment stays if it came with the same rating."""
         with self._db.transaction():
             self._statistics.count_rating(run_id, rating)
-            self._db.execute("UPDATE runs SET rating = ?, comment = ? WHERE id = ?", rating, comment, run_id)
+            self._db.execute(
+                "UPDATE runs SET rating = ?, comment = COALESCE(?, CASE WHEN rating = ? THEN comment ELSE '' END) "
+                "WHERE id = ?",
+                *(rating, comment, rating, run_id),
+            )
 
     def set_version(self, run_id: str, version: int) -> None:
         self._db.execute("UPDATE runs SET version = ? WHERE id = ?", version, run_id)

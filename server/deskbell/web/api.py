@@ -195,7 +195,8 @@ def add_routes(api: Blueprint, site: Site, audience: Audience) -> None:
         body = read_body()
         if (rating := required(body, "rating", str)) not in ("up", "down"):
             raise Refused("bad_request", '"rating" must be "up" or "down".')
-        site.store.runs.rate(run_id, rating, optional(body, "comment", str, COMMENT_CHARACTERS) or "")
+        comment, keeps = optional(body, "comment", str, COMMENT_CHARACTERS), optional(body, "keep_comment", bool)
+        site.store.runs.rate(run_id, rating, comment or (None if keeps else ""))
         return "", 204
 
     @api.post("/runs/<run_id>/cancel")

@@ -119,6 +119,26 @@ def test_a_rating_and_its_comment_survive_a_reload(widget):
     assert stored() == ("up", "")
 
 
+def test_a_rating_that_did_not_get_through_is_not_shown_as_saved(widget):
+    widget.visit().open().ask("Hi")
+    comment = widget.page.get_by_label("Comment (optional)")
+    widget.button("Not helpful").click()
+    comment.fill("Too short")
+    widget.page.route("**/rating", lambda route: route.abort())
+    for label in ("Helpful", "Submit"):
+        with widget.page.expect_console_message(lambda message: message.text.startswith("deskbell:")):
+            widget.button(label).click()
+    expect(widget.alert).to_contain_text("cannot be reached")
+    expect(widget.button("Not helpful")).to_have_attribute("aria-pressed", "true")
+    expect(comment).to_have_value("Too short")
+    widget.page.unroute("**/rating")
+    widget.button("Submit").click()
+    expect(comment).to_have_count(0)
+    expect(widget.alert).to_have_text("")
+    [run] = widget.site.inside.store.runs.in_conversation(widget.conversation_id())
+    assert (run.rating, run.comment) == ("down", "Too short")
+
+
 def test_copy_takes_the_answer_as_written(desk, new_widget, model):
     text = "Für Bürger*innen:\n\n3. Oktober, antrag_2026_neu.pdf"
     model.script(Reply(text))

@@ -13,7 +13,16 @@ export function actions(view, text, rating, rate) {
     setTimeout(() => copy.replaceChildren(icon("copy")), 1500);
   });
 
-  const save = (body) => rate(body).then(() => true, (problem) => view.showProblem(problem));
+  let saving = Promise.resolve();
+  let failure;
+  /** Saves run one at a time, so that the last click wins. Resolves to whether the server took this one. */
+  const save = (body) =>
+    (saving = saving.then(async () => {
+      const problem = await rate(body).then(() => null, (error) => error);
+      view.remove(failure);
+      if (problem && row.isConnected) failure = view.showProblem(problem);
+      return !problem;
+    }));
   const thanks = el("p", { class: "note" }, strings.thanks);
   const comment = el("input", { "aria-label": strings.comment, placeholder: strings.comment, maxlength: 1000, dir: "auto" });
   const form = el("form", { class: "comment", onsubmit: sendComment }, comment, el("button", { class: "pill" }, strings.send_comment));
@@ -28,7 +37,8 @@ export function actions(view, text, rating, rate) {
   }
 
   async function choose(value) {
-    if (!(await save({ rating: value }))) return;
+    // The server may have this rating already, with a comment from another tab or device.
+    if (!(await save({ rating: value, keep_comment: true }))) return;
     rating = value;
     mark();
     thanks.remove();

@@ -66,10 +66,5 @@ export class Session {
   erase = () => this.#change("DELETE", `conversations/${this.id}`);
   askForStaff = (body) => this.#change("POST", `conversations/${this.id}/handover`, body);
   decide = (callId, approve) => this.#change("POST", `calls/${callId}/decision`, { approve });
-
-  /** Saving the same rating again would erase its comment, which another tab or device may have written. */
-  async rate(runId, body) {
-    const isSame = ({ run_id: id, rating }) => id === runId && rating === body.rating;
-    if (body.comment || !(await this.transcript()).messages.some(isSame)) await this.#call("PUT", `runs/${runId}/rating`, body);
-  }
+  rate = (runId, rating) => this.#call("PUT", `runs/${runId}/rating`, rating);
 }
