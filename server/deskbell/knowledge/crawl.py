@@ -9,21 +9,21 @@ from typing import NamedTuple
 
 from httpx2 import URL
 
-from deskbell.knowledge import addresses, replies, sitemaps, traps
+from deskbell.knowledge import addresses, replies, traps
 from deskbell.knowledge.addresses import address, cleaned, identity, site_of, valid_addresses
 from deskbell.knowledge.documents import Content, Document, Failure, Known, ReadResult, Source, Unchanged
 from deskbell.knowledge.extract import Extractor, Unreadable
-from deskbell.knowledge.fetch import Fetcher, OtherHost, OutOfScope, Reply, unpacked
+from deskbell.knowledge.fetch import Fetcher, OtherHost, OutOfScope, Reply, check_host
 from deskbell.knowledge.files import check_text
 from deskbell.knowledge.formats import is_document
 from deskbell.knowledge.repetition import digest_of
 from deskbell.knowledge.replies import Stamp, UnknownType
 from deskbell.knowledge.robots import AGENT, directives
+from deskbell.knowledge.sitemap_walk import SitemapWalk
 from deskbell.knowledge.style_sheets import StyleSheets
 from deskbell.records import Json
 
 MAX_PAGES = 20_000
-MAX_SITEMAPS = 500
 MAX_WAITING = 200_000
 COPIES_FOLLOWED = 3
 HOME_CHECK_SECONDS = 10  # so that a series of private pages does not fetch the home page once for each
@@ -58,17 +58,15 @@ class Crawl(Source):
         self._waiting: deque[Visit] = deque()
         self._seen: set[str] = set()  # identities of addresses
         self._seen_links: set[str] = set()  # as written, which is quicker to look up
-        self._seen_sitemaps: set[tuple[URL, URL | None]] = set()  # each with the start that it was read for
-        self._unusable: list[Failure] = []  # entries of the sitemap just read
         self._texts = Counter[str]()
         self._refused: dict[str, list[str]] = {}  # addresses, by their series
-        self._has_all_sitemaps = True  # false once a sitemap could not be read
+        self._sitemaps = SitemapWalk(self._fetcher, self._homes, lambda url: self._enqueue(Visit(url, is_listed=True)))
 
     def findings(self, known: Known) -> Iterator[ReadResult]:
         with closing(self._fetcher):
             yield from self._begin(known)
             visits, has_queued_known = 0, False
-            while self._waiting or not (self._has_all_sitemaps or has_queued_known):
+            while self._waiting or not (self._sitemaps.has_read_all or has_queued_known):
                 if not self._waiting:  # the pages that a broken sitemap used to list are asked for one by one
                     self._enqueue_known(known)
                     has_queued_known = True
@@ -92,7 +90,7 @@ class Crawl(Source):
                 url = None
                 try:
                     url = address(text.strip())
-                    yield from self._begin_site(url) if key == "sites" else self._begin_sitemap(url)
+                    yield from self._begin_site(url) if key == "sites" else self._sitemaps.of_sitemap(url)
                 except Unreadable as error:
                     self._give_up(f"The {key[:-1]} {text} cannot be used. {error}", url, known)
 
@@ -118,58 +116,7 @@ class Crawl(Source):
                 start = reply.url if reply.url.path in (start.path, f"{start.path}/") else start
         self._starts.append(start)
         self._enqueue(Visit(cleaned(start), is_listed=True, is_start=True))
-        named = [
-            each
-            for each in valid_addresses(self._fetcher.rules(start).sitemaps, start)
-            if site_of(each) == site_of(start)
-        ]
-        if named:
-            yield from self._read_sitemaps(named, start)
-        else:
-            with suppress(Unreadable):  # this address is only a guess
-                yield from self._read_sitemaps(self._read_sitemap(start.join("/sitemap.xml"), start), start)
-
-    def _begin_sitemap(self, url: URL) -> Iterator[Failure]:
-        self._fetcher.rules(url)
-        yield from self._read_sitemaps(self._read_sitemap(url, None), None)
-
-    def _read_sitemaps(self, urls: list[URL], start: URL | None) -> Iterator[Failure]:
-        for url in urls:  # grows as indexes are read
-            try:
-                urls += self._read_sitemap(url, start)
-            except Unreadable as error:
-                self._has_all_sitemaps = False
-                yield Failure(str(url), f"This sitemap cannot be used. {error}", error.is_temporary)
-                if len(self._seen_sitemaps) > MAX_SITEMAPS:
-                    break
-        while self._unusable:
-            yield self._unusable.pop(0)
-
-    def _read_sitemap(self, url: URL, start: URL | None) -> list[URL]:
-        """Queue the sitemap's pages, or only those below `start`. Return the sitemaps that it lists."""
-        if (url, start) in self._seen_sitemaps:
-            return []
-        self._seen_sitemaps.add((url, start))
-        if len(self._seen_sitemaps) > MAX_SITEMAPS:
-            raise Unreadable(f"It is past the limit of {MAX_SITEMAPS} sitemaps. Name only those that matter.")
-        if site_of(url) not in self._homes:
-            raise OtherHost(url)
-        reply = self._fetcher.get(url, lambda each: self._check(each, url, is_page=False))
-        reply.check_status()
-        sitemap = sitemaps.parse(unpacked(reply.body))  # a .gz file may have been packed once more on its way
-        if sitemap.is_index:
-            return valid_addresses(sitemap.entries, reply.url)[: MAX_SITEMAPS + 1]
-        for location in sitemap.entries:
-            try:
-                page = cleaned(address(location, reply.url))
-                if not start and site_of(page) not in self._homes:
-                    raise OtherHost(page)
-            except Unreadable as error:
-                self._unusable.append(Failure(location[:200], str(error), is_temporary=False))
-            else:
-                if not start or addresses.is_below(page, start):
-                    self._enqueue(Visit(page, is_listed=True))
-        return []
+        yield from self._sitemaps.of_site(start)
 
     def _enqueue(self, visit: Visit) -> None:
         if (key := identity(visit.url)) not in self._seen and len(self._waiting) < MAX_WAITING:
@@ -200,12 +147,12 @@ class Crawl(Source):
     def _is_excluded(self, url: URL) -> bool:
         return addresses.is_excluded(url, self._knowledge.get("exclude", ()))
 
-    def _check(self, url: URL, first: URL, is_page: bool = True) -> None:
+    def _check(self, url: URL, first: URL) -> None:
         """Refuse an address that must not be asked for, whether it is the first or a redirect led to it."""
-        _check_host(url, first)
-        if is_page and self._is_excluded(url):
+        check_host(url, first)
+        if self._is_excluded(url):
             raise OutOfScope
-        if is_page and not self._fetcher.rules(url).can_fetch(str(url), AGENT):
+        if not self._fetcher.rules(url).can_fetch(str(url), AGENT):
             raise Forbidden(f"robots.txt forbids it. Allow it for the user agent {AGENT}, or unlist it.")
 
     def _visit(self, visit: Visit, known: Known) -> ReadResult | None:
@@ -296,7 +243,7 @@ class Crawl(Source):
         home = self._homes[site := site_of(url)]
         if time.monotonic() > self._home_served_until.get(site, 0):
             with suppress(Unreadable):
-                self._fetcher.get(home, lambda each: self._check(each, home, is_page=False)).check_status()
+                self._fetcher.get(home, lambda each: check_host(each, home)).check_status()
                 self._home_served_until[site] = time.monotonic() + HOME_CHECK_SECONDS
         return time.monotonic() <= self._home_served_until.get(site, 0)
 
@@ -306,16 +253,11 @@ def read_address(text: str, extractor: Extractor) -> Document:
     first = address(text)
 
     with closing(Fetcher()) as fetcher:
-        reply = fetcher.get(first, lambda url: _check_host(url, first), wanted=_is_readable)
+        reply = fetcher.get(first, lambda url: check_host(url, first), wanted=_is_readable)
         reply.check_status()
-        content, _ = StyleSheets(fetcher, _check_host).extract(extractor, replies.file_of(reply))
+        content, _ = StyleSheets(fetcher, check_host).extract(extractor, replies.file_of(reply))
     check_text(content)
     return Document(text, replies.title_of(reply, content), str(reply.url), "", content)
-
-
-def _check_host(url: URL, first: URL) -> None:
-    if site_of(url) != site_of(first):
-        raise OtherHost(url)
 
 
 def _is_readable(head: Reply) -> bool:

@@ -67,6 +67,12 @@ class TooManyRedirects(Unreadable):
     pass
 
 
+def check_host(url: URL, first: URL) -> None:
+    """Refuse an address that a redirect or a link has led to, if it is not on the first one's site."""
+    if site_of(url) != site_of(first):
+        raise OtherHost(url)
+
+
 def unpacked(body: bytes) -> bytes:
     """Unpack gzip, to the same limit as a download."""
     if not body.startswith(b"\x1f\x8b"):
