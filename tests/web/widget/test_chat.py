@@ -139,6 +139,19 @@ def test_a_rating_that_did_not_get_through_is_not_shown_as_saved(widget):
     assert (run.rating, run.comment) == ("down", "Too short")
 
 
+def test_a_comment_sent_while_a_thumb_is_being_saved_goes_with_that_thumb(widget):
+    widget.visit().open().ask("Hi")
+    widget.button("Not helpful").click()
+    widget.page.get_by_label("Comment (optional)").fill("Good after all")
+    widget.page.route("**/rating", lambda route: None)  # holds the request up until `unroute`
+    widget.button("Helpful").click()
+    widget.button("Submit").click()
+    widget.page.unroute("**/rating")
+    expect(widget.page.get_by_role("status")).to_have_text("Thank you for your feedback.")
+    [run] = widget.site.inside.store.runs.in_conversation(widget.conversation_id())
+    assert (run.rating, run.comment) == ("up", "Good after all")
+
+
 def test_copy_takes_the_answer_as_written(desk, new_widget, model):
     text = "Für Bürger*innen:\n\n3. Oktober, antrag_2026_neu.pdf"
     model.script(Reply(text))

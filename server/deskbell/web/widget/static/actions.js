@@ -18,7 +18,7 @@ export function actions(view, text, rating, rate) {
   /** Saves run one at a time, so that the last click wins. Resolves to whether the server took this one. */
   const save = (body) =>
     (saving = saving.then(async () => {
-      const problem = await rate(body).then(() => null, (error) => error);
+      const problem = await rate({ rating, ...body }).then(() => null, (error) => error);
       view.remove(failure);
       if (problem && row.isConnected) failure = view.showProblem(problem);
       return !problem;
@@ -30,7 +30,7 @@ export function actions(view, text, rating, rate) {
   async function sendComment(event) {
     event.preventDefault();
     const said = comment.value.trim();
-    if (said && !(await save({ rating, comment: said }))) return;
+    if (said && !(await save({ comment: said }))) return;
     view.remove(form);
     row.append(thanks);
     view.announce(strings.thanks);
